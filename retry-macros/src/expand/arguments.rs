@@ -1,0 +1,152 @@
+//! The statements that start each attempt with the arguments as the caller passed them.
+//! The runtime's `argument` module explains how they work.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote_spanned};
+use syn::{Expr, Local, Pat};
+
+use super::generated_at;
+use crate::function::{Binding, Passing};
+use crate::options::Options;
+use crate::tokens::{self, is_punct, is_word, mentions};
+
+#[derive(Default)]
+pub struct Arguments {
+    pub before_loop: TokenStream,
+    /// At the top of the attempt's async block.
+    pub before_code: TokenStream,
+    /// For those that `when` or `observe` reads, which the attempt may have consumed.
+    pub before_hooks: TokenStream,
+    pub before_wait: TokenStream,
+    pub code: TokenStream,
+}
+
+impl Arguments {
+    pub fn new(
+        bindings: &[Binding],
+        code: TokenStream,
+        hooks: &TokenStream,
+        private: &TokenStream,
+    ) -> Self {
+        let mut arguments = Self { code, ..Self::default() };
+        for (index, binding) in bindings.iter().enumerate() {
+            let Binding { name, cfgs, passing, is_mut, .. } = binding;
+            let span = generated_at(name.span());
+            if !is_mut && !matches!(passing, Passing::Fixed | Passing::Exclusive) {
+                arguments
+                    .before_loop
+                    .extend(quote_spanned!(span=> #(#cfgs)* let mut #name = #name;));
+            }
+            match passing {
+                Passing::Fixed => {}
+                Passing::Exclusive => {
+                    arguments.reborrow(binding, &quote_spanned!(span=> &mut *#name));
+                }
+                Passing::WrappedExclusive => {
+                    arguments.reborrow(
+                        binding,
+                        &quote_spanned!(span=> #private::Reborrow::reborrow(&mut #name)),
+                    );
+                }
+                Passing::Owned | Passing::OwnedAsRef | Passing::OwnedAsMut => {
+                    arguments.keep(binding, index, hooks, private);
+                }
+            }
+        }
+        arguments
+    }
+
+    /// An exclusive borrow also keeps the future `Send` where the referent isn't `Sync`.
+    fn reborrow(&mut self, binding: &Binding, borrow: &TokenStream) {
+        let Binding { name, cfgs, passing, declared_mut, .. } = binding;
+        let span = generated_at(name.span());
+        let mut name = name.clone();
+        if *declared_mut {
+            self.before_loop.extend(quote_spanned!(span=> #(#cfgs)* let _ = &mut #name;));
+        }
+        if name == "self" {
+            // `self` can't be shadowed, and a new name shows in `assert!` messages and tracing fields.
+            if *passing == Passing::Exclusive && !declared_mut && !may_move_self(&self.code) {
+                return self.before_code.extend(quote_spanned!(span=> let _ = #borrow;));
+            }
+            let renamed = |old: &Ident| Ident::new("__self", generated_at(old.span()));
+            self.code = tokens::replace(self.code.clone(), "self", &|old| renamed(old).into());
+            name = renamed(&name);
+        }
+        self.before_code.extend(if *declared_mut {
+            quote_spanned!(span=> #(#cfgs)* let mut #name = #borrow; #(#cfgs)* let _ = &mut #name;)
+        } else {
+            quote_spanned!(span=> #(#cfgs)* let #name = #borrow;)
+        });
+    }
+
+    fn keep(
+        &mut self,
+        binding: &Binding,
+        index: usize,
+        hooks: &TokenStream,
+        private: &TokenStream,
+    ) {
+        let Binding { name, cfgs, passing, declared_mut, .. } = binding;
+        let span = generated_at(name.span());
+        let backup = format_ident!("__retry_backup{index}", span = span);
+        let access = format_ident!("__retry_access{index}", span = span);
+        // One `&` fewer skips the rule for `&mut T`, under which an assignment would outlast the attempt.
+        let outermost = (!declared_mut).then(|| quote_spanned!(span=> &));
+
+        self.before_loop.extend(quote_spanned! {span=>
+            #(#cfgs)*
+            let (#backup, #access) = {
+                use #private::keep::*;
+                (#outermost &&&&#private::Probe(&#name)).keep()
+            };
+        });
+        self.before_code.extend(quote_spanned! {span=>
+            #(#cfgs)* let _ = &mut #name;
+            #(#cfgs)* let __retry_loan = #access.lend(&#name);
+        });
+        self.before_code.extend(match passing {
+            Passing::OwnedAsRef => Some(quote_spanned!(span=> #(#cfgs)* let #name = &#name;)),
+            Passing::OwnedAsMut => Some(quote_spanned!(span=> #(#cfgs)* let #name = &mut #name;)),
+            _ => None,
+        });
+        let restore = if mentions(hooks.clone(), name) {
+            &mut self.before_hooks
+        } else {
+            &mut self.before_wait
+        };
+        restore.extend(quote_spanned! {span=>
+            #(#cfgs)*
+            match #backup.restore() {
+                ::core::result::Result::Ok(__retry_value) => #name = __retry_value,
+                ::core::result::Result::Err(__retry_lent) => __retry_lent.carry_on(),
+            };
+        });
+    }
+}
+
+/// Whether the code may move a `&mut self`. A `{self}` in a string can't be renamed, so says no.
+fn may_move_self(code: &TokenStream) -> bool {
+    let moves = tokens::any(code.clone(), &mut |token| {
+        let is_place = is_punct(token.at(1), '.')
+            || ['*', '&', '?', '%'].iter().any(|&it| is_punct(token.at(-1), it));
+        is_word(token.at(0), "move")
+            || (is_word(token.at(0), "self") && token.is_variable() && !is_place)
+    });
+    moves && !tokens::any(code.clone(), &mut |token| token.formats("self"))
+}
+
+/// `#[async_trait]` renames `self` in the body, and doesn't see the options.
+pub fn follow_renamed_receiver(options: &mut Options, prelude: &[Local]) {
+    let renamed = prelude.iter().find_map(|local| match &local.pat {
+        Pat::Ident(binding) if binding.ident == "__self" => Some(binding.ident.span()),
+        _ => None,
+    });
+    let Some(hygiene) = renamed else { return };
+    let rename = |old: &Ident| Ident::new("__self", Span::located_at(&hygiene, old.span())).into();
+    let Options { policy, key, when, observe, .. } = options;
+    for expr in [policy, key, when, observe].into_iter().flatten() {
+        let tokens = tokens::replace(expr.to_token_stream(), "self", &rename);
+        *expr = syn::parse2(tokens.clone()).unwrap_or(Expr::Verbatim(tokens));
+    }
+}

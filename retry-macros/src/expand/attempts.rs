@@ -1,0 +1,141 @@
+//! The loop around the code, which the attribute and `retry!` share.
+//!
+//! The code goes in an inline async block, where `?` and `return` end only the attempt. A closure
+//! would lose the inference of `Send`.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Expr, Type};
+
+use super::arguments::Arguments;
+use super::{Paths, generated_at, policy};
+use crate::function::Binding;
+use crate::options::{Options, ungroup};
+
+pub struct Attempts<'a> {
+    pub options: &'a Options,
+    /// What events take their `operation` from.
+    pub site: TokenStream,
+    pub code: &'a Group,
+    pub output: Option<&'a Type>,
+    /// Where to show that the output is no `Result`, or that its error can't be classified.
+    pub output_span: Span,
+    pub bindings: &'a [Binding],
+}
+
+/// `when` or `observe`.
+#[derive(Default)]
+struct Hook {
+    before_loop: TokenStream,
+    after_attempt: TokenStream,
+    argument: TokenStream,
+}
+
+impl Attempts<'_> {
+    pub fn expand(&self) -> TokenStream {
+        let Self { options, site, .. } = self;
+        let span = Span::mixed_site();
+        let paths = Paths::new(options);
+        let private = &paths.private;
+        let policy = policy::value(options, None, &paths);
+        let Hook { before_loop: let_when, after_attempt: type_when, argument: when } =
+            self.when(private);
+        let Hook { before_loop: let_observe, argument: observe, .. } = self.observe(private);
+        let Arguments { before_loop, before_code, before_hooks, before_wait, code } =
+            Arguments::new(self.bindings, self.code.stream(), &quote!(#when #observe), private);
+
+        let mut code = Group::new(Delimiter::Brace, code);
+        code.set_span(generated_at(self.code.span()));
+        let output = self.output.iter();
+        let typed = quote_spanned!(span=> #(if false { return #private::output::<#output>(); })*);
+        // With the user's span, the borrow checker names the variables in its messages.
+        let mut attempt = quote_spanned!(self.code.span()=> async { #typed #before_code #code });
+        let let_key = options.key.as_ref().map(|key| {
+            attempt = quote_spanned!(span=> __retry_call.turn(__retry_policy, __retry_key).await.during(#attempt));
+            let key = borrowed(key);
+            quote_spanned!(span=> let __retry_key = #private::Key::of(#key);)
+        });
+        let number = options.attempt.iter();
+        let failure = self.failure(&paths);
+        let ends = quote_spanned! {generated_at(self.output_span)=>
+            __retry_call.ends(__retry_policy, #site, #failure, #when, #observe)
+        };
+
+        // The inner braces drop the error before the wait, since it may not be `Send`.
+        quote_spanned! {span=>
+            let __retry_policy = &#policy;
+            #let_key #let_when #let_observe #before_loop
+            let mut __retry_call = #private::Call::new(__retry_policy);
+            loop {
+                {
+                    #(let #number = __retry_call.attempt();)*
+                    let __retry_result = #attempt.await;
+                    #type_when #before_hooks
+                    if #ends {
+                        break __retry_result;
+                    }
+                }
+                #before_wait
+                __retry_call.wait().await;
+            }
+        }
+    }
+
+    fn failure(&self, Paths { private, classify_args, .. }: &Paths) -> TokenStream {
+        let span = generated_at(self.output_span);
+        if self.options.classifies() {
+            quote_spanned!(span=> #private::classified(&__retry_result, #classify_args))
+        } else {
+            quote_spanned!(span=> #private::unclassified(&__retry_result, 0))
+        }
+    }
+
+    fn when(&self, private: &TokenStream) -> Hook {
+        let span = Span::mixed_site();
+        let output = self.output.map_or_else(|| quote!(_), ToTokens::to_token_stream);
+        hook(self.options.when.as_ref(), &quote!(#private::no_when), |when| Hook {
+            before_loop: quote_spanned! {span=>
+                let __retry_output = #private::OutputType::<#output>::NEW;
+                let mut __retry_when = __retry_output.when(#when);
+            },
+            after_attempt: quote_spanned!(span=> __retry_output.is_that_of(&__retry_result);),
+            argument: quote_spanned!(span=> &mut __retry_when),
+        })
+    }
+
+    fn observe(&self, private: &TokenStream) -> Hook {
+        let span = Span::mixed_site();
+        hook(self.options.observe.as_ref(), &quote!(#private::no_observe), |observe| Hook {
+            before_loop: quote_spanned!(span=> let mut __retry_observe = #private::observe(#observe);),
+            argument: quote_spanned!(span=> &mut __retry_observe),
+            ..Hook::default()
+        })
+    }
+}
+
+/// A closure that only borrows is written where it is called, so it holds no borrow while the code
+/// runs. Any other expression may have state or effects, and is evaluated once.
+fn hook(expr: Option<&Expr>, absent: &TokenStream, once: impl FnOnce(&Expr) -> Hook) -> Hook {
+    let argument = match expr {
+        None => absent.clone(),
+        Some(Expr::Closure(closure)) if closure.capture.is_none() => closure.to_token_stream(),
+        Some(expr) => return once(expr),
+    };
+    Hook { argument, ..Hook::default() }
+}
+
+/// A reference to the key that moves none of its parts, and hashes as the key does.
+fn borrowed(key: &Expr) -> TokenStream {
+    match ungroup(key) {
+        Expr::Paren(inner) => borrowed(&inner.expr),
+        Expr::Tuple(tuple) => {
+            let parts = tuple.elems.iter().map(borrowed);
+            quote!(&(#(#parts,)*))
+        }
+        Expr::Array(array) => {
+            let parts = array.elems.iter().map(borrowed);
+            quote!(&[#(#parts),*])
+        }
+        key => quote!(&(#key)),
+    }
+}

@@ -1,0 +1,148 @@
+//! From each macro's input to its output.
+
+mod arguments;
+mod attempts;
+mod paths;
+mod policy;
+
+use proc_macro2::{Group, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Error, Expr, Token};
+
+use crate::block::Block;
+use crate::function::{Function, Head, Item};
+use crate::options::{Options, Usage};
+use crate::tokens::with_stream;
+use crate::{describe, stale_write};
+use attempts::Attempts;
+use paths::Paths;
+
+pub fn attribute(options: TokenStream, item: &TokenStream) -> TokenStream {
+    let (mut options, mut errors) = Options::parse(options, Usage::Retry);
+    match Item::parse(item.clone()).and_then(Function::check) {
+        Ok(function) => match check_attempt_name(&mut options, &function) {
+            Ok(()) if errors.is_empty() => return retried(options, &function),
+            checked => errors.extend(checked.err()),
+        },
+        Err(error) => errors.push(error),
+    }
+
+    // The function is still emitted, so that its callers raise no errors of their own.
+    let errors = errors.iter().map(Error::to_compile_error);
+    let item = Item::parse(item.clone()).map_or_else(
+        |_| item.clone(),
+        |item| emit(&item, &TokenStream::new(), &unretried(&options, &item.block)),
+    );
+    quote!(#(#errors)* #item)
+}
+
+fn retried(mut options: Options, function: &Function) -> TokenStream {
+    let Function { item, body, output, bindings } = function;
+    let docs = describe::docs(&options);
+    let warnings = stale_write::warnings(&options, &body.code, Some(bindings));
+    arguments::follow_renamed_receiver(&mut options, &body.prelude);
+    let name = item.head.sig.ident.unraw().to_string();
+    let attempts = Attempts {
+        options: &options,
+        site: name.to_token_stream(),
+        code: &body.code,
+        output: output.as_ref(),
+        output_span: output.as_ref().map_or_else(|| item.head.sig.output.span(), Spanned::span),
+        bindings,
+    };
+    let attempts = attempts.expand();
+    emit(item, &docs, &body.fill(quote!(#warnings #attempts)))
+}
+
+fn check_attempt_name(options: &mut Options, function: &Function) -> syn::Result<()> {
+    let is_taken = |name: &mut _| function.bindings.iter().any(|binding| binding.name == *name);
+    let Some(name) = options.attempt.take_if(is_taken) else { return Ok(()) };
+    let message =
+        format!("`attempt = {name}` would hide the variable `{name}`: choose another name");
+    Err(Error::new(name.span(), message))
+}
+
+fn emit(item: &Item, more_attrs: &TokenStream, stmts: &TokenStream) -> TokenStream {
+    let Item { head: Head { attrs, vis, defaultness, sig }, inner_attrs, block } = item;
+    let block = with_stream(block, quote!(#inner_attrs #stmts));
+    quote!(#(#attrs)* #more_attrs #vis #defaultness #sig #block)
+}
+
+/// The code to emit beside an error, which may still read the `attempt` name.
+fn unretried(options: &Options, code: &Group) -> TokenStream {
+    let attempt = options.attempt.iter();
+    let stmts = code.stream();
+    quote!(#(let #attempt = 1_u32; let _ = #attempt;)* #stmts)
+}
+
+pub fn retry(input: TokenStream) -> TokenStream {
+    let Block { options, keywords, code } = match Block::parse(input) {
+        Ok(block) => block,
+        Err(error) => return error.into_compile_error(),
+    };
+    let (options, errors) = Options::parse(options, Usage::Retry);
+    if !errors.is_empty() {
+        let stmts = unretried(&options, &code);
+        return beside_errors(&errors, &quote!(#keywords { #stmts }));
+    }
+    let warnings = stale_write::warnings(&options, &code, None);
+    let attempts = Attempts {
+        options: &options,
+        site: quote!({
+            fn here() {}
+            ::core::any::type_name_of_val(&here)
+        }),
+        code: &code,
+        output: None,
+        output_span: code.span(),
+        bindings: &[],
+    };
+    let attempts = attempts.expand();
+    quote!(#keywords { #warnings #attempts })
+}
+
+pub fn policy(input: TokenStream) -> TokenStream {
+    let (options, errors) = Options::parse(input, Usage::Policy);
+    if !errors.is_empty() {
+        return beside_errors(&errors, &TokenStream::new());
+    }
+    policy::value(&options, options.observe.as_ref(), &Paths::new(&options))
+}
+
+pub fn classify(input: TokenStream) -> TokenStream {
+    let split = |input: ParseStream<'_>| {
+        let error: Expr = input.parse()?;
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+        Ok((error, input.parse::<TokenStream>()?))
+    };
+    let (error, options) = match split.parse2(input) {
+        Ok(parts) => parts,
+        Err(error) => {
+            let message = "`classify!` takes an error, as in `classify!(&error)`";
+            return Error::new(error.span(), message).into_compile_error();
+        }
+    };
+    let (options, errors) = Options::parse(options, Usage::Classify);
+    if !errors.is_empty() {
+        return beside_errors(&errors, &TokenStream::new());
+    }
+    let Paths { private, classify_args, .. } = Paths::new(&options);
+    quote_spanned! {generated_at(error.span())=>
+        #private::class_of(#private::Referent::of(&(#error)).peel().peel().peel().get(), #classify_args)
+    }
+}
+
+fn beside_errors(errors: &[Error], expr: &TokenStream) -> TokenStream {
+    let errors = errors.iter().map(Error::to_compile_error);
+    quote!({ #(#errors)* #expr })
+}
+
+/// A span for generated code: hygienic and unlinted, with its errors shown at the user's `span`.
+fn generated_at(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}

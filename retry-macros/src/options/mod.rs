@@ -1,0 +1,191 @@
+//! The options of the four macros, parsed and checked against each other.
+
+mod value;
+
+use std::time::Duration;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Expr, Ident, Path, Result, Token};
+
+pub use value::{Kube, Setting, Source, text_of, ungroup};
+
+/// Which macro the options are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Usage {
+    /// The attribute or `retry!`.
+    Retry,
+    Policy,
+    Classify,
+}
+
+impl Usage {
+    fn names(self) -> &'static [&'static str] {
+        #[rustfmt::skip]
+        const NAMES: &[&str] = &[
+            "steps", "base", "factor", "cap", "jitter", "timeout", "on", "observe", "policy", "crate",
+            "kube", "when", "attempt", "key", "allow_stale_write",
+        ];
+        match self {
+            Self::Retry => NAMES,
+            Self::Policy => &NAMES[..10],
+            Self::Classify => &["crate", "kube"],
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub steps: Option<Setting<u32>>,
+    pub base: Option<Setting<Duration>>,
+    pub factor: Option<Setting<f64>>,
+    pub cap: Option<Setting<Duration>>,
+    pub jitter: Option<Setting<f64>>,
+    pub timeout: Option<Setting<Duration>>,
+    pub on: Option<Vec<Ident>>,
+    pub observe: Option<Expr>,
+    pub policy: Option<Expr>,
+    pub when: Option<Expr>,
+    pub attempt: Option<Ident>,
+    pub key: Option<Expr>,
+    pub allow_stale_write: bool,
+    pub runtime: Option<Path>,
+    pub kube: Option<Kube>,
+}
+
+impl Options {
+    /// Returns the options that are sound, and an error for each mistake.
+    pub fn parse(tokens: TokenStream, usage: Usage) -> (Self, Vec<Error>) {
+        let mut parser = OptionParser { usage, options: Self::default(), seen: Vec::new() };
+        let mut errors = Vec::new();
+        let parse_all = |input: ParseStream<'_>| {
+            while !input.is_empty() {
+                if let Err(error) = parser.option(input) {
+                    errors.push(error);
+                    skip_to_next_option(input)?;
+                }
+            }
+            Ok(())
+        };
+        let outcome = parse_all.parse2(tokens);
+        if errors.is_empty() {
+            errors.extend(outcome.err().or_else(|| parser.check_pairs().err()));
+        }
+        (parser.options, errors)
+    }
+
+    /// Whether `policy =` is the name of a constant, going by its capitals.
+    pub fn names_policy(&self) -> bool {
+        let Some(Expr::Path(policy)) = &self.policy else { return false };
+        let last = policy.path.segments.last();
+        last.is_some_and(|last| !last.ident.to_string().contains(char::is_lowercase))
+    }
+
+    /// With `on = []`, `when` alone decides.
+    pub fn classifies(&self) -> bool {
+        self.on.as_ref().is_none_or(|classes| !classes.is_empty())
+    }
+}
+
+struct OptionParser {
+    usage: Usage,
+    options: Options,
+    seen: Vec<Ident>,
+}
+
+impl OptionParser {
+    fn option(&mut self, input: ParseStream<'_>) -> Result<()> {
+        let name = self.name(input)?;
+        let options = &mut self.options;
+        if name == "allow_stale_write" {
+            options.allow_stale_write = true;
+            if input.peek(Token![=]) {
+                return Err(Error::new(
+                    name.span(),
+                    "`allow_stale_write` takes no value: write it alone",
+                ));
+            }
+        } else {
+            let value = value::after(&name, input)?;
+            match name.to_string().as_str() {
+                "steps" => options.steps = Some(value.steps()?),
+                "base" => options.base = Some(value.duration(Some("adaptive"))?),
+                "factor" => options.factor = Some(value.number(None)?),
+                "cap" => options.cap = Some(value.duration(None)?),
+                "jitter" => options.jitter = Some(value.number(Some("full"))?),
+                "timeout" => options.timeout = Some(value.duration(None)?),
+                "on" => options.on = Some(value.classes()?),
+                "observe" => options.observe = Some(value.expr),
+                "policy" => options.policy = Some(value.expr),
+                "when" => options.when = Some(value.expr),
+                "attempt" => options.attempt = Some(value.name()?),
+                "key" => options.key = Some(value.expr),
+                "crate" => options.runtime = Some(value.path()?),
+                _ => options.kube = Some(value.kube()?),
+            }
+        }
+        if !input.is_empty() && input.parse::<Token![,]>().is_err() {
+            return Err(input.error(format!("expected a `,` after the option `{name}`")));
+        }
+        Ok(())
+    }
+
+    fn name(&mut self, input: ParseStream<'_>) -> Result<Ident> {
+        let valid = self.usage.names();
+        let refuse =
+            |span, mistake| Error::new(span, format!("{mistake}; the options are {}", list(valid)));
+        let name = input
+            .call(Ident::parse_any)
+            .map_err(|error| refuse(error.span(), "expected an option".to_owned()))?;
+        let mistake = if self.seen.contains(&name) {
+            format!("`{name}` is given twice: keep one")
+        } else if valid.iter().any(|valid| name == valid) {
+            self.seen.push(name.clone());
+            return Ok(name);
+        } else if Usage::Retry.names().iter().any(|valid| name == valid) {
+            format!("`{name}` belongs on the function or the `retry!` block, not here")
+        } else {
+            format!("unknown option `{name}`")
+        };
+        Err(refuse(name.span(), mistake))
+    }
+
+    fn check_pairs(&self) -> Result<()> {
+        let Options { steps, base, cap, timeout, when, .. } = &self.options;
+        let (span, message) = if let (Some(span), None) = (keyword(steps.as_ref()), timeout) {
+            (span, "`steps = unlimited` needs a `timeout` beside it, as in `timeout = \"30s\"`")
+        } else if let (Some(span), None) = (keyword(base.as_ref()), cap) {
+            (span, "`base = adaptive` needs a `cap` beside it, as in `cap = \"1s\"`")
+        } else if self.usage == Usage::Retry && !self.options.classifies() && when.is_none() {
+            let on = self.seen.iter().find(|name| *name == "on");
+            (
+                on.map_or_else(Span::call_site, Ident::span),
+                "`on = []` alone retries nothing: name a class, or add `when = |error| …`",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(span, message))
+    }
+}
+
+fn keyword<T>(setting: Option<&Setting<T>>) -> Option<Span> {
+    setting.filter(|setting| matches!(setting.source, Source::Keyword)).map(|setting| setting.span)
+}
+
+/// Skips to the next `, name =`. A comma alone may be inside a closure or a type.
+fn skip_to_next_option(input: ParseStream<'_>) -> Result<()> {
+    while !input.is_empty() {
+        let was_comma = input.peek(Token![,]);
+        input.parse::<TokenTree>()?;
+        if was_comma && input.peek(Ident::peek_any) && input.peek2(Token![=]) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn list(names: &[&str]) -> String {
+    format!("`{}`", names.join("`, `"))
+}

@@ -1,0 +1,237 @@
+//! The value of one option. Ranges are not checked here: the runtime's `const fn`s hold them.
+
+use std::panic::catch_unwind;
+use std::time::Duration;
+
+use proc_macro2::Span;
+use quote::ToTokens;
+use syn::parse::ParseStream;
+use syn::spanned::Spanned;
+use syn::{Error, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Path, Result, Token, UnOp};
+
+use super::list;
+
+#[rustfmt::skip]
+const CLASSES: &[&str] = &[
+    "conflict", "field_manager_conflict", "already_exists", "patch_rejected", "not_found", "forbidden",
+    "webhook_unavailable", "throttled", "unavailable", "server_error", "connection",
+];
+
+/// A longer string is taken for a slip, such as `"1M"` for `"1m"`.
+const LONGEST_STRING: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub struct Setting<T> {
+    pub source: Source<T>,
+    pub span: Span,
+    /// As the user wrote it, for the docs.
+    pub text: String,
+}
+
+pub enum Source<T> {
+    Literal(T),
+    Constant(Box<Expr>),
+    /// The option's own word: `unlimited`, `adaptive` or `full`.
+    Keyword,
+}
+
+pub enum Kube {
+    Path(Path),
+    None,
+}
+
+pub struct Value<'a> {
+    option: &'a Ident,
+    pub expr: Expr,
+}
+
+/// Parses the `= value` after an option's name.
+pub fn after<'a>(option: &'a Ident, input: ParseStream<'_>) -> Result<Value<'a>> {
+    let refuse = |_| Error::new(option.span(), usage(option));
+    input.parse::<Token![=]>().map_err(refuse)?;
+    let expr = input.parse().map_err(refuse)?;
+    Ok(Value { option, expr: ungroup(&expr).clone() })
+}
+
+fn usage(option: &Ident) -> String {
+    let (takes, example) = match option.to_string().as_str() {
+        "steps" => ("a whole number, a `u32` constant or `unlimited`", "5"),
+        "base" => {
+            ("a duration with its unit, in quotes, a `Duration` constant or `adaptive`", "\"10ms\"")
+        }
+        "cap" | "timeout" => {
+            ("a duration with its unit, in quotes, or a `Duration` constant", "\"10ms\"")
+        }
+        "factor" => ("a number", "2"),
+        "jitter" => ("a number or `full`", "0.1"),
+        "on" => ("a list of classes", "[conflict, already_exists]"),
+        "observe" => ("a function or a closure", "|event| println!(\"{event:?}\")"),
+        "policy" => ("an expression of type `Policy`", "Policy::BACKOFF"),
+        "when" => ("a function or a closure", "|error| error.is_transient()"),
+        "attempt" => ("a name for the body to read", "attempt"),
+        "key" => ("an expression that implements `Hash`", "(namespace, name)"),
+        "crate" => ("a path, with no quotes", "platform::retry"),
+        _ => ("a path, with no quotes, or `none`", "kube_client"),
+    };
+    format!("`{option}` takes {takes}, as in `{option} = {example}`")
+}
+
+impl Value<'_> {
+    pub fn steps(&self) -> Result<Setting<u32>> {
+        self.setting(Some("unlimited"), |literal, negative| match literal {
+            // Zero draws the runtime's message on the range.
+            Lit::Int(_) if negative => Ok(0),
+            Lit::Int(steps) if is_number_suffix(steps.suffix()) => steps.base10_parse().map_err(|_| {
+                self.error("`steps` must fit a `u32`: for no limit, write `steps = unlimited` and a `timeout`")
+            }),
+            _ => Err(self.misuse()),
+        })
+    }
+
+    pub fn number(&self, keyword: Option<&str>) -> Result<Setting<f64>> {
+        self.setting(keyword, |literal, negative| {
+            let (digits, suffix) = match literal {
+                Lit::Int(number) => (number.base10_digits(), number.suffix()),
+                Lit::Float(number) => (number.base10_digits(), number.suffix()),
+                _ => return Err(self.misuse()),
+            };
+            let number =
+                digits.parse().ok().filter(|it: &f64| it.is_finite() && is_number_suffix(suffix));
+            number.map(|it| if negative { -it.abs() } else { it }).ok_or_else(|| self.misuse())
+        })
+    }
+
+    pub fn duration(&self, keyword: Option<&str>) -> Result<Setting<Duration>> {
+        self.setting(keyword, |literal, negative| match literal {
+            Lit::Str(text) if !negative => self.read_duration(text),
+            _ => Err(self.misuse()),
+        })
+    }
+
+    fn read_duration(&self, literal: &LitStr) -> Result<Duration> {
+        use humantime::DurationError::NumberOverflow;
+
+        let (option, text) = (self.option, literal.value());
+        let too_long = |meaning: String| {
+            let hint = if text.contains('M') { " (`M` is months, and `m` is minutes)" } else { "" };
+            self.error(format!(
+                "{text:?} means {meaning}, and the limit for `{option}` is 24 hours{hint}"
+            ))
+        };
+        if text.trim_start().starts_with(['-', '−']) {
+            return Err(
+                self.error(format!("{text:?} is negative: `{option}` must be \"0s\" or more"))
+            );
+        }
+        if text.trim().chars().all(|c| c.is_ascii_digit() || c == '.') && text != "0" {
+            return Err(self.misuse());
+        }
+        // humantime panics where the nanoseconds carry into a full count of seconds.
+        match catch_unwind(|| humantime::parse_duration(&text)).unwrap_or(Err(NumberOverflow)) {
+            Ok(duration) if duration <= LONGEST_STRING => Ok(duration),
+            Ok(duration) => Err(too_long(humantime::format_duration(duration).to_string())),
+            Err(NumberOverflow) => Err(self.error(format!(
+                "{text:?} is too long or too precise: `{option}` takes whole nanoseconds, up to 24 hours"
+            ))),
+            Err(cause) => Err(self.error(format!("can't read {text:?}: {cause}; {}", usage(option)))),
+        }
+    }
+
+    pub fn classes(&self) -> Result<Vec<Ident>> {
+        let Expr::Array(classes) = &self.expr else { return Err(self.misuse()) };
+        let class = |expr| {
+            let mistake = match as_name(expr) {
+                Some(name) if CLASSES.iter().any(|class| name == class) => return Ok(name.clone()),
+                Some(name) if name == "other" => {
+                    "`on` can't hold `other`: pick those errors out with `when`".to_owned()
+                }
+                _ => format!("unknown class `{}`", text_of(expr)),
+            };
+            Err(Error::new_spanned(expr, format!("{mistake}; the classes are {}", list(CLASSES))))
+        };
+        classes.elems.iter().map(class).collect()
+    }
+
+    pub fn name(&self) -> Result<Ident> {
+        let name = syn::parse2(self.expr.to_token_stream());
+        name.map_err(|_| self.misuse())
+    }
+
+    pub fn path(&self) -> Result<Path> {
+        match &self.expr {
+            Expr::Path(path) if path.qself.is_none() => Ok(path.path.clone()),
+            _ => Err(self.misuse()),
+        }
+    }
+
+    pub fn kube(&self) -> Result<Kube> {
+        self.path().map(|path| if path.is_ident("none") { Kube::None } else { Kube::Path(path) })
+    }
+
+    fn setting<T>(
+        &self,
+        keyword: Option<&str>,
+        read: impl Fn(&Lit, bool) -> Result<T>,
+    ) -> Result<Setting<T>> {
+        let (magnitude, negative) = match &self.expr {
+            Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. }) => (ungroup(expr), true),
+            expr => (expr, false),
+        };
+        let source = match (magnitude, as_name(&self.expr)) {
+            (Expr::Lit(ExprLit { lit, .. }), _) => Source::Literal(read(lit, negative)?),
+            (_, Some(name)) if keyword.is_some_and(|keyword| name == keyword) => Source::Keyword,
+            _ if is_variable(&self.expr) => {
+                let (option, text) = (self.option, text_of(&self.expr));
+                return Err(self.error(format!(
+                    "{}; for a value known only at run time, write `policy = Policy::DEFAULT.{option}({text})`",
+                    usage(option)
+                )));
+            }
+            _ => Source::Constant(Box::new(self.expr.clone())),
+        };
+        Ok(Setting { source, span: magnitude.span(), text: text_of(&self.expr) })
+    }
+
+    fn misuse(&self) -> Error {
+        self.error(usage(self.option))
+    }
+
+    fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::new_spanned(&self.expr, message)
+    }
+}
+
+/// Looks through the invisible group around a `macro_rules!` fragment.
+pub fn ungroup(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Group(group) => ungroup(&group.expr),
+        _ => expr,
+    }
+}
+
+/// An expression as it would be written, but for odd spacing.
+pub fn text_of(expr: &Expr) -> String {
+    let text = expr.to_token_stream().to_string();
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    text.replace(" :: ", "::").replace(":: ", "::").replace(" .", ".").replace(". ", ".")
+}
+
+fn as_name(expr: &Expr) -> Option<&Ident> {
+    match ungroup(expr) {
+        Expr::Path(path) => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// A name in lower case, or a field of one.
+fn is_variable(expr: &Expr) -> bool {
+    match ungroup(expr) {
+        Expr::Field(field) => is_variable(&field.base),
+        expr => as_name(expr).is_some_and(|name| name.to_string().starts_with(char::is_lowercase)),
+    }
+}
+
+fn is_number_suffix(suffix: &str) -> bool {
+    suffix.is_empty()
+        || suffix == "usize"
+        || (suffix.starts_with(['u', 'i', 'f']) && suffix[1..].parse::<u8>().is_ok())
+}

@@ -1,0 +1,7 @@
+//! Tests on tokens. What the generated code does is tested in the workspace's `tests/`.
+
+mod docs;
+mod fuzz;
+mod options;
+mod snapshot;
+mod stale_write;

@@ -1,0 +1,112 @@
+//! Searches and edits of code that stays raw tokens.
+
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+
+pub fn is_punct(token: Option<&TokenTree>, wanted: char) -> bool {
+    matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == wanted)
+}
+
+pub fn is_word(token: Option<&TokenTree>, wanted: &str) -> bool {
+    matches!(token, Some(TokenTree::Ident(ident)) if ident == wanted)
+}
+
+/// Removes and returns the `{ … }` that ends `tokens`, also if `macro_rules!` has wrapped it.
+pub fn pop_block(tokens: &mut Vec<TokenTree>) -> Option<Group> {
+    loop {
+        match tokens.pop()? {
+            TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => return Some(group),
+            TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+                tokens.extend(group.stream());
+            }
+            other => {
+                tokens.push(other);
+                return None;
+            }
+        }
+    }
+}
+
+pub fn with_stream(group: &Group, stream: TokenStream) -> Group {
+    let mut changed = Group::new(group.delimiter(), stream);
+    changed.set_span(group.span());
+    changed
+}
+
+/// A token among its neighbours.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    tokens: &'a [TokenTree],
+    index: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn at(self, offset: isize) -> Option<&'a TokenTree> {
+        self.tokens.get(self.index.checked_add_signed(offset)?)
+    }
+
+    /// Whether this is a name that can be a variable: not a field, a label or part of a path.
+    pub fn is_variable(self) -> bool {
+        let is_field = is_punct(self.at(-1), '.') && !is_punct(self.at(-2), '.');
+        matches!(self.at(0), Some(TokenTree::Ident(_))) && !is_field && !is_punct(self.at(1), ':')
+    }
+
+    /// Whether this is a string that names `name` as `format!` would.
+    pub fn formats(self, name: &str) -> bool {
+        let Some(TokenTree::Literal(literal)) = self.at(0) else { return false };
+        let text = literal.to_string();
+        text.contains(&format!("{{{name}}}")) || text.contains(&format!("{{{name}:"))
+    }
+}
+
+/// Whether `test` holds for any token, however deeply nested.
+pub fn any(stream: TokenStream, test: &mut impl FnMut(Cursor<'_>) -> bool) -> bool {
+    let tokens: Vec<_> = stream.into_iter().collect();
+    tokens.iter().enumerate().any(|(index, token)| match token {
+        TokenTree::Group(group) => any(group.stream(), test),
+        _ => test(Cursor { tokens: &tokens, index }),
+    })
+}
+
+pub fn has_word(stream: TokenStream, word: &str) -> bool {
+    any(stream, &mut |token| is_word(token.at(0), word))
+}
+
+/// Whether the code may use the variable. It errs towards yes.
+pub fn mentions(stream: TokenStream, variable: &Ident) -> bool {
+    let written = variable.to_string();
+    let name = written.trim_start_matches("r#");
+    let raw = format!("r#{name}");
+    any(stream, &mut |token| {
+        let named = is_word(token.at(0), name) || is_word(token.at(0), &raw);
+        (named && token.is_variable()) || token.formats(name)
+    })
+}
+
+/// Replaces the variable `name`, though not in a nested function or a `use`, where it means
+/// something else.
+pub fn replace(
+    stream: TokenStream,
+    name: &str,
+    with: &impl Fn(&Ident) -> TokenTree,
+) -> TokenStream {
+    let tokens: Vec<_> = stream.into_iter().collect();
+    let mut in_item = false;
+    let replaced = tokens.iter().enumerate().map(|(index, token)| {
+        let cursor = Cursor { tokens: &tokens, index };
+        match token {
+            TokenTree::Punct(punct) if punct.as_char() == ';' => in_item = false,
+            TokenTree::Group(group) if in_item => in_item = group.delimiter() != Delimiter::Brace,
+            TokenTree::Group(group) => {
+                return with_stream(group, replace(group.stream(), name, with)).into();
+            }
+            TokenTree::Ident(ident) if ident == "use" => in_item = true,
+            TokenTree::Ident(ident) if ident == "fn" => {
+                in_item |= matches!(cursor.at(1), Some(TokenTree::Ident(_)));
+            }
+            TokenTree::Ident(ident) if ident == name && cursor.is_variable() => return with(ident),
+            _ => {}
+        }
+        token.clone()
+    });
+    replaced.collect()
+}

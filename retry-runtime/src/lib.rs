@@ -1,0 +1,86 @@
+//! Retry Kubernetes writes on 409 Conflict, with one attribute.
+//!
+//! The API server refuses a write when someone else changed the object since it was read. The cure
+//! is to read, change and write again, and [`#[retry_on_conflict]`](macro@retry_on_conflict) does
+//! that by running a function's body again:
+//!
+//! ```
+//! use k8s_openapi::api::apps::v1::Deployment;
+//! use kube::api::{Api, PostParams};
+//! use retry_runtime::retry_on_conflict;
+//!
+//! #[retry_on_conflict(steps = 5, base = "10ms")]
+//! async fn scale(api: &Api<Deployment>, name: &str, replicas: i32) -> kube::Result<Deployment> {
+//!     let mut live = api.get(name).await?; // read again on every attempt
+//!     live.spec.get_or_insert_default().replicas = Some(replicas);
+//!     api.replace(name, &PostParams::default(), &live).await
+//! }
+//! ```
+//!
+//! It works with your own kube, from 0.95 on, and waits on tokio's timer.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Retry a function | [`retry_on_conflict`](macro@retry_on_conflict), which lists every option |
+//! | Retry a block | [`retry!`] |
+//! | Share one policy, and hold it to a budget | [`policy!`], [`Policy`] |
+//! | See retries in logs and metrics | [`RetryEvent`] |
+//! | Tell errors apart | [`classify!`], [`Class`], [`Classify`] |
+//! | Modify, upsert or create with no loop of your own | `ApiExt`, with the feature `kube-4` or `kube-5` |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![allow(clippy::must_use_candidate, reason = "most of what is `pub` is only for generated code")]
+
+mod class;
+mod event;
+#[cfg(any(feature = "kube-4", feature = "kube-5"))]
+mod helpers;
+mod policy;
+mod schedule;
+
+// Users reach these only through `__private`.
+#[allow(missing_docs)]
+mod argument;
+#[allow(missing_docs)]
+mod call;
+#[allow(missing_docs)]
+mod classify;
+#[allow(missing_docs)]
+mod inference;
+#[allow(missing_docs)]
+mod turn;
+
+pub use class::{Class, Classify};
+pub use event::{EventKind, RetryEvent};
+#[cfg(any(feature = "kube-4", feature = "kube-5"))]
+pub use helpers::{ApiExt, Outcome, Retrying};
+pub use policy::Policy;
+
+#[doc = include_str!("../docs/classify.md")]
+pub use retry_macros::classify;
+#[doc = include_str!("../docs/policy.md")]
+pub use retry_macros::policy;
+#[doc = include_str!("../docs/retry.md")]
+pub use retry_macros::retry;
+#[doc = include_str!("../docs/retry_on_conflict.md")]
+pub use retry_macros::retry_on_conflict;
+
+/// What generated code calls. It changes with the macros, which are pinned to this version.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::argument::{Probe, Reborrow};
+    pub use crate::call::Call;
+    pub use crate::classify::{
+        Referent, class_of, classified, no_kube, status_reader, unclassified,
+    };
+    pub use crate::inference::{OutputType, no_observe, no_when, observe, output};
+    pub use crate::policy::for_macros::*;
+    pub use crate::turn::Key;
+
+    /// Imported by a glob, so the traits go unnamed.
+    pub mod keep {
+        pub use crate::argument::{
+            KeepBorrowed as _, KeepCloned as _, KeepClosure as _, KeepLent as _,
+        };
+    }
+}

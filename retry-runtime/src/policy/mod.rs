@@ -1,0 +1,189 @@
+//! What to retry, how often and for how long.
+
+pub mod for_macros;
+
+use std::time::Duration;
+
+use crate::class::{Class, ClassSet};
+use crate::event::RetryEvent;
+use crate::schedule::{Base, Jitter, Schedule};
+use for_macros::{adaptive_base, full_jitter, valid_factor, valid_jitter, valid_steps};
+
+/// With no `timeout`, a server that asks for a longer wait than this gets none.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// Which errors to retry, how often, and how long to wait in between.
+///
+/// Write one with [`policy!`](crate::policy!), or with the builder methods for values known only
+/// at run time. Each is named after its [option](macro@crate::retry_on_conflict#options).
+///
+/// ```
+/// use retry_runtime::Policy;
+/// use std::time::Duration;
+///
+/// # let steps_from_config = 3;
+/// let policy = Policy::DEFAULT.steps(steps_from_config).base(Duration::from_millis(50));
+/// assert_eq!(policy.max_total_wait(), Duration::from_millis(110));
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use = "a builder method returns a new policy, and leaves the old one as it was"]
+pub struct Policy {
+    steps: u32,
+    schedule: Schedule,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) on: ClassSet,
+    pub(crate) observer: Option<fn(&RetryEvent<'_>)>,
+}
+
+impl Policy {
+    /// client-go's `DefaultRetry`: up to 5 attempts, 10 ms apart, waiting at most 44 ms in all.
+    pub const DEFAULT: Self = Self {
+        steps: 5,
+        schedule: Schedule {
+            base: Base::Fixed(Duration::from_millis(10)),
+            factor: 1.0,
+            cap: Duration::MAX,
+            jitter: Jitter::Share(0.1),
+        },
+        timeout: None,
+        on: ClassSet::of(&[Class::Conflict]),
+        observer: None,
+    };
+
+    /// client-go's `DefaultBackoff`: up to 4 attempts, 10, 50 and 250 ms apart, waiting at most
+    /// 341 ms in all.
+    pub const BACKOFF: Self = Self::DEFAULT.steps(4).factor(5.0);
+
+    /// For objects with many writers. The waits follow how long the attempts take, so it needs no
+    /// tuning, and it gives up after a minute.
+    ///
+    /// Its schedule may be tuned in later releases, but its
+    /// [`max_total_wait`](Self::max_total_wait) never grows.
+    pub const CONTENDED: Self = full_jitter(adaptive_base(Self::DEFAULT))
+        .steps(64)
+        .factor(2.0)
+        .cap(Duration::from_secs(5))
+        .timeout(Duration::from_secs(60));
+
+    /// Sets the number of attempts in all, the first included.
+    ///
+    /// # Panics
+    ///
+    /// If `steps` is 0.
+    #[track_caller]
+    pub const fn steps(mut self, steps: u32) -> Self {
+        self.steps = valid_steps(steps);
+        self
+    }
+
+    /// Sets the first wait. No wait is longer than 24 hours.
+    pub const fn base(mut self, base: Duration) -> Self {
+        self.schedule.base = Base::Fixed(base);
+        self
+    }
+
+    /// Makes each wait the last times `factor`.
+    ///
+    /// # Panics
+    ///
+    /// If `factor` is below 1 or not finite.
+    #[track_caller]
+    pub const fn factor(mut self, factor: f64) -> Self {
+        self.schedule.factor = valid_factor(factor);
+        self
+    }
+
+    /// Sets the most that a wait grows to, before jitter. Reaching it doesn't end the attempts.
+    pub const fn cap(mut self, cap: Duration) -> Self {
+        self.schedule.cap = cap;
+        self
+    }
+
+    /// Adds a random part to each wait, of up to this share of it.
+    ///
+    /// # Panics
+    ///
+    /// If `jitter` is not from 0 to 1.
+    #[track_caller]
+    pub const fn jitter(mut self, jitter: f64) -> Self {
+        self.schedule.jitter = Jitter::Share(valid_jitter(jitter));
+        self
+    }
+
+    /// Starts no wait that would end later than this after the start of the call.
+    /// It never cancels an attempt, and `steps` still applies.
+    pub const fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Replaces the set of classes to retry.
+    ///
+    /// An error that is only text, such as a `String`, is never any class but
+    /// [`Conflict`](Class::Conflict) or [`Other`](Class::Other).
+    ///
+    /// # Panics
+    ///
+    /// If `classes` holds [`Class::Other`].
+    #[track_caller]
+    pub const fn on(mut self, classes: &[Class]) -> Self {
+        self.on = ClassSet::of(classes);
+        assert!(
+            !self.on.contains(Class::Other),
+            "`on` can't hold `Class::Other`: pick those errors out with `when`"
+        );
+        self
+    }
+
+    /// Sets the function that is called with each [`RetryEvent`].
+    pub const fn observe(mut self, observer: fn(&RetryEvent<'_>)) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// A bound on the sum of this policy's own waits, which is at most its `timeout`.
+    ///
+    /// It leaves out the attempts themselves, longer waits that the server asks for, and the
+    /// rounding of each wait up to tokio's millisecond.
+    #[must_use]
+    pub const fn max_total_wait(&self) -> Duration {
+        let total = self.schedule.max_total(self.steps - 1);
+        match self.timeout {
+            Some(timeout) if timeout.as_nanos() < total.as_nanos() => timeout,
+            _ => total,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn reads_clock(&self) -> bool {
+        self.timeout.is_some() || matches!(self.schedule.base, Base::Adaptive)
+    }
+
+    /// The wait before the next attempt, or `None` to give up. `draw` is from 0 to 1.
+    pub(crate) fn next_wait(&self, failed: FailedAttempt, draw: f64) -> Option<Duration> {
+        if failed.number >= self.steps {
+            return None;
+        }
+        let wait = self.schedule.wait(failed.number, failed.took, draw).max(failed.retry_after);
+        let allowed = match self.timeout {
+            Some(timeout) => failed.since_start.saturating_add(wait) <= timeout,
+            None => failed.retry_after <= LONGEST_RETRY_AFTER,
+        };
+        allowed.then_some(wait)
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+/// What the next wait depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct FailedAttempt {
+    pub(crate) number: u32,
+    pub(crate) took: Duration,
+    pub(crate) since_start: Duration,
+    pub(crate) retry_after: Duration,
+}

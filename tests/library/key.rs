@@ -1,0 +1,149 @@
+//! Taking turns. The table of keys is shared by the process, so each test has keys of its own.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+
+use futures::future::join_all;
+use retry_runtime::{retry, retry_on_conflict};
+use tokio::task::{LocalSet, spawn_local};
+use tokio::time::{Instant, sleep, timeout};
+use tokio::{join, spawn};
+
+use crate::flaky::{measure, ms, refuse};
+
+type Done<T> = Result<T, String>;
+
+/// Holds `key` for `millis`, and returns how many milliseconds it had waited for its turn.
+async fn hold(key: &str, millis: u64) -> u128 {
+    let asked = Instant::now();
+    let held = retry!(key = key, async {
+        let waited = asked.elapsed().as_millis();
+        sleep(ms(millis)).await;
+        Done::Ok(waited)
+    });
+    held.await.unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn equal_keys_take_turns_in_order_and_others_do_not_wait() {
+    let waits = join_all(["order", "order", "another", "order"].map(|key| hold(key, 600))).await;
+    assert_eq!(waits, [0, 600, 0, 1200]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn keys_are_shared_across_functions_and_only_borrowed() {
+    #[retry_on_conflict(key = ("pods", namespace, name))]
+    async fn owned(namespace: String, name: String) -> Done<String> {
+        sleep(ms(10)).await;
+        Ok(namespace + &name)
+    }
+
+    #[retry_on_conflict(key = ("pods", "shared", name))]
+    async fn borrowed(name: &str) -> Done<()> {
+        sleep(ms(10)).await;
+        Ok(())
+    }
+
+    let both = async { join!(spawn(owned("shared".into(), "a".into())), spawn(borrowed("a"))) };
+    let ((first, _), _, took) = measure(both).await;
+    assert_eq!((first.unwrap(), took), (Ok("shareda".into()), 20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_turn_is_held_during_a_wait_and_the_key_is_evaluated_once() {
+    let evaluated = Cell::new(0);
+    let key = || {
+        evaluated.set(evaluated.get() + 1);
+        "waiting"
+    };
+    let waiting = retry!(key = key(), steps = 2, base = "500ms", jitter = 0, async { refuse() });
+    let ((_, waited), calls, took) = measure(async { join!(waiting, hold("waiting", 700)) }).await;
+    assert_eq!((waited, calls, took, evaluated.get()), (0, 2, 700, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_call_goes_straight_in() {
+    let nested = retry!(key = "outer", async {
+        sleep(ms(10)).await;
+        retry!(key = "between", async { Done::Ok(hold("outer", 10).await) }).await
+    });
+    assert_eq!(join!(nested, hold("outer", 0)), (Ok(0), 20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_keys_in_opposite_orders_block_for_a_second() {
+    let both = |first: &'static str, second| {
+        retry!(key = first, async move {
+            sleep(ms(10)).await;
+            Done::Ok(hold(second, 10).await)
+        })
+    };
+    let (one, other) = join!(both("left", "right"), both("right", "left"));
+    assert_eq!((one, other), (Ok(1000), Ok(1000)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn waiters_go_ahead_once_the_queue_has_stood_still_for_a_second() {
+    let waits = join_all([800, 800, 60_000, 5000, 5000].map(|millis| hold("stuck", millis))).await;
+    assert_eq!(waits, [0, 800, 1600, 2600, 2600]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiter_goes_ahead_at_its_timeout_and_the_rest_keep_their_places() {
+    let started = Instant::now();
+    let hurried = retry!(key = "hurried", timeout = "100ms", async { Done::Ok(started.elapsed()) });
+    assert_eq!(join!(hold("hurried", 500), hurried, hold("hurried", 0)), (0, Ok(ms(100)), 500));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiter_that_nobody_polls_blocks_no_one_for_good() {
+    let (mut holder, mut next) = (pin!(hold("unpolled", 10)), pin!(hold("unpolled", 10)));
+    assert!(futures::poll!(&mut holder).is_pending() && futures::poll!(&mut next).is_pending());
+    assert_eq!(hold("unpolled", 0).await, 1000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn cancelling_a_holder_or_a_waiter_passes_the_turn_on() {
+    let cancelled = |after| timeout(ms(after), hold("cancelled", 900));
+    let (holder, waiter, last) = join!(cancelled(100), cancelled(50), hold("cancelled", 0));
+    assert!(holder.is_err() && waiter.is_err());
+    assert_eq!(last, 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_passes_the_turn_on() {
+    #[retry_on_conflict(key = "panicking")]
+    async fn panics() -> Done<()> {
+        sleep(ms(100)).await;
+        panic!("on purpose")
+    }
+    let (holder, next) = join!(spawn(panics()), spawn(hold("panicking", 0)));
+    assert!(holder.unwrap_err().is_panic());
+    assert_eq!(next.unwrap(), 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn ten_thousand_waiters_are_served_in_order_for_a_few_polls_each() {
+    const WAITERS: usize = 10_000;
+    let (polls, order) = (Rc::new(Cell::new(0)), Rc::new(RefCell::new(Vec::new())));
+    let tasks = LocalSet::new();
+    let entered = tasks.enter();
+    for index in 0..WAITERS {
+        let (polls, order) = (Rc::clone(&polls), Rc::clone(&order));
+        spawn_local(async move {
+            let mut call = pin!(hold("crowd", 10));
+            let waited = poll_fn(|context| {
+                polls.set(polls.get() + 1);
+                call.as_mut().poll(context)
+            });
+            let waited = waited.await;
+            order.borrow_mut().push((index, waited));
+        });
+    }
+    drop(entered);
+    tasks.await;
+    assert!(order.take().into_iter().eq((0..WAITERS).map(|index| (index, 10 * index as u128))));
+    assert!(polls.get() <= 8 * WAITERS, "{} polls", polls.get());
+}

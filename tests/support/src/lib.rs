@@ -1,0 +1,20 @@
+//! A cluster for the tests, examples and benches.
+//!
+//! It is served in memory, unless the program runs under `scripts/with-apiserver`.
+
+#![allow(clippy::missing_errors_doc, clippy::missing_panics_doc, clippy::must_use_candidate)]
+
+mod cluster;
+pub mod counter;
+mod proxy;
+pub mod replies;
+mod server;
+mod stand_in;
+mod tap;
+mod webhook;
+
+pub use cluster::{Cluster, ClusterArgs};
+pub use proxy::Proxy;
+pub use server::{SpareServer, config};
+pub use tap::{Exchange, Tap};
+pub use webhook::{Verdict, Webhook};
