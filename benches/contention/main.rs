@@ -65,7 +65,7 @@ async fn run(args: &Args) -> Result<()> {
         for &writers in &args.writers {
             let mut rows: Vec<_> =
                 schedules.clone().map(|&schedule| Row::new(schedule, writers)).collect();
-            let mut field = race::Field::new(&cluster, setup, writers).await?;
+            let mut field = race::Field::new(&cluster, setup, writers)?;
             // The schedules alternate, so that a slow spell of the machine hits them all.
             for _ in 0..args.rounds * if writers <= 16 { 5 } else { 1 } {
                 for row in &mut rows {

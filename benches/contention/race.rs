@@ -38,7 +38,7 @@ pub struct Field {
 }
 
 impl Field {
-    pub async fn new(cluster: &Cluster, setup: Setup, writers: u32) -> Result<Self> {
+    pub fn new(cluster: &Cluster, setup: Setup, writers: u32) -> Result<Self> {
         let client =
             if setup == Setup::Latency { delayed(cluster.client()) } else { cluster.client() };
         let mut children = Vec::new();

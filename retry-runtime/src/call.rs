@@ -30,6 +30,8 @@ struct Progress {
 struct Clock {
     call_started: Instant,
     attempt_started: Instant,
+    /// The time in failed attempts, without the waits and the queueing between them.
+    spent: Duration,
 }
 
 /// How an attempt failed, with the error's type erased.
@@ -134,7 +136,11 @@ impl Call {
 
     fn progress(&mut self) -> &mut Progress {
         if let State::First(started) = self.0 {
-            let clock = started.map(|now| Clock { call_started: now, attempt_started: now });
+            let clock = started.map(|now| Clock {
+                call_started: now,
+                attempt_started: now,
+                spent: Duration::ZERO,
+            });
             self.0 = State::Tracked(Box::new(Progress { attempt: 1, clock, wait: Duration::ZERO }));
         }
         match &mut self.0 {
@@ -146,8 +152,9 @@ impl Call {
 
 impl Progress {
     fn plan_wait(&mut self, policy: &Policy, failed: &Failed<'_>) -> Option<Duration> {
-        let (took, since_start) = self.clock.map_or_else(Default::default, |clock| {
-            (clock.attempt_started.elapsed(), clock.call_started.elapsed())
+        let (took, since_start) = self.clock.as_mut().map_or_else(Default::default, |clock| {
+            clock.spent += clock.attempt_started.elapsed();
+            (clock.spent / self.attempt, clock.call_started.elapsed())
         });
         let retry_after = failed.reading.map_or(Duration::ZERO, |reading| reading.retry_after);
         let failed = FailedAttempt { number: self.attempt, took, since_start, retry_after };

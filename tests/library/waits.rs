@@ -133,6 +133,32 @@ async fn an_adaptive_wait_follows_the_attempts_time_up_to_the_cap() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_adaptive_wait_goes_by_the_mean_of_the_failed_attempts() {
+    let mut waits = Vec::new();
+    let call = retry!(
+        steps = 4,
+        base = adaptive,
+        cap = "10s",
+        jitter = 0,
+        attempt = attempt,
+        observe = |event| waits.extend(event.wait()),
+        async {
+            sleep(ms(if attempt == 1 { 120 } else { 0 })).await;
+            refuse()
+        }
+    );
+    assert!(call.await.is_err());
+    assert_eq!(waits, [waits[0], waits[0] / 2, waits[0] / 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn contended_keeps_trying_for_a_minute() {
+    let (calls, took) = fails(retry!(policy = Policy::CONTENDED, async { refuse() })).await;
+    assert!((58_000..=60_001).contains(&took), "{took}");
+    assert!((30..200).contains(&calls), "{calls}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_zero_wait_still_lets_other_tasks_run() {
     let other = tokio::spawn(async {});
     let call = retry!(base = "0s", async { if other.is_finished() { Ok(()) } else { refuse() } });

@@ -7,7 +7,9 @@ use std::time::Duration;
 use crate::class::{Class, ClassSet};
 use crate::event::RetryEvent;
 use crate::schedule::{Base, Jitter, Schedule};
-use for_macros::{adaptive_base, full_jitter, valid_factor, valid_jitter, valid_steps};
+use for_macros::{
+    adaptive_base, full_jitter, unlimited_steps, valid_factor, valid_jitter, valid_steps,
+};
 
 /// With no `timeout`, a server that asks for a longer wait than this gets none.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -59,10 +61,9 @@ impl Policy {
     ///
     /// Its schedule may be tuned in later releases, but its
     /// [`max_total_wait`](Self::max_total_wait) never grows.
-    pub const CONTENDED: Self = full_jitter(adaptive_base(Self::DEFAULT))
-        .steps(64)
-        .factor(2.0)
-        .cap(Duration::from_secs(5))
+    pub const CONTENDED: Self = unlimited_steps(full_jitter(adaptive_base(Self::DEFAULT)))
+        .factor(1.25)
+        .cap(Duration::from_secs(2))
         .timeout(Duration::from_secs(60));
 
     /// Sets the number of attempts in all, the first included.
@@ -183,6 +184,8 @@ impl Default for Policy {
 #[derive(Clone, Copy)]
 pub(crate) struct FailedAttempt {
     pub(crate) number: u32,
+    /// The mean over the call's attempts. The first tells most of how crowded the server is, and
+    /// going by the last alone would forget it.
     pub(crate) took: Duration,
     pub(crate) since_start: Duration,
     pub(crate) retry_after: Duration,

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// An adaptive base is this many times the failed attempt. `benches/simulation.rs` searches for it.
-const ADAPTIVE_MULTIPLE: u32 = 8;
+/// An adaptive base is this many times the mean failed attempt. `benches/simulation` searches for it.
+const ADAPTIVE_MULTIPLE: u32 = 4;
 
 /// An attempt counts as at least this long, so that one that fails at once still backs off.
 const SHORTEST_ATTEMPT: Duration = Duration::from_millis(1);
@@ -33,7 +33,7 @@ pub(crate) enum Jitter {
 }
 
 impl Schedule {
-    /// The wait after attempt number `attempt`, from 1, which ran for `took`.
+    /// The wait after attempt number `attempt`, from 1, where attempts ran for `took` on average.
     /// `draw` is from 0 to 1, and a larger one never gives a shorter wait.
     pub(crate) const fn wait(&self, attempt: u32, took: Duration, draw: f64) -> Duration {
         let base = match self.base {
