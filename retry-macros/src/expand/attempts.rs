@@ -62,6 +62,7 @@ impl Attempts<'_> {
         };
 
         // The inner braces drop the error before the wait, since it may not be `Send`.
+        // Dropping the call ahead of the `break` saves a copy of the result.
         quote_spanned! {span=>
             let __retry_policy = &#policy;
             #let_key #let_when #let_observe #before_loop
@@ -72,6 +73,7 @@ impl Attempts<'_> {
                     let __retry_result = #attempt.await;
                     #type_when #before_hooks
                     if #ends {
+                        ::core::mem::drop(__retry_call);
                         break __retry_result;
                     }
                 }
