@@ -12,25 +12,31 @@ mod tokens;
 
 use proc_macro::TokenStream;
 
-/// Runs an async function's body again when it fails with a Kubernetes conflict.
+// rustdoc appends each comment below to the macro's page in `retry-runtime/docs`, under "Syntax".
+
+/// `#[retry_on_conflict]` or `#[retry_on_conflict(option = value, …)]`, on an async function.
+///
+/// The options are `steps`, `base`, `factor`, `cap`, `jitter`, `timeout`, `on`, `observe`,
+/// `policy`, `when`, `attempt`, `key`, `allow_stale_write`, `crate` and `kube`.
 #[proc_macro_attribute]
 pub fn retry_on_conflict(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::attribute(options.into(), &item.into()).into()
 }
 
-/// Runs an async block again when it fails with a Kubernetes conflict.
+/// `retry!(option = value, …, async { … }).await`, with any of the attribute's options, or none.
 #[proc_macro]
 pub fn retry(input: TokenStream) -> TokenStream {
     expand::retry(input.into()).into()
 }
 
-/// Builds a `Policy` from options that are checked at compile time.
+/// `policy!(option = value, …)`, with any of `steps`, `base`, `factor`, `cap`, `jitter`, `timeout`,
+/// `on`, `observe`, `policy` and `crate`.
 #[proc_macro]
 pub fn policy(input: TokenStream) -> TokenStream {
     expand::policy(input.into()).into()
 }
 
-/// Finds the `Class` of an error.
+/// `classify!(&error)`, or `classify!(&error, crate = path, kube = path)` with either or both.
 #[proc_macro]
 pub fn classify(input: TokenStream) -> TokenStream {
     expand::classify(input.into()).into()
