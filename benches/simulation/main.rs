@@ -11,8 +11,8 @@ use model::{Score, Server};
 
 const SIZES: [u32; 4] = [4, 16, 64, 256];
 
-/// The first two match what `benches/contention` measures. The third never queues a request,
-/// so an attempt's time says nothing there of how many writers race.
+/// The first two are rough models of the set-ups of `benches/contention`. The third never queues
+/// a request, so an attempt's time says nothing there of how many writers race.
 const SERVERS: [Server; 3] = [
     Server { name: "two cores", cores: 2, work: 1.0, commit: 1.2, one_way: 0.1 },
     Server { name: "20 ms away", cores: 2, work: 1.0, commit: 1.2, one_way: 11.0 },
