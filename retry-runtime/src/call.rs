@@ -1,15 +1,16 @@
 //! The engine behind the attribute, `retry!` and the helpers: one call's way through its attempts.
 
 use std::fmt::Display;
-use std::pin::Pin;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::classify::{Failure, Reading};
 use crate::event::{EventKind, RetryEvent, operation_of};
+use crate::inference::{no_observe, no_when};
 use crate::policy::{FailedAttempt, Policy};
 use crate::turn::{Key, Turn};
+use crate::wait::Wait;
 
 /// Lives in the user's future, so it stays two words until an attempt fails.
 pub struct Call(State);
@@ -72,6 +73,17 @@ impl Call {
         policy: &Policy,
         site: &'static str,
         failure: Option<Failure<'_, E>>,
+    ) -> bool {
+        self.ends_with_hooks(policy, site, failure, no_when, no_observe)
+    }
+
+    /// Apart from `ends`, since these bounds take the compiler time to prove at every call.
+    #[inline]
+    pub fn ends_with_hooks<E>(
+        &mut self,
+        policy: &Policy,
+        site: &'static str,
+        failure: Option<Failure<'_, E>>,
         when: impl FnOnce(&E) -> bool,
         mut observe: impl FnMut(&RetryEvent<'_>),
     ) -> bool {
@@ -120,18 +132,15 @@ impl Call {
         wait.is_none()
     }
 
-    /// Boxed, so that the timer takes no room in futures that never wait.
-    pub fn wait(&mut self) -> Pin<Box<dyn Future<Output = ()> + Send + Sync + '_>> {
+    /// The wait that `ends` chose.
+    pub fn wait(&mut self) -> Wait {
+        Wait::new(self.progress().wait)
+    }
+
+    pub fn next_attempt(&mut self) {
         let progress = self.progress();
-        Box::pin(async move {
-            if progress.wait.is_zero() {
-                tokio::task::yield_now().await;
-            } else {
-                tokio::time::sleep(progress.wait).await;
-            }
-            progress.attempt += 1;
-            progress.restart_attempt_clock();
-        })
+        progress.attempt += 1;
+        progress.restart_attempt_clock();
     }
 
     fn progress(&mut self) -> &mut Progress {

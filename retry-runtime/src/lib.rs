@@ -37,6 +37,7 @@ mod event;
 mod helpers;
 mod policy;
 mod schedule;
+mod wait;
 
 // Users reach these only through `__private`.
 #[allow(missing_docs)]

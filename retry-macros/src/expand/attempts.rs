@@ -57,8 +57,13 @@ impl Attempts<'_> {
         });
         let number = options.attempt.iter();
         let failure = self.failure(&paths);
-        let ends = quote_spanned! {generated_at(self.output_span)=>
-            __retry_call.ends(__retry_policy, #site, #failure, #when, #observe)
+        let at_output = generated_at(self.output_span);
+        let ends = if options.when.is_none() && options.observe.is_none() {
+            quote_spanned!(at_output=> __retry_call.ends(__retry_policy, #site, #failure))
+        } else {
+            quote_spanned! {at_output=>
+                __retry_call.ends_with_hooks(__retry_policy, #site, #failure, #when, #observe)
+            }
         };
 
         // The inner braces drop the error before the wait, since it may not be `Send`.
@@ -79,6 +84,7 @@ impl Attempts<'_> {
                 }
                 #before_wait
                 __retry_call.wait().await;
+                __retry_call.next_attempt();
             }
         }
     }
