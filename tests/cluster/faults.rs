@@ -15,7 +15,8 @@ const WRITERS: usize = 8;
 const MOST_CALLS_EACH: usize = 20_000;
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// Has the writers add to a counter until `trouble` is over, and checks the stored count.
+/// Has the writers add to a counter until `trouble` is over and each has landed an update since,
+/// and checks the stored count.
 async fn write_during(
     api: &Api<ConfigMap>,
     trouble: impl Future<Output = Result<()>>,
@@ -24,10 +25,13 @@ async fn write_during(
     let over = AtomicBool::new(false);
     let writer = async || {
         let mut outcomes = Vec::new();
-        while !over.load(Relaxed) && outcomes.len() < MOST_CALLS_EACH {
+        let mut done = false;
+        while !done && outcomes.len() < MOST_CALLS_EACH {
+            let calm = over.load(Relaxed);
             let result =
                 retry!(policy = Policy::CONTENDED, async { counter::increment(api, "a").await })
                     .await;
+            done = calm && result.is_ok();
             outcomes.push(result.map(drop).map_err(|error| (classify!(&error), error)));
             sleep(PAUSE).await;
         }
@@ -78,8 +82,9 @@ async fn connections_are_dropped() -> Result<()> {
     let proxy = Proxy::start(test_cluster::config("admin").await?).await?;
     let api = Cluster::at(proxy.config()).await?.api();
     write_during(&api, async {
-        for round in 0..40 {
-            sleep(10 * PAUSE).await;
+        for round in 0..20 {
+            // Long enough to reconnect, so that the cuts hit writes and not only handshakes.
+            sleep(30 * PAUSE).await;
             proxy.cut(round % 2 == 0);
         }
         Ok(())
