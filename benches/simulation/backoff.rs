@@ -28,6 +28,7 @@ pub enum Follows {
 
 impl Backoff {
     /// The wait after attempts that failed in these times. `draw` is from 0 to 1.
+    #[expect(clippy::cast_precision_loss, reason = "a count of attempts is exact in an f64")]
     pub fn wait(self, failed: &[f64], draw: f64) -> f64 {
         let growth = |factor: f64| failed[1..].iter().map(|_| factor).product::<f64>();
         let Self::Adaptive(Adaptive { follows, multiple, factor, cap }) = self else {
@@ -36,7 +37,7 @@ impl Backoff {
         let took = match follows {
             Follows::Last => failed[failed.len() - 1],
             Follows::Slowest => failed.iter().copied().fold(0.0, f64::max),
-            Follows::Mean => failed.iter().sum::<f64>() / failed.iter().map(|_| 1.0).sum::<f64>(),
+            Follows::Mean => failed.iter().sum::<f64>() / failed.len() as f64,
         };
         (multiple * took.max(1.0) * growth(factor)).min(cap) * draw
     }

@@ -26,13 +26,12 @@ struct Race {
 }
 
 impl Race {
-    /// How much of its targets a score uses up: above 1 is a miss.
-    fn share_of_targets(&self, score: Score) -> f64 {
+    fn meets_targets(&self, score: Score) -> bool {
         let time = score.time / self.backon.time;
         if self.writers == 64 && self.server.name == SERVERS[0].name {
-            (time / 0.6).max(score.attempts_per_update / 3.0)
+            time <= 0.6 && score.attempts_per_update <= 3.0
         } else {
-            time / 1.2
+            time <= 1.2
         }
     }
 }
@@ -52,7 +51,7 @@ fn main() {
         .filter_map(|&schedule| {
             let scores = races.iter().map(|race| {
                 let score = race.server.score(race.writers, Backoff::Adaptive(schedule));
-                (race.share_of_targets(score) <= 1.0).then_some(score)
+                race.meets_targets(score).then_some(score)
             });
             Some((schedule, scores.collect::<Option<_>>()?))
         })
