@@ -1,6 +1,6 @@
 //! The time to build many annotated functions, beside the same as backon closures.
 //!
-//!     cargo bench --bench build_time
+//!     cargo bench -p benches --bench build_time
 
 use std::fs;
 use std::path::Path;
@@ -70,7 +70,7 @@ fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let folder = &Path::new(env!("CARGO_TARGET_TMPDIR")).join("build-time");
     fs::create_dir_all(folder.join("src"))?;
-    fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock"))?;
+    fs::copy(root.join("../Cargo.lock"), folder.join("Cargo.lock"))?;
     let manifest = format!(
         r#"
         [workspace]
@@ -83,7 +83,7 @@ fn main() -> Result<()> {
         kube = {{ version = "5", default-features = false, features = ["client"] }}
         retry-runtime.path = '{}'
         "#,
-        root.join("retry-runtime").display()
+        root.join("../retry-runtime").display()
     );
     fs::write(folder.join("Cargo.toml"), manifest)?;
 

@@ -1,6 +1,6 @@
 //! The cost of a call that succeeds at once, beside the bare function and its peers.
 //!
-//!     cargo bench --bench success
+//!     cargo bench -p benches --bench success
 
 use std::hint::black_box;
 use std::pin::pin;

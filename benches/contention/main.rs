@@ -1,6 +1,6 @@
 //! Writers race on one object of a real API server, under each schedule in turn.
 //!
-//!     scripts/with-apiserver cargo bench --bench contention
+//!     scripts/with-apiserver cargo bench -p benches --bench contention
 
 mod chart;
 mod race;

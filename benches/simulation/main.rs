@@ -1,7 +1,7 @@
 //! Searches for the schedule of `Policy::CONTENDED` on a model of the API server.
 //! `benches/contention` confirms the choice on a real one.
 //!
-//!     cargo bench --bench simulation
+//!     cargo bench -p benches --bench simulation
 
 mod backoff;
 mod model;

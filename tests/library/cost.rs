@@ -35,7 +35,7 @@ async fn the_future_is_at_most_64_bytes_over_the_bare_one() {
                 live.spec.get_or_insert_default().replicas = Some(replicas);
                 api.replace(name, &PostParams::default(), &live).await
             }
-            size_of_val(&scale(&Api::all(test_cluster::replies::named("not-found").client()), "", 0))
+            size_of_val(&scale(&Api::all(kube::Client::new(retry_testkit::Server::new(), "default")), "", 0))
         }};
     }
     let bare = size!();

@@ -74,8 +74,10 @@ enum Snafu {
 async fn every_captured_reply_gets_its_class() {
     assert_eq!(replies::all().count(), 25);
     for reply in replies::all() {
-        let error =
-            kube::Api::<ConfigMap>::default_namespaced(reply.client()).get("a").await.unwrap_err();
+        let error = kube::Api::<ConfigMap>::default_namespaced(replies::client(&reply))
+            .get("a")
+            .await
+            .unwrap_err();
         let class = format!("{:?}", classify!(&error)).to_lowercase();
         assert_eq!(class, reply.class.replace('_', ""), "{}", reply.name);
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use kube::Result;
 use retry_runtime::{Policy, retry_on_conflict};
+use test_cluster::logged;
 use tracing::instrument;
 
-use crate::events::logged;
 use crate::flaky::{lands, write};
 
 #[derive(Debug)]

@@ -9,8 +9,12 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
 use kube::{Api, Client, Config, CustomResourceExt, Resource, ResourceExt};
+use tower::ServiceExt;
 
-use crate::{Tap, server, stand_in};
+use crate::{Tap, server};
+
+/// Makes the in-memory server slow enough for writers to race as they do on a network.
+const LATENCY: Duration = Duration::from_millis(1);
 
 /// Runs on an in-memory API server, or on a real one under scripts/with-apiserver.
 #[derive(clap::Parser)]
@@ -41,7 +45,20 @@ impl Cluster {
         if server::folder().is_ok() {
             return Self::real().await;
         }
-        Self::open(stand_in::client(&fresh_name()), Kind::InMemory).await
+        Self::in_memory().await
+    }
+
+    /// The test kit's server.
+    pub async fn in_memory() -> Result<Self> {
+        let server = retry_testkit::Server::new();
+        let slowed = tower::service_fn(move |request| {
+            let server = server.clone();
+            async move {
+                tokio::time::sleep(LATENCY).await;
+                server.oneshot(request).await
+            }
+        });
+        Self::open(Client::new(slowed, fresh_name()), Kind::InMemory).await
     }
 
     /// The script's server, or an error that says how to get it.
@@ -102,7 +119,7 @@ impl Cluster {
         Tap::new(self.client())
     }
 
-    /// Whether this is the stand-in, which has no watches and no admission.
+    /// Whether this is the in-memory server, which has no watches and no admission.
     pub fn is_in_memory(&self) -> bool {
         self.kind == Kind::InMemory
     }

@@ -6,15 +6,16 @@
 
 mod cluster;
 pub mod counter;
+mod log;
 mod proxy;
 pub mod replies;
 mod server;
-mod stand_in;
 mod tap;
 mod webhook;
 
 pub use cluster::{Cluster, ClusterArgs};
+pub use log::logged;
 pub use proxy::Proxy;
 pub use server::{SpareServer, config};
-pub use tap::{Exchange, Tap};
+pub use tap::Tap;
 pub use webhook::{Verdict, Webhook};

@@ -1,27 +1,9 @@
-//! Error replies captured from kube-apiserver 1.34.3, each with its class.
+//! The test kit's captured replies, as errors and clients of this workspace's kube.
 
 use http::Response;
 use kube::Client;
 use kube::client::Body;
-use serde::Deserialize;
-
-/// One captured reply.
-#[derive(Clone, Deserialize)]
-pub struct Reply {
-    /// What the tests call it.
-    pub name: String,
-    /// Its class, as `on` spells it.
-    pub class: String,
-    /// The HTTP status code.
-    pub http: u16,
-    /// The body, which need not be JSON.
-    pub body: String,
-}
-
-/// Every captured reply.
-pub fn all() -> impl Iterator<Item = Reply> {
-    include_str!("../api-errors.jsonl").lines().map(|line| serde_json::from_str(line).unwrap())
-}
+pub use retry_testkit::__private::{Reply, replies as all};
 
 /// The reply of that name.
 pub fn named(name: &str) -> Reply {
@@ -43,15 +25,12 @@ pub fn already_exists() -> kube::Error {
     error("already-exists")
 }
 
-impl Reply {
-    /// A client that gets this reply to every request.
-    pub fn client(&self) -> Client {
-        let reply = self.clone();
-        let service = tower::service_fn(move |_| std::future::ready(reply.response()));
-        Client::new(service, "default")
-    }
-
-    pub(crate) fn response(&self) -> http::Result<Response<Body>> {
-        Response::builder().status(self.http).body(self.body.clone().into_bytes().into())
-    }
+/// A client that gets `reply` to every request.
+pub fn client(reply: &Reply) -> Client {
+    let Reply { http, body, .. } = reply.clone();
+    let service = tower::service_fn(move |_| {
+        let body = Body::from(body.clone().into_bytes());
+        std::future::ready(Response::builder().status(http).body(body))
+    });
+    Client::new(service, "default")
 }

@@ -1,0 +1,89 @@
+//! An API server in memory.
+
+mod kinds;
+mod patch;
+mod refusal;
+mod route;
+mod store;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll};
+
+use crate::tap::Tap;
+use crate::wire::Service;
+pub(crate) use refusal::{Unsupported, unsupported};
+pub(crate) use route::serve;
+pub(crate) use store::Store;
+
+/// An API server in memory, as a tower service: `kube::Client::new(server.clone(), "default")`.
+///
+/// Clones share their objects. It starts with the namespace `default`, and serves any kind.
+/// [The crate's page](crate#the-in-memory-server) lists what it does. A request that it can't serve gets a
+/// 405 that says why.
+#[derive(Clone)]
+pub struct Server {
+    store: Arc<Mutex<Store>>,
+    tap: Tap,
+    service: Service,
+}
+
+impl Server {
+    /// A server with no objects but the namespace `default`.
+    pub fn new() -> Self {
+        let (store, tap) = (Arc::new(Mutex::new(Store::new(0))), Tap::default());
+        let shared = Arc::clone(&store);
+        let service = tap.on(Service::new(move |request| {
+            let store = Arc::clone(&shared);
+            async move {
+                // Lets other tasks run between a read and its write, as a network would.
+                tokio::task::yield_now().await;
+                Ok(serve(&mut store.lock().unwrap_or_else(PoisonError::into_inner), &request))
+            }
+        }));
+        Self { store, tap, service }
+    }
+
+    /// Declares that the kind with this plural, such as `"widgets"`, has no status subresource.
+    /// Its `status` is then written with the rest of the object.
+    #[must_use]
+    pub fn without_status(self, plural: &str) -> Self {
+        self.store.lock().unwrap_or_else(PoisonError::into_inner).without_status(plural);
+        self
+    }
+
+    /// Makes the next `times` writes to an object of this name lose their race: just before each,
+    /// a rival changes the object's annotation `rival`. A create is not counted.
+    pub fn lose_races(&self, name: &str, times: u32) {
+        self.tap.lose_races(name, times);
+    }
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}
+
+impl<B> tower_service::Service<http::Request<B>> for Server
+where
+    B: http_body::Body<Data: Send, Error: Into<crate::wire::BoxError>> + Send + 'static,
+{
+    type Response = http::Response<http_body_util::Full<bytes::Bytes>>;
+    type Error = crate::wire::BoxError;
+    type Future = crate::wire::Pending<Self::Response>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<B>) -> Self::Future {
+        self.service.call(request)
+    }
+}

@@ -1,0 +1,85 @@
+//! Whole requests and replies, and the tower service that any kube's client takes.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http_body::Body;
+use http_body_util::{BodyExt, Full};
+use serde_json::Value;
+
+pub type Request = http::Request<Bytes>;
+pub type Response = http::Response<Bytes>;
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+pub type Pending<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+
+/// A function from request to reply. It takes any body, so it fits `Client::new` in every kube.
+#[derive(Clone)]
+pub struct Service(Arc<dyn Fn(Request) -> Pending<Response> + Send + Sync>);
+
+impl Service {
+    pub fn new<F>(serve: impl Fn(Request) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Response, BoxError>> + Send + 'static,
+    {
+        Self(Arc::new(move |request| Box::pin(serve(request))))
+    }
+
+    pub fn send(&self, request: Request) -> Pending<Response> {
+        self.0(request)
+    }
+}
+
+impl<B> tower_service::Service<http::Request<B>> for Service
+where
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = http::Response<Full<Bytes>>;
+    type Error = BoxError;
+    type Future = Pending<Self::Response>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<B>) -> Self::Future {
+        let service = self.clone();
+        Box::pin(async move {
+            let (head, body) = request.into_parts();
+            let body = body.collect().await.map_err(Into::into)?.to_bytes();
+            Ok(service.send(Request::from_parts(head, body)).await?.map(Full::new))
+        })
+    }
+}
+
+/// Reads a reply to its end.
+pub async fn buffered<B: Body<Error: Into<BoxError>>>(
+    response: http::Response<B>,
+) -> Result<Response, BoxError> {
+    let (head, body) = response.into_parts();
+    Ok(Response::from_parts(head, body.collect().await.map_err(Into::into)?.to_bytes()))
+}
+
+/// A request of the kit's own. A `PATCH` is a merge patch.
+pub(crate) fn request(method: http::Method, path: &str, body: &Value) -> Request {
+    let is_patch = method == http::Method::PATCH;
+    let kind = if is_patch { "application/merge-patch+json" } else { "application/json" };
+    let body = if body.is_null() { Bytes::new() } else { body.to_string().into() };
+    let request = http::Request::builder().method(method).uri(path).header("content-type", kind);
+    request.body(body).expect("the path is from a request, or is encoded")
+}
+
+pub(crate) fn response(code: http::StatusCode, body: &Value) -> Response {
+    let mut response = Response::new(body.to_string().into());
+    *response.status_mut() = code;
+    response
+        .headers_mut()
+        .insert("content-type", http::HeaderValue::from_static("application/json"));
+    response
+}
+
+/// `Null` if the body is not JSON.
+pub(crate) fn json(body: &Bytes) -> Value {
+    serde_json::from_slice(body).unwrap_or_default()
+}
