@@ -41,3 +41,9 @@ pub fn policy(input: TokenStream) -> TokenStream {
 pub fn classify(input: TokenStream) -> TokenStream {
     expand::classify(input.into()).into()
 }
+
+/// `retrying!(api, policy)`, or with `crate = path`, `kube = path` or both after those.
+#[proc_macro]
+pub fn retrying(input: TokenStream) -> TokenStream {
+    expand::retrying(input.into()).into()
+}

@@ -26,14 +26,13 @@
 //! | Share one policy, and hold it to a budget | [`policy!`], [`Policy`] |
 //! | See retries in logs and metrics | [`RetryEvent`] |
 //! | Tell errors apart | [`classify!`], [`Class`], [`Classify`] |
-//! | Modify, upsert or create with no loop of your own | `ApiExt`, with the feature `kube-4` or `kube-5` |
+//! | Modify, upsert or create with no loop of your own | [`retrying!`] |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is only for generated code")]
 
 mod class;
 mod event;
-#[cfg(any(feature = "kube-4", feature = "kube-5"))]
 mod helpers;
 mod policy;
 mod schedule;
@@ -54,7 +53,8 @@ mod turn;
 pub use class::{Class, Classify};
 pub use event::{EventKind, RetryEvent};
 #[cfg(any(feature = "kube-4", feature = "kube-5"))]
-pub use helpers::{ApiExt, Outcome, Retrying};
+pub use helpers::ApiExt;
+pub use helpers::{Outcome, Retrying};
 pub use policy::Policy;
 
 #[doc = include_str!("../docs/classify.md")]
@@ -65,18 +65,26 @@ pub use retry_macros::policy;
 pub use retry_macros::retry;
 #[doc = include_str!("../docs/retry_on_conflict.md")]
 pub use retry_macros::retry_on_conflict;
+#[doc = include_str!("../docs/retrying.md")]
+pub use retry_macros::retrying;
 
 /// What generated code calls. It changes with the macros, which are pinned to this version.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__adapter as adapter;
     pub use crate::argument::{Probe, Reborrow};
     pub use crate::call::Call;
     pub use crate::classify::{
-        Referent, class_of, classified, no_kube, status_reader, unclassified,
+        Referent, StatusReader, class_of, classified, no_kube, status_reader, unclassified,
     };
+    pub use crate::helpers::adapter::{Adapter, Fault, NoMetadataApi, Reply, Request, Verb};
+    pub use crate::helpers::retrying;
     pub use crate::inference::{OutputType, no_observe, no_when, observe, output};
     pub use crate::policy::for_macros::*;
     pub use crate::turn::Key;
+    pub use serde::Serialize;
+    pub use serde::de::DeserializeOwned;
+    pub use serde_json::from_value;
 
     /// Imported by a glob, so the traits go unnamed.
     pub mod keep {

@@ -176,13 +176,15 @@ async fn ensure_created_leaves_an_existing_object_as_it_is() -> Result<()> {
 
 #[tokio::test]
 async fn ensure_created_tries_again_if_the_object_vanishes() -> Result<()> {
-    let (api, tap) = with_counter().await?;
+    let cluster = Cluster::start().await?;
+    let (api, rival, tap) = (cluster.api(), cluster.api(), cluster.tap());
+    tap.before(Method::POST, async move { drop(counter::create(&rival, "a").await.unwrap()) });
     tap.before(Method::GET, delete(api));
     assert!(matches!(
         tap.api().retrying(Policy::DEFAULT).ensure_created(&counter::new("a")).await?,
         Outcome::Created(_)
     ));
-    assert_eq!(tap.summary(), ["POST 409", "GET 404", "POST 201"]);
+    assert_eq!(tap.summary(), ["GET 404", "POST 409", "GET 404", "GET 404", "POST 201"]);
     Ok(())
 }
 
@@ -199,10 +201,10 @@ async fn an_object_being_deleted_already_exists_until_it_is_gone() -> Result<()>
     assert!(
         classify!(&error) == Class::AlreadyExists && error.to_string().contains("being deleted")
     );
-    assert_eq!(tap.log().len(), 2);
+    assert_eq!(tap.summary(), ["GET 200"]);
 
-    tap.before(Method::POST, async {});
-    tap.before(Method::POST, async move {
+    tap.before(Method::GET, async {});
+    tap.before(Method::GET, async move {
         api.retrying(Policy::DEFAULT)
             .modify("a", |live| live.finalizers_mut().clear())
             .await
@@ -270,6 +272,6 @@ async fn a_forbidden_request_is_an_error_with_no_retry() -> Result<()> {
             "{error}"
         );
     }
-    assert_eq!(tap.summary(), ["GET 403", "GET 403", "POST 403", "GET 403"]);
+    assert_eq!(tap.summary(), ["GET 403", "GET 403", "GET 403", "POST 403"]);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attempts;
+mod helpers;
 mod paths;
 mod policy;
 
@@ -113,19 +114,10 @@ pub fn policy(input: TokenStream) -> TokenStream {
 }
 
 pub fn classify(input: TokenStream) -> TokenStream {
-    let split = |input: ParseStream<'_>| {
-        let error: Expr = input.parse()?;
-        if !input.is_empty() {
-            input.parse::<Token![,]>()?;
-        }
-        Ok((error, input.parse::<TokenStream>()?))
-    };
-    let (error, options) = match split.parse2(input) {
+    let usage = "`classify!` takes an error, as in `classify!(&error)`";
+    let ([error], options) = match operands(input, usage) {
         Ok(parts) => parts,
-        Err(error) => {
-            let message = "`classify!` takes an error, as in `classify!(&error)`";
-            return Error::new(error.span(), message).into_compile_error();
-        }
+        Err(error) => return error.into_compile_error(),
     };
     let (options, errors) = Options::parse(options, Usage::Classify);
     if !errors.is_empty() {
@@ -135,6 +127,40 @@ pub fn classify(input: TokenStream) -> TokenStream {
     quote_spanned! {generated_at(error.span())=>
         #private::class_of(#private::Referent::of(&(#error)).peel().peel().peel().get(), #classify_args)
     }
+}
+
+pub fn retrying(input: TokenStream) -> TokenStream {
+    let usage = "`retrying!` takes an `Api` and a policy, as in `retrying!(api, Policy::DEFAULT)`";
+    let ([api, policy], options) = match operands(input, usage) {
+        Ok(parts) => parts,
+        Err(error) => return error.into_compile_error(),
+    };
+    let (options, errors) = Options::parse(options, Usage::Helpers);
+    if !errors.is_empty() {
+        return beside_errors(&errors, &TokenStream::new());
+    }
+    helpers::expand(&api, &policy.to_token_stream(), &Paths::new(&options))
+}
+
+/// Splits off the `N` expressions that come before the options.
+fn operands<const N: usize>(
+    input: TokenStream,
+    usage: &str,
+) -> syn::Result<([Expr; N], TokenStream)> {
+    let split = |input: ParseStream<'_>| {
+        let mut operands = Vec::new();
+        for _ in 0..N {
+            match input.parse()? {
+                Expr::Assign(option) => return Err(Error::new_spanned(option.left, usage)),
+                operand => operands.push(operand),
+            }
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok((operands.try_into().map_err(|_| input.error(usage))?, input.parse()?))
+    };
+    split.parse2(input).map_err(|error| Error::new(error.span(), usage))
 }
 
 fn beside_errors(errors: &[Error], expr: &TokenStream) -> TokenStream {

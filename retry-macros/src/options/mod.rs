@@ -18,6 +18,8 @@ pub enum Usage {
     Retry,
     Policy,
     Classify,
+    /// `retrying!`.
+    Helpers,
 }
 
 impl Usage {
@@ -30,7 +32,7 @@ impl Usage {
         match self {
             Self::Retry => NAMES,
             Self::Policy => &NAMES[..10],
-            Self::Classify => &["crate", "kube"],
+            Self::Classify | Self::Helpers => &["crate", "kube"],
         }
     }
 }
@@ -122,6 +124,7 @@ impl OptionParser {
                 "attempt" => options.attempt = Some(value.name()?),
                 "key" => options.key = Some(value.expr),
                 "crate" => options.runtime = Some(value.path()?),
+                _ if self.usage == Usage::Helpers => options.kube = Some(value.some_kube()?),
                 _ => options.kube = Some(value.kube()?),
             }
         }

@@ -167,6 +167,13 @@ impl Value<'_> {
         self.path().map(|path| if path.is_ident("none") { Kube::None } else { Kube::Path(path) })
     }
 
+    pub fn some_kube(&self) -> Result<Kube> {
+        match self.kube()? {
+            Kube::None => Err(self.error("the helpers send requests, so `kube` can't be `none`")),
+            path @ Kube::Path(_) => Ok(path),
+        }
+    }
+
     fn setting<T>(
         &self,
         keyword: Option<&str>,

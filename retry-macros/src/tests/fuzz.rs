@@ -82,6 +82,8 @@ fn any_tokens_give_code_or_a_message() {
                 expand::retry(quote::quote!(#options, #block)),
                 expand::policy(options.clone()),
                 expand::classify(quote::quote!(&error, #options)),
+                expand::retrying(quote::quote!(api, POLICY, #options)),
+                expand::retrying(options.clone()),
             ]
         }));
         let outputs =

@@ -12,7 +12,7 @@ const MOST_LINKS: usize = 1024;
 
 type Link<'a> = &'a (dyn Error + 'static);
 
-pub(super) fn read(error: Link<'_>, reader: StatusReader) -> Reading {
+pub(crate) fn read(error: Link<'_>, reader: StatusReader) -> Reading {
     find_status(error, reader).unwrap_or_else(|| {
         if links(error).any(|link| tells_of_conflict(&format!("{link}\n{link:?}"))) {
             Class::Conflict.into()

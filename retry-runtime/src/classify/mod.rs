@@ -9,21 +9,23 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::class::Class;
+pub(crate) use chain::read as read_chain;
 use dispatch::{Classifiable, MaybeDisplay};
 pub use referent::Referent;
-use status::StatusReader;
-pub use status::{no_kube, status_reader};
+pub use status::{StatusReader, no_kube, status_reader};
 
 /// What an error says that bears on retrying it.
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub(crate) class: Class,
+    /// The HTTP status code, or 0 if none was found.
+    pub(crate) code: u64,
     pub(crate) retry_after: Duration,
 }
 
 impl From<Class> for Reading {
     fn from(class: Class) -> Self {
-        Self { class, retry_after: Duration::ZERO }
+        Self { class, code: 0, retry_after: Duration::ZERO }
     }
 }
 

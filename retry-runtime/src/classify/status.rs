@@ -35,6 +35,7 @@ fn read(status: &Value) -> Reading {
     let seconds = status["details"]["retryAfterSeconds"].as_u64().unwrap_or_default();
     Reading {
         class: class(code, text("reason"), text("message")),
+        code,
         retry_after: Duration::from_secs(seconds),
     }
 }

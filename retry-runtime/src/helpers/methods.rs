@@ -1,211 +1,222 @@
-//! The helpers, against the version of kube that the parent module names.
+//! The helpers that users call.
 
-use std::fmt::Debug;
+use std::convert::Infallible;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::kube::api::{Api, Patch, PatchParams, PostParams};
-use super::kube::core::{Status, request};
-use super::kube::{self, Error, Resource};
-use crate::helpers::{ApiExt, Outcome, Retrying, Sealed, merge_patch};
-use crate::{Class, classify, retry};
+use super::adapter::{Adapter, Fault};
+use super::attempts::{Attempts, Ended, Stop};
+use super::json::{self, meta};
+use super::target::Target;
+use super::{Outcome, Part, Retrying};
+use crate::class::Class;
 
-impl<K> Sealed for Api<K> {}
-
-impl<K> ApiExt for Api<K> {}
-
-impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Retrying<'_, Api<K>> {
+impl<Api, K, Error, Kube> Retrying<'_, Api, Kube>
+where
+    Kube: Adapter<Api, Object = K, Error = Error>,
+    K: Clone + Serialize + DeserializeOwned,
+    Error: std::error::Error + 'static,
+{
     /// Reads the object, lets `change` change it, and writes the difference, if there is one.
     ///
-    /// Where the kind has a status subresource, the server ignores a change to `status` made here.
+    /// Where the kind has a status subresource, the server ignores a change to `status` made here,
+    /// and a warning is logged.
     ///
     /// # Errors
     ///
-    /// The last attempt's, such as 404 if the object doesn't exist.
+    /// Returns the error of the last attempt, such as a 404 if the object doesn't exist. A change
+    /// that can't be stored safely is an `Error::BuildRequest` that says why.
     pub async fn modify(
         &self,
         name: &str,
-        mut change: impl FnMut(&mut K),
+        change: impl FnMut(&mut K),
     ) -> Result<Outcome<K>, Error> {
-        retry!(crate = crate, kube = kube, policy = self.policy, async {
-            let live = self.api.get(name).await?;
-            self.write(name, Part::Object, live, &mut change).await
-        })
-        .await
+        infallible(self.modify_part("modify", name, Part::Object, always_ok(change)).await)
     }
 
-    /// Like `modify`, through the status subresource, where the server ignores a change to `spec`.
+    /// Like [`modify`](Self::modify), through the status subresource. It stores the status as the
+    /// type serialises it, defaults included.
+    ///
+    /// The server ignores most other changes made here, and a warning is logged.
     ///
     /// # Errors
     ///
-    /// The last attempt's, such as 404 if the object doesn't exist or has no status subresource.
+    /// As for `modify`. A kind with no status subresource gives a 404.
     pub async fn modify_status(
         &self,
         name: &str,
-        mut change: impl FnMut(&mut K),
+        change: impl FnMut(&mut K),
     ) -> Result<Outcome<K>, Error> {
-        retry!(crate = crate, kube = kube, policy = self.policy, async {
-            let live = self.api.get(name).await?;
-            self.write(name, Part::Status, live, &mut change).await
-        })
-        .await
+        infallible(self.modify_part("modify_status", name, Part::Status, always_ok(change)).await)
     }
 
-    /// Modifies the object that `new` names. If it is absent, runs `change` on a clone of `new`
-    /// and creates that.
+    /// Modifies the object that `new` names, even one that is being deleted. If it is absent, runs
+    /// `change` on a clone of `new` and creates that.
     ///
     /// It retries when someone else creates, changes or deletes the object first, whatever the
     /// policy's `on`.
     ///
     /// # Errors
     ///
-    /// The last attempt's, or `Error::BuildRequest` if `new` has no name.
-    pub async fn upsert(
-        &self,
-        new: &K,
-        mut change: impl FnMut(&mut K),
-    ) -> Result<Outcome<K>, Error> {
-        let name = name_of(new)?;
-        let mut existed = false;
-        retry!(
-            crate = crate,
-            kube = kube,
-            policy = self.policy,
-            when = |error| match class(error) {
-                Class::Conflict | Class::AlreadyExists => true,
-                // A 404 from the create is a missing namespace or kind, which is no race.
-                Class::NotFound => existed,
-                _ => false,
-            },
-            async {
-                let live = self.api.get_opt(name).await?;
-                existed = live.is_some();
-                if let Some(live) = live {
-                    return self.write(name, Part::Object, live, &mut change).await;
-                }
-                let mut object = new.clone();
-                change(&mut object);
-                keeps_name(&object, name)?;
-                self.api.create(&PostParams::default(), &object).await.map(Outcome::Created)
-            }
-        )
-        .await
+    /// As for [`modify`](Self::modify), and `Error::BuildRequest` if `new` has no name, or a
+    /// namespace that isn't the `Api`'s.
+    pub async fn upsert(&self, new: &K, change: impl FnMut(&mut K)) -> Result<Outcome<K>, Error> {
+        infallible(self.modify_or_create("upsert", new, always_ok(change)).await)
     }
 
-    /// Creates `new`, or returns the object of that name that is there, as it is. That holds also
-    /// when the create is forbidden and the object exists.
+    /// Like [`modify`](Self::modify), with a closure that can fail or return a value. The value is
+    /// that of the attempt that landed.
     ///
     /// # Errors
     ///
-    /// The last attempt's, or `Error::BuildRequest` if `new` has no name. An object that is being
-    /// deleted is an `AlreadyExists` error, which is retried if the policy's `on` holds that.
-    pub async fn ensure_created(&self, new: &K) -> Result<Outcome<K>, Error> {
-        let name = name_of(new)?;
-        let mut vanished = false;
-        retry!(crate = crate, kube = kube, policy = self.policy, when = |_| vanished, async {
-            vanished = false;
-            let refusal = match self.api.create(&PostParams::default(), new).await {
-                Ok(created) => return Ok(Outcome::Created(created)),
-                Err(refusal) => refusal,
-            };
-            let refused_as = class(&refusal);
-            if !matches!(refused_as, Class::AlreadyExists | Class::Forbidden) {
-                return Err(refusal);
-            }
-            match self.api.get_opt(name).await {
-                Ok(Some(live)) if live.meta().deletion_timestamp.is_some() => {
-                    Err(being_deleted(name))
-                }
-                Ok(Some(live)) => Ok(Outcome::Unchanged(live)),
-                Ok(None) => {
-                    vanished = refused_as == Class::AlreadyExists;
-                    Err(refusal)
-                }
-                Err(error)
-                    if refused_as == Class::Forbidden && class(&error) == Class::Forbidden =>
-                {
-                    Err(refusal)
-                }
-                Err(error) => Err(error),
-            }
-        })
-        .await
-    }
-
-    async fn write(
+    /// As for `modify`. If `change` fails, its error is returned, and nothing is written or retried.
+    pub async fn try_modify<T, E: From<Error>>(
         &self,
         name: &str,
+        change: impl Fn(&mut K) -> Result<T, E>,
+    ) -> Result<(Outcome<K>, T), E> {
+        self.modify_part("try_modify", name, Part::Object, change).await.map_err(either)
+    }
+
+    /// Like [`modify_status`](Self::modify_status), with a closure that can fail or return a value.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_modify`](Self::try_modify).
+    pub async fn try_modify_status<T, E: From<Error>>(
+        &self,
+        name: &str,
+        change: impl Fn(&mut K) -> Result<T, E>,
+    ) -> Result<(Outcome<K>, T), E> {
+        self.modify_part("try_modify_status", name, Part::Status, change).await.map_err(either)
+    }
+
+    /// Like [`upsert`](Self::upsert), with a closure that can fail or return a value.
+    ///
+    /// # Errors
+    ///
+    /// As for `upsert` and [`try_modify`](Self::try_modify).
+    pub async fn try_upsert<T, E: From<Error>>(
+        &self,
+        new: &K,
+        change: impl Fn(&mut K) -> Result<T, E>,
+    ) -> Result<(Outcome<K>, T), E> {
+        self.modify_or_create("try_upsert", new, change).await.map_err(either)
+    }
+
+    /// Returns the object that `new` names, as it is. It creates `new` only if that object is
+    /// absent, or the read is forbidden.
+    ///
+    /// # Errors
+    ///
+    /// Returns the error of the last attempt, or `Error::BuildRequest` if `new` has no name, or a
+    /// namespace that isn't the `Api`'s. An object that is being deleted is an `AlreadyExists`
+    /// error, which is retried if the policy's `on` holds that.
+    pub async fn ensure_created(&self, new: &K) -> Result<Outcome<K>, Error> {
+        let name = &self.name_of(new).map_err(Kube::error)?;
+        let target = &Target { helper: self, operation: "ensure_created", name };
+        target.cached().map_err(Kube::error)?;
+        let mut attempts = Attempts::new(target);
+        loop {
+            if let Some(result) = attempts.run(target.find_or_create(new)).await {
+                return infallible(result.map(|outcome| (outcome, ())));
+            }
+        }
+    }
+
+    async fn modify_part<T, E>(
+        &self,
+        operation: &'static str,
+        name: &str,
         part: Part,
-        live: K,
-        change: &mut impl FnMut(&mut K),
-    ) -> Result<Outcome<K>, Error> {
-        let Some(patch) = patch_for(name, &live, change)? else {
-            return Ok(Outcome::Unchanged(live));
+        mut change: impl FnMut(&mut K) -> Result<T, E>,
+    ) -> Result<(Outcome<K>, T), Ended<Error, E>> {
+        let target = &Target { helper: self, operation, name };
+        let mut copy = target.cached().map_err(Self::ended)?;
+        let uid = copy.and_then(|copy| meta(copy, "uid"));
+        let mut attempts = Attempts::new(target);
+        loop {
+            let attempt = async {
+                if let Some(copy) = copy.take() {
+                    if let Some(done) = target.update_copy(copy, part, &mut change).await {
+                        return done;
+                    }
+                }
+                let live = target.get().await.map_err(Stop::Server)?;
+                target.update(&live, uid, part, &mut change).await
+            };
+            if let Some(result) = attempts.run(attempt).await {
+                return result;
+            }
+        }
+    }
+
+    async fn modify_or_create<T, E>(
+        &self,
+        operation: &'static str,
+        new: &K,
+        mut change: impl FnMut(&mut K) -> Result<T, E>,
+    ) -> Result<(Outcome<K>, T), Ended<Error, E>> {
+        let name = &self.name_of(new).map_err(Self::ended)?;
+        let target = &Target { helper: self, operation, name };
+        let mut copy = target.cached().map_err(Self::ended)?;
+        let is_race = |error: &Error| {
+            let class = Target::<Api, Kube>::read(error).class;
+            matches!(class, Class::Conflict | Class::NotFound)
         };
-        let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
-        let stored = match part {
-            Part::Object => self.api.patch(name, &params, &patch).await?,
-            Part::Status => self.api.patch_status(name, &params, &patch).await?,
-        };
-        Ok(if stored.meta().resource_version == live.meta().resource_version {
-            Outcome::Unchanged(stored)
-        } else {
-            Outcome::Updated(stored)
-        })
+        let mut attempts = Attempts::new(target);
+        loop {
+            let attempt = async {
+                if let Some(copy) = copy.take() {
+                    if let Some(done) = target.update_copy(copy, Part::Object, &mut change).await {
+                        return done;
+                    }
+                }
+                let Some(live) = target.get_opt().await.map_err(Stop::Server)? else {
+                    return target.create_changed(new, &mut change).await;
+                };
+                match target.update(&live, None, Part::Object, &mut change).await {
+                    Err(Stop::Server(error)) if is_race(&error) => Err(Stop::Race(error)),
+                    done => done,
+                }
+            };
+            if let Some(result) = attempts.run(attempt).await {
+                return result;
+            }
+        }
+    }
+
+    /// The name of `new`, which must belong in the `Api`'s namespace.
+    fn name_of(&self, new: &K) -> Result<String, Fault> {
+        let new = json::of(new)?;
+        let name = meta(&new, "name").ok_or_else(Fault::no_name)?;
+        Target { helper: self, operation: "", name }.check_namespace(&format!("{name:?}"), &new)?;
+        Ok(name.to_owned())
+    }
+
+    fn ended<E>(fault: Fault) -> Ended<Error, E> {
+        Ended::Kube(Kube::error(fault))
     }
 }
 
-enum Part {
-    Object,
-    Status,
-}
-
-/// What `change` does to `live`, as a patch that the server takes only while `live` is current.
-fn patch_for<K: Resource + Clone + Serialize>(
-    name: &str,
-    live: &K,
-    change: &mut impl FnMut(&mut K),
-) -> Result<Option<Value>, Error> {
-    let Some(version) = &live.meta().resource_version else {
-        return Err(invalid(format!(
-            "{name:?} has no resourceVersion, so a write could lose an update"
-        )));
-    };
-    let mut changed = live.clone();
-    change(&mut changed);
-    keeps_name(&changed, name)?;
-    changed.meta_mut().resource_version = Some(version.clone());
-
-    let json = |object| serde_json::to_value(object).map_err(Error::SerdeError);
-    Ok(merge_patch::between(&json(live)?, &json(&changed)?).map(|mut patch| {
-        patch["metadata"]["resourceVersion"] = version.as_str().into();
-        patch
-    }))
-}
-
-fn class(error: &Error) -> Class {
-    classify!(error, crate = crate, kube = kube)
-}
-
-fn name_of(object: &impl Resource) -> Result<&str, Error> {
-    let name = object.meta().name.as_deref().filter(|name| !name.is_empty());
-    name.ok_or_else(|| invalid("the object has no name: set metadata.name".to_owned()))
-}
-
-fn keeps_name(changed: &impl Resource, name: &str) -> Result<(), Error> {
-    if changed.meta().name.as_deref() == Some(name) {
-        return Ok(());
+fn always_ok<K>(mut change: impl FnMut(&mut K)) -> impl FnMut(&mut K) -> Result<(), Infallible> {
+    move |object| {
+        change(object);
+        Ok(())
     }
-    Err(invalid(format!("the closure changed metadata.name, which must stay {name:?}")))
 }
 
-fn invalid(message: String) -> Error {
-    Error::BuildRequest(request::Error::Validation(message))
+fn infallible<T, Error>(result: Result<(T, ()), Ended<Error, Infallible>>) -> Result<T, Error> {
+    match result {
+        Ok((outcome, ())) => Ok(outcome),
+        Err(Ended::Kube(error)) => Err(error),
+    }
 }
 
-fn being_deleted(name: &str) -> Error {
-    let message = format!("object is being deleted: {name:?} already exists");
-    Error::Api(Status::failure(&message, "AlreadyExists").with_code(409).boxed())
+fn either<Error, E: From<Error>>(ended: Ended<Error, E>) -> E {
+    match ended {
+        Ended::Kube(error) => error.into(),
+        Ended::Closure(error) => error,
+    }
 }

@@ -1,85 +1,94 @@
 //! Ready-made read, change and write loops on `kube::Api`.
 
-mod merge_patch;
+#[macro_use]
+pub mod adapter;
+mod attempts;
+mod cached;
+mod create;
+#[cfg(any(feature = "kube-4", feature = "kube-5"))]
+mod ext;
+mod faults;
+mod json;
+mod merge;
+mod methods;
+mod outcome;
+mod patch;
+mod reply;
+mod target;
+mod update;
+
+use std::marker::PhantomData;
 
 use crate::policy::Policy;
+use adapter::{Adapter, ByFeature};
+use cached::Cached;
+#[cfg(any(feature = "kube-4", feature = "kube-5"))]
+pub use ext::ApiExt;
+pub use outcome::Outcome;
 
-// One implementation, compiled once against each major version of kube.
-
-#[cfg(feature = "kube-4")]
-#[path = "."]
-mod v4 {
-    use kube4 as kube;
-    mod methods;
-}
-
-#[cfg(feature = "kube-5")]
-#[path = "."]
-#[allow(clippy::duplicate_mod)]
-mod v5 {
-    use ::kube;
-    mod methods;
-}
-
-/// Adds [`retrying`](Self::retrying) to `kube::Api`. It needs the feature `kube-4` or `kube-5`,
-/// whichever matches your kube.
+/// An `Api` with a [`Policy`], from [`retrying!`](crate::retrying!), whose page says what a write
+/// stores.
 ///
-/// ```
-/// use k8s_openapi::api::apps::v1::Deployment;
-/// use retry_runtime::{ApiExt, Policy};
-///
-/// async fn scale(api: &kube::Api<Deployment>, name: &str) -> kube::Result<Deployment> {
-///     let scaled = api
-///         .retrying(Policy::DEFAULT)
-///         .modify(name, |live| live.spec.get_or_insert_default().replicas = Some(3))
-///         .await?;
-///     Ok(scaled.into_inner())
-/// }
-/// ```
-pub trait ApiExt: Sealed + Sized {
-    /// Offers [helpers](Retrying) that retry by `policy`.
-    fn retrying(&self, policy: Policy) -> Retrying<'_, Self> {
-        Retrying { api: self, policy }
-    }
-}
-
-pub trait Sealed {}
-
-/// An `Api` with a [`Policy`], from [`ApiExt::retrying`].
-///
-/// A typed `get` and `replace` erases the fields that the Rust type doesn't know. These helpers
-/// keep them, by sending only the difference, as a merge patch that carries the resourceVersion
-/// that they read. So:
-///
-/// - They need the `get` and `patch` verbs, and `create` to create.
-/// - A list that the closure changed is replaced whole, and its items lose any unknown fields.
-/// - A field set to JSON `null` is removed.
-///
-/// The closure runs once for each attempt. For a change that can fail or must await, use
-/// [the attribute](macro@crate::retry_on_conflict).
+/// In the methods, `K` is the `Api`'s object and `Error` is `kube::Error`.
 #[derive(Debug)]
 #[must_use = "this does nothing until one of its methods is awaited"]
-pub struct Retrying<'a, Api> {
+pub struct Retrying<'a, Api, Kube = ByFeature> {
     api: &'a Api,
     policy: Policy,
+    cached: Option<Cached>,
+    in_turn: bool,
+    field_manager: Option<String>,
+    dry_run: bool,
+    kube: PhantomData<fn() -> Kube>,
 }
 
-/// What a [helper](Retrying) did, with the object as the server now has it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome<K> {
-    /// The object was absent, and this call created it.
-    Created(K),
-    /// This call changed the object.
-    Updated(K),
-    /// The stored object is as it was.
-    Unchanged(K),
+#[allow(missing_docs)]
+pub fn retrying<Api, Kube>(api: &Api, policy: Policy) -> Retrying<'_, Api, Kube> {
+    let (cached, field_manager, kube) = (None, None, PhantomData);
+    Retrying { api, policy, cached, in_turn: false, field_manager, dry_run: false, kube }
 }
 
-impl<K> Outcome<K> {
-    /// The object, whatever happened to it.
-    pub fn into_inner(self) -> K {
-        match self {
-            Self::Created(object) | Self::Updated(object) | Self::Unchanged(object) => object,
-        }
+impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api, Kube> {
+    /// Tries `object` in place of the first read, so that a current copy costs one request.
+    ///
+    /// - The request is a JSON patch, in which the server checks the version and each old value.
+    ///   If it refuses, or one request can't be made safely, the helper reads and goes on. That
+    ///   costs no step, wait or event, but the closure runs once more.
+    /// - A copy never decides that nothing changes, or that the closure failed: a read confirms it.
+    /// - If the name now has another UID, `modify` and its kin return a 404 and write nothing.
+    ///   `upsert` goes on from a read.
+    /// - A copy of another name or namespace is an error.
+    ///
+    /// The copy may be trimmed, but the server can't check what the closure only read, or tried to
+    /// remove and didn't find. Don't trim those fields.
+    pub fn cached(mut self, object: &K) -> Self {
+        self.cached = Some(Cached(json::of(object)));
+        self
     }
+
+    /// Has this process's calls on one object take turns, as the
+    /// [`key` option](macro@crate::retry_on_conflict#key) does. The key is the object's URL path.
+    pub fn in_turn(mut self) -> Self {
+        self.in_turn = true;
+        self
+    }
+
+    /// Names the field manager of every write.
+    pub fn field_manager(mut self, name: impl Into<String>) -> Self {
+        self.field_manager = Some(name.into());
+        self
+    }
+
+    /// Has the server check every write and store none. The [`Outcome`] is what would have happened.
+    pub fn dry_run(mut self) -> Self {
+        self.dry_run = true;
+        self
+    }
+}
+
+/// Which endpoint a write goes to.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Object,
+    Status,
 }

@@ -1,0 +1,31 @@
+//! `retrying!`: a local type that adapts the user's kube. The runtime's `adapter` module explains it.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
+use syn::Expr;
+
+use super::Paths;
+
+pub fn expand(api: &Expr, policy: &TokenStream, paths: &Paths) -> TokenStream {
+    let Paths { runtime, private, kube, .. } = paths;
+    // The user's expressions stay outside the block, so a temporary lives to the statement's end.
+    // As an argument, `&api` is coerced through any reference or `Arc`.
+    quote_spanned! {Span::mixed_site()=>
+        ({
+            #[derive(::core::fmt::Debug)]
+            struct __RetryKube;
+            #private::adapter!(__RetryKube, #kube);
+            impl __RetryKube {
+                fn retrying<K>(
+                    self,
+                    api: &#kube::Api<K>,
+                    policy: #runtime::Policy,
+                ) -> #runtime::Retrying<'_, #kube::Api<K>, Self> {
+                    #private::retrying(api, policy)
+                }
+            }
+            __RetryKube
+        })
+        .retrying(&(#api), #policy)
+    }
+}

@@ -1,0 +1,88 @@
+//! The errors that the helpers raise themselves.
+
+use serde_json::json;
+
+use super::adapter::Fault;
+use super::merge::Refusal;
+
+impl From<serde_json::Error> for Fault {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Serde(error)
+    }
+}
+
+impl Fault {
+    pub(super) fn no_name() -> Self {
+        Self::Invalid("the object has no name: set metadata.name".to_owned())
+    }
+
+    pub(super) fn no_version(name: &str) -> Self {
+        Self::Invalid(format!("{name:?} has no resourceVersion, so a write could lose an update"))
+    }
+
+    pub(super) fn renamed(name: &str) -> Self {
+        Self::Invalid(format!("the closure changed metadata.name, which must stay {name:?}"))
+    }
+
+    pub(super) fn other_copy(name: &str, found: &str) -> Self {
+        Self::Invalid(format!(
+            "the cached copy has the name {found:?}, but the call is for {name:?}"
+        ))
+    }
+
+    pub(super) fn other_namespace(what: &str, found: &str, expected: &str) -> Self {
+        Self::Invalid(format!(
+            "{what} is in the namespace {found:?}, but the Api is for the namespace {expected:?}"
+        ))
+    }
+
+    pub(super) fn stale_copy(name: &str, put: &str, live: &str) -> Self {
+        Self::Invalid(format!(
+            "the closure replaced {name:?}, now at resourceVersion {live}, with a stale copy from \
+             resourceVersion {put}, which would undo the writes in between: change the fields of the \
+             object that the closure is given"
+        ))
+    }
+
+    pub(super) fn unmergeable(name: &str, refusal: Refusal) -> Self {
+        let why = match refusal {
+            Refusal::UnclearItem(list) => format!(
+                "items of {list} hold fields that the Rust type doesn't know, and it is unclear \
+                 which item became which: add those fields to the type, or change, add and remove \
+                 items in separate calls"
+            ),
+            Refusal::Unparsable(error) => {
+                format!("the Rust type couldn't parse the result: {error}")
+            }
+            Refusal::NotReadBack(path) => {
+                format!("the Rust type wouldn't read {path} back as the closure set it")
+            }
+        };
+        Self::Invalid(format!("nothing was written to {name:?}, since {why}"))
+    }
+
+    pub(super) fn recreated(name: &str, uid: &str) -> Self {
+        let message = format!(
+            "{name:?} with the cached copy's UID {uid} not found: it was deleted and created again"
+        );
+        Self::status(404, "NotFound", &message)
+    }
+
+    pub(super) fn being_deleted(name: &str) -> Self {
+        Self::status(
+            409,
+            "AlreadyExists",
+            &format!("object is being deleted: {name:?} already exists"),
+        )
+    }
+
+    pub(super) fn created_meanwhile(name: &str) -> Self {
+        Self::status(409, "AlreadyExists", &format!("{name:?} already exists"))
+    }
+
+    fn status(code: u16, reason: &str, message: &str) -> Self {
+        Self::Status(
+            json!({"status": "Failure", "code": code, "reason": reason, "message": message}),
+        )
+    }
+}

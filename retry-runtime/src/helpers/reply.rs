@@ -1,0 +1,78 @@
+//! What the reply to a write says of the change that was asked for.
+
+use serde_json::Value;
+
+use super::Part;
+use super::json::{keys_of_both, meta};
+
+/// The metadata that a closure has reason to change. The rest is the server's.
+const USERS_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+
+/// An object before a write, as it was asked to be, and as the server answered.
+#[derive(Clone, Copy)]
+pub(super) struct Write<'a> {
+    pub old: &'a Value,
+    pub asked: &'a Value,
+    pub reply: &'a Value,
+}
+
+impl Write<'_> {
+    /// A dry run keeps the version, and so does a write that ends a deletion.
+    pub(super) fn is_change(self) -> bool {
+        meta(self.old, "resourceVersion") != meta(self.reply, "resourceVersion") || self.took()
+    }
+
+    /// Logs a warning if the server ignored a part that has another method.
+    pub(super) fn warn_of_ignored(self, part: Part, operation: &str, name: &str) {
+        let (fields, method): (Vec<_>, _) = match part {
+            Part::Object => (vec![("status".to_owned(), self.field("status"))], "modify_status"),
+            Part::Status => {
+                let metadata = self.field("metadata");
+                let metadata =
+                    USERS_METADATA.map(|it| (format!("metadata.{it}"), metadata.field(it)));
+                let rest = keys_of_both(self.old, self.asked)
+                    .filter(|key| !["status", "metadata", "apiVersion", "kind"].contains(key));
+                (
+                    rest.map(|key| (key.to_owned(), self.field(key))).chain(metadata).collect(),
+                    "modify",
+                )
+            }
+        };
+        for (field, _) in fields.iter().filter(|(_, it)| it.was_asked() && !it.took()) {
+            tracing::warn!(
+                target: "retry_runtime",
+                operation,
+                object = name,
+                "the server ignored the change to {field}: make it with `{method}`"
+            );
+        }
+    }
+
+    fn field(self, key: &str) -> Self {
+        Self { old: &self.old[key], asked: &self.asked[key], reply: &self.reply[key] }
+    }
+
+    fn was_asked(self) -> bool {
+        differ(self.old, self.asked)
+    }
+
+    /// Whether the reply differs from the old object anywhere that it was asked to.
+    fn took(self) -> bool {
+        if self.asked.is_object() {
+            return keys_of_both(self.old, self.asked).any(|key| self.field(key).took());
+        }
+        self.was_asked() && differ(self.old, self.reply)
+    }
+}
+
+/// The server leaves out what is empty, as `finalizers_mut()` makes a list that was absent.
+fn differ(one: &Value, other: &Value) -> bool {
+    fn is_empty(value: &Value) -> bool {
+        match value {
+            Value::Object(fields) => fields.values().all(is_empty),
+            Value::Array(items) => items.is_empty(),
+            value => value.is_null(),
+        }
+    }
+    one != other && !(is_empty(one) && is_empty(other))
+}

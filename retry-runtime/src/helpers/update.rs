@@ -1,0 +1,99 @@
+//! One attempt to change an object that exists.
+
+use serde_json::Value;
+
+use super::adapter::{Adapter, Fault};
+use super::attempts::Stop;
+use super::json::{self, meta};
+use super::merge::{Views, merge};
+use super::patch::Patch;
+use super::reply::Write;
+use super::target::Target;
+use super::{Outcome, Part, cached};
+
+/// An attempt's result, with what the closure returned.
+pub(super) type Done<K, T, Error, E> = Result<(Outcome<K>, T), Stop<Error, E>>;
+
+/// The typed object on each side of the closure, and what that returned.
+struct Edit<T> {
+    before: Value,
+    after: Value,
+    returned: T,
+}
+
+impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
+    /// Writes from the cached copy. `None` if it takes a read to go on.
+    pub(super) async fn update_copy<T, E>(
+        &self,
+        copy: &Value,
+        part: Part,
+        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+    ) -> Option<Done<Kube::Object, T, Kube::Error, E>> {
+        let Edit { before, after, returned } =
+            self.edit(serde::Deserialize::deserialize(copy).ok()?, change).ok()?;
+        let patch = cached::patch::<Kube::Object>(&before, &after, part)?;
+        Some(match self.patch(part, patch).await {
+            Err(error) if Self::is_refusal(&error) => return None,
+            Err(error) => Err(Stop::Server(error)),
+            Ok(reply) => self.outcome(part, &before, &after, &reply).map(|it| (it, returned)),
+        })
+    }
+
+    /// Writes from what a read gave. With `uid`, the object must be that one.
+    pub(super) async fn update<T, E>(
+        &self,
+        live: &str,
+        uid: Option<&str>,
+        part: Part,
+        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+    ) -> Done<Kube::Object, T, Kube::Error, E> {
+        let stored: Value = serde_json::from_str(live)?;
+        if let Some(uid) = uid.filter(|&uid| meta(&stored, "uid") != Some(uid)) {
+            return Err(Fault::recreated(self.name, uid).into());
+        }
+        let version =
+            meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(self.name))?;
+        let Edit { before, after, returned } = self.edit(serde_json::from_str(live)?, change)?;
+        let views = Views { stored: &stored, before: &before, after: &after };
+        let merged = merge(views, part, json::retype::<Kube::Object>)
+            .map_err(|refusal| Fault::unmergeable(self.name, refusal))?;
+        drop((before, after));
+        if merged == stored {
+            return Ok((Outcome::Unchanged(serde_json::from_str(live)?), returned));
+        }
+        let patch = Patch::between(&stored, &merged, version);
+        let reply = self.patch(part, patch).await.map_err(Stop::Server)?;
+        Ok((self.outcome(part, &stored, &merged, &reply)?, returned))
+    }
+
+    fn edit<T, E>(
+        &self,
+        mut object: Kube::Object,
+        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+    ) -> Result<Edit<T>, Stop<Kube::Error, E>> {
+        let before = json::of(&object)?;
+        let returned = change(&mut object).map_err(Stop::Closure)?;
+        let mut after = json::of(&object)?;
+        self.check_changed(&after)?;
+        if let Some(live) = meta(&before, "resourceVersion") {
+            if let Some(put) = meta(&after, "resourceVersion").filter(|&put| put != live) {
+                return Err(Fault::stale_copy(self.name, put, live).into());
+            }
+            after["metadata"]["resourceVersion"] = live.into();
+        }
+        Ok(Edit { before, after, returned })
+    }
+
+    fn outcome<E>(
+        &self,
+        part: Part,
+        old: &Value,
+        asked: &Value,
+        reply: &str,
+    ) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, E>> {
+        let object = serde_json::from_str(reply)?;
+        let write = Write { old, asked, reply: &serde_json::from_str(reply)? };
+        write.warn_of_ignored(part, self.operation, self.name);
+        Ok(if write.is_change() { Outcome::Updated(object) } else { Outcome::Unchanged(object) })
+    }
+}

@@ -1,0 +1,172 @@
+//! `.cached`. What it stores is tested beside the reads, in `stored`.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use kube::api::{Api, DeleteParams};
+use retry_runtime::{Class, Outcome, Policy, classify, policy, retrying};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use test_cluster::{Cluster, Tap, counter};
+
+use crate::thing::{self, Thing};
+
+/// Shows that a copy costs no step, wait or event.
+const ONE_STEP: Policy = policy!(steps = 1, observe = |event| panic!("{event:?}"));
+
+async fn with_copy() -> Result<(Api<ConfigMap>, Tap, Arc<ConfigMap>)> {
+    let cluster = Cluster::start().await?;
+    let copy = counter::create(&cluster.api(), "a").await?;
+    Ok((cluster.api(), cluster.tap(), Arc::new(copy)))
+}
+
+#[tokio::test]
+async fn a_current_copy_costs_one_request_even_if_it_is_trimmed() -> Result<()> {
+    let (api, tap, copy) = with_copy().await?;
+    let tapped = tap.api::<ConfigMap>();
+    let mut copy =
+        retrying!(tapped, ONE_STEP).cached(&copy).modify("a", counter::add_one).await?.into_inner();
+    (copy.data, copy.metadata.managed_fields) = (None, None);
+    let label = |live: &mut ConfigMap| drop(live.labels_mut().insert("a.b/c".into(), "v".into()));
+    let outcome =
+        retrying!(tapped, ONE_STEP).cached(&copy).upsert(&counter::new("a"), label).await?;
+    assert!(outcome.is_changed());
+    assert_eq!(tap.summary(), ["PATCH 200", "PATCH 200"]);
+    assert_eq!(counter::read(&api, "a").await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_partial_type_and_a_status_cost_one_request_too() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Counts {
+        old: u8,
+        new: Option<u8>,
+    }
+    let (raw, tap) = thing::stored(json!({"old": 1, "x": 1})).await?;
+    let copy = json!(thing::set_status(&raw, json!({"old": 1, "x": 1})).await?);
+    let api = tap.api::<Thing<Counts, Counts>>();
+    let copy = retrying!(api, ONE_STEP)
+        .cached(&serde_json::from_value(copy)?)
+        .modify("a", |live| live.spec = Counts { old: 2, new: Some(3) })
+        .await?;
+    retrying!(api, ONE_STEP)
+        .cached(&copy.into_inner())
+        .modify_status("a", |live| live.status = Some(live.spec.clone()))
+        .await?;
+    assert_eq!(tap.summary(), ["PATCH 200", "PATCH 200"]);
+    let (live, both) = (raw.get("a").await?, json!({"old": 2, "new": 3, "x": 1}));
+    assert_eq!((live.spec, live.status), (both.clone(), Some(both)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn what_was_trimmed_from_a_copy_is_not_erased() -> Result<()> {
+    let (api, tap, copy) = with_copy().await?;
+    let trimmed = ConfigMap { data: None, ..(*copy).clone() };
+    let add = |live: &mut ConfigMap| {
+        drop(live.data.get_or_insert_default().insert("k".into(), "v".into()))
+    };
+    retrying!(tap.api(), ONE_STEP).cached(&trimmed).modify("a", add).await?;
+    assert_eq!(tap.summary(), ["PATCH 422", "GET 200", "PATCH 200"]);
+    assert_eq!(api.get("a").await?.data.unwrap().len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stale_copy_costs_a_read_and_no_step() -> Result<()> {
+    let (api, tap, copy) = with_copy().await?;
+    let tapped = tap.api::<ConfigMap>();
+    let helper = retrying!(tapped, ONE_STEP).cached(&copy);
+    tap.lose_races("a", 1);
+    helper.modify("a", counter::add_one).await?;
+    helper.modify("a", counter::add_one).await?;
+    let expected = ["PATCH 409", "GET 200", "PATCH 200", "PATCH 422", "GET 200", "PATCH 200"];
+    assert_eq!(
+        (tap.summary(), counter::read(&api, "a").await?),
+        (expected.map(String::from).into(), 2)
+    );
+
+    // The copy is tried once for each call, not for each attempt.
+    tap.lose_races("a", 3);
+    retrying!(tapped, policy!(steps = 3)).cached(&copy).modify("a", counter::add_one).await?;
+    assert_eq!((tap.log().len() - expected.len(), counter::read(&api, "a").await?), (7, 3));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_copy_never_decides_that_nothing_changes_or_that_the_closure_failed() -> Result<()> {
+    let (api, tap, copy) = with_copy().await?;
+    let tapped = tap.api::<ConfigMap>();
+    let helper = retrying!(tapped, ONE_STEP).cached(&copy);
+    let reset = |live: &mut ConfigMap| live.data = counter::new("a").data;
+    let needs_one = |live: &mut ConfigMap| {
+        ensure!(counter::value(live) == 1, "not yet");
+        counter::add_one(live);
+        Ok(())
+    };
+    assert!(!helper.modify("a", reset).await?.is_changed());
+    assert_eq!(helper.try_modify("a", needs_one).await.unwrap_err().to_string(), "not yet");
+    assert_eq!(tap.summary(), ["GET 200", "GET 200"]);
+
+    counter::increment(&api, "a").await?;
+    assert!(helper.try_modify("a", needs_one).await?.0.is_changed());
+    assert!(helper.modify("a", reset).await?.is_changed());
+    assert_eq!(counter::read(&api, "a").await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_namesake_is_not_found_by_modify_and_is_taken_by_upsert() -> Result<()> {
+    let (api, tap, copy) = with_copy().await?;
+    let (tapped, new) = (tap.api::<ConfigMap>(), counter::new("a"));
+    let helper = retrying!(tapped, Policy::DEFAULT).cached(&copy);
+    api.delete("a", &DeleteParams::default()).await?;
+    let gone = helper.modify("a", counter::add_one).await.unwrap_err();
+    assert!(matches!(helper.upsert(&new, |_| {}).await?, Outcome::Created(_)));
+
+    let errors = [
+        gone,
+        helper.modify("a", counter::add_one).await.unwrap_err(),
+        helper.modify("a", |_| {}).await.unwrap_err(),
+    ];
+    assert_eq!(errors.map(|error| classify!(&error)), [Class::NotFound; 3]);
+    assert_eq!(counter::read(&api, "a").await?, 0);
+    assert!(matches!(helper.upsert(&new, counter::add_one).await?, Outcome::Updated(_)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_copy_of_another_object_is_an_error() -> Result<()> {
+    let (_, tap, copy) = with_copy().await?;
+    let mut foreign = (*copy).clone();
+    foreign.metadata.namespace = Some("elsewhere".into());
+    for (copy, name, why) in [(&*copy, "b", r#"has the name "a""#), (&foreign, "a", "elsewhere")] {
+        let api = tap.api();
+        let helper = retrying!(api, Policy::DEFAULT).cached(copy);
+        let errors = [
+            helper.modify(name, counter::add_one).await,
+            helper.upsert(&counter::new(name), counter::add_one).await,
+            helper.ensure_created(&counter::new(name)).await,
+        ];
+        assert!(errors.into_iter().all(|it| it.unwrap_err().to_string().contains(why)));
+    }
+    assert!(tap.log().is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_write_that_may_have_landed_is_not_made_again() -> Result<()> {
+    let (.., copy) = with_copy().await?;
+    let tap =
+        Tap::new(test_cluster::replies::client(&test_cluster::replies::named("version-too-large")));
+    let api = Api::namespaced(tap.client(), &copy.namespace().ok_or(anyhow!("no namespace"))?);
+    let error = retrying!(api, Policy::DEFAULT).cached(&*copy).modify("a", counter::add_one).await;
+    assert_eq!(
+        (classify!(&error.unwrap_err()), tap.summary()),
+        (Class::Unavailable, vec!["PATCH 504".into()])
+    );
+    Ok(())
+}
