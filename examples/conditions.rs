@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::CustomResource;
 use kube::api::{Api, PostParams};
 use retry_runtime::{Class, Policy, classify, policy, retry_on_conflict};
@@ -39,11 +40,14 @@ pub struct AppSetStatus {
 
 /// One thing that is true or false of an object.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Condition {
     /// Which thing.
     pub r#type: String,
     /// "True" or "False".
     pub status: String,
+    /// When `status` last changed.
+    pub last_transition_time: String,
 }
 
 /// Says that the generators ran.
@@ -65,18 +69,22 @@ pub async fn clear_error(api: &Api<AppSet>, name: &str) -> kube::Result<()> {
 }
 
 /// One attempt. It changes the list as it is now, so the other helpers' conditions stay.
-async fn set_condition(
+pub(crate) async fn set_condition(
     api: &Api<AppSet>,
     name: &str,
     r#type: &str,
     holds: bool,
 ) -> kube::Result<()> {
     let Some(mut live) = api.get_opt(name).await? else { return Ok(()) };
-    let condition =
-        Condition { r#type: r#type.into(), status: if holds { "True" } else { "False" }.into() };
+    let condition = Condition {
+        r#type: r#type.into(),
+        status: if holds { "True" } else { "False" }.into(),
+        last_transition_time: Timestamp::now().to_string(),
+    };
     let conditions = &mut live.status.get_or_insert_default().conditions;
     match conditions.iter_mut().find(|old| old.r#type == r#type) {
-        Some(old) if *old == condition => return Ok(()),
+        // No transition, so the old time stays.
+        Some(old) if old.status == condition.status => return Ok(()),
         Some(old) => *old = condition,
         None => conditions.push(condition),
     }

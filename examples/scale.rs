@@ -5,7 +5,7 @@
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::ResourceExt;
 use kube::api::{Api, PostParams};
-use retry_runtime::{ApiExt, Outcome, Policy};
+use retry_runtime::{Outcome, Policy, retrying};
 use serde_json::json;
 use test_cluster::Cluster;
 
@@ -14,7 +14,7 @@ pub(crate) async fn scale(
     name: &str,
     replicas: i32,
 ) -> kube::Result<Outcome<Deployment>> {
-    api.retrying(Policy::DEFAULT)
+    retrying!(api, Policy::DEFAULT)
         .modify(name, |live| live.spec.get_or_insert_default().replicas = Some(replicas))
         .await
 }

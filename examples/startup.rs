@@ -10,16 +10,17 @@ use anyhow::Context;
 use clap::Parser;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ObjectMeta};
-use retry_runtime::{ApiExt, Outcome, Policy, policy};
+use retry_runtime::{Outcome, Policy, policy, retrying};
 use test_cluster::{Cluster, Verdict, Webhook};
 
-/// Only a webhook that can't be reached is retried. One that answers no has answered.
+/// A webhook that can't be reached is retried: for conversion, that is a `server_error`.
+/// One that answers no has answered.
 const STARTUP: Policy = policy!(
     steps = unlimited,
     base = "5s",
     jitter = 0,
     timeout = "5min",
-    on = [webhook_unavailable]
+    on = [webhook_unavailable, server_error]
 );
 
 /// An object that exists is success, also when a webhook that allows only one denies the create.
@@ -32,7 +33,7 @@ pub(crate) async fn create_defaults(
         metadata: ObjectMeta { name: Some(name.into()), ..Default::default() },
         ..Default::default()
     };
-    api.retrying(STARTUP.timeout(Duration::from_mins(minutes.into())))
+    retrying!(api, STARTUP.timeout(Duration::from_mins(minutes.into())))
         .ensure_created(&defaults)
         .await
 }

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ObjectMeta, PostParams};
 use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Client, CustomResource, Resource, ResourceExt};
-use retry_runtime::{ApiExt, Class, Policy, classify, retry_on_conflict};
+use retry_runtime::{Class, Policy, classify, retry_on_conflict, retrying};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use test_cluster::Cluster;
@@ -27,23 +27,24 @@ pub struct ModelSpec {
     pub source: String,
 }
 
-/// What the controller saw last.
+/// What the controllers saw last.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ModelStatus {
     /// Whether it takes requests.
+    #[serde(default)]
     pub ready: bool,
+    /// Where it is served. Another controller writes this.
+    pub url: Option<String>,
 }
 
-/// Returns the status that this replaced, which only the attempt that lands can know.
+/// Returns whether it was ready before, which only the attempt that lands can know.
+/// It sets one field: `live.status = desired` would erase the other controller's.
 #[retry_on_conflict]
-async fn write_status(
-    api: &Api<Model>,
-    name: &str,
-    desired: &ModelStatus,
-) -> kube::Result<ModelStatus> {
+async fn write_ready(api: &Api<Model>, name: &str, ready: bool) -> kube::Result<bool> {
     let mut live = api.get(name).await?;
-    let previous = live.status.replace(desired.clone());
-    if previous.as_ref() != Some(desired) {
+    let previous = live.status.as_ref().map(|status| status.ready);
+    if previous != Some(ready) {
+        live.status.get_or_insert_default().ready = ready;
         api.replace_status(name, &PostParams::default(), &live).await?;
     }
     Ok(previous.unwrap_or_default())
@@ -58,8 +59,7 @@ pub(crate) async fn reconcile(client: Client, model: &Model, ready: bool) -> kub
         },
         ..Default::default()
     };
-    Api::default_namespaced(client.clone())
-        .retrying(Policy::DEFAULT)
+    retrying!(Api::default_namespaced(client.clone()), Policy::DEFAULT)
         .upsert(&child, |child| {
             child.data = Some(BTreeMap::from([("source".into(), model.spec.source.clone())]));
         })
@@ -67,9 +67,9 @@ pub(crate) async fn reconcile(client: Client, model: &Model, ready: bool) -> kub
 
     // Events are recorded out here: inside the retry, each attempt would record one.
     let models = Api::default_namespaced(client.clone());
-    let written = write_status(&models, &model.name_any(), &ModelStatus { ready }).await;
+    let written = write_ready(&models, &model.name_any(), ready).await;
     let (type_, reason, note) = match &written {
-        Ok(previous) if previous.ready == ready => return Ok(()),
+        Ok(was_ready) if *was_ready == ready => return Ok(()),
         Ok(_) if ready => (EventType::Normal, "Ready", None),
         Ok(_) => (EventType::Normal, "NotReady", None),
         // Losing every race is routine, and the controller's requeue deals with it.

@@ -24,7 +24,7 @@ use http::Method;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::events::v1::Event;
 use kube::ResourceExt;
-use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use retry_runtime::{Class, Outcome, classify};
 use test_cluster::{Cluster, Verdict, Webhook, counter};
 use tokio::time::timeout;
@@ -125,6 +125,32 @@ async fn no_condition_is_lost_and_a_deleted_object_is_done() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_condition_keeps_its_time_until_its_status_changes() -> Result<()> {
+    let mut cluster = Cluster::start().await?;
+    cluster.install::<AppSet>().await?;
+    let api = &cluster.api();
+    api.create(&PostParams::default(), &AppSet::new("a", AppSetSpec {})).await?;
+    let mut times = Vec::new();
+    for holds in [true, true, false] {
+        conditions::set_condition(api, "a", "Ready", holds).await?;
+        times.push(api.get("a").await?.status.unwrap().conditions.remove(0).last_transition_time);
+    }
+    assert!(times[0] == times[1] && times[1] != times[2], "{times:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn status_keeps_a_second_writers_field() -> Result<()> {
+    let (cluster, model) = with_model().await?;
+    let (api, url) = (cluster.api::<Model>(), serde_json::json!({"status": {"url": "here"}}));
+    api.patch_status("a", &PatchParams::default(), &Patch::Merge(url)).await?;
+    status::reconcile(cluster.client(), &model, true).await?;
+    let status = api.get("a").await?.status.unwrap();
+    assert_eq!((status.ready, status.url.as_deref()), (true, Some("here")));
+    Ok(())
+}
+
+#[tokio::test]
 #[ignore = "needs a real API server, for admission: run it under scripts/with-apiserver"]
 async fn startup_waits_for_the_webhook_and_takes_its_answer() -> Result<()> {
     static HAS_ONE: AtomicBool = AtomicBool::new(false);
@@ -138,7 +164,7 @@ async fn startup_waits_for_the_webhook_and_takes_its_answer() -> Result<()> {
     let (out_of_time, requests) = create("a", 0).await;
     assert_eq!(
         (classify!(&out_of_time.unwrap_err()), &*requests),
-        (Class::WebhookUnavailable, "POST 500")
+        (Class::WebhookUnavailable, "GET 404, POST 500")
     );
 
     webhook.serve_after(Duration::from_secs(3), |name| match name {
@@ -147,15 +173,17 @@ async fn startup_waits_for_the_webhook_and_takes_its_answer() -> Result<()> {
         _ => Verdict::Allow,
     });
     let (late, requests) = create("a", 1).await;
-    assert!(matches!(late?, Outcome::Created(_)) && requests == "POST 500, POST 201", "{requests}");
-
-    let (exists, requests) = create("a", 1).await;
     assert!(
-        matches!(exists?, Outcome::Unchanged(_)) && requests == "POST 403, GET 200",
+        matches!(late?, Outcome::Created(_)) && requests == "GET 404, POST 500, GET 404, POST 201",
         "{requests}"
     );
 
-    for (name, expected) in [("b", "POST 403, GET 404"), ("taken", "POST 409, GET 404")] {
+    let (exists, requests) = create("a", 1).await;
+    assert!(matches!(exists?, Outcome::Unchanged(_)) && requests == "GET 200", "{requests}");
+
+    for (name, expected) in
+        [("b", "GET 404, POST 403, GET 404"), ("taken", "GET 404, POST 409, GET 404")]
+    {
         let (denied, requests) = create(name, 1).await;
         assert_eq!((classify!(&denied.unwrap_err()), &*requests), (Class::Forbidden, expected));
     }
