@@ -14,7 +14,7 @@ use kube::api::{Api, PostParams};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use retry_runtime::{Policy, classify, policy, retry, retry_on_conflict};
+use retry_runtime::{Class, Outcome, Policy, classify, policy, retry, retry_on_conflict, retrying};
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
 use tokio::task::JoinSet;
@@ -28,7 +28,9 @@ struct Wrapped(#[from] Box<kube::Error>);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     every_reply_gets_its_class_and_only_conflicts_are_retried().await?;
-    five_racing_writers_all_land().await
+    let api = Api::namespaced(real_client().await?, "kube-public");
+    five_racing_writers_all_land(&api).await?;
+    every_helper_works_and_can_be_spawned(&api).await
 }
 
 async fn every_reply_gets_its_class_and_only_conflicts_are_retried() -> Result<()> {
@@ -38,7 +40,7 @@ async fn every_reply_gets_its_class_and_only_conflicts_are_retried() -> Result<(
         Ok(api.get("a").await.map_err(Box::new)?)
     }
 
-    let replies = include_str!("../support/api-errors.jsonl").lines();
+    let replies = include_str!("../../retry-testkit/src/api-errors.jsonl").lines();
     for line in replies.clone() {
         let reply: Value = serde_json::from_str(line)?;
         let (name, class) = (&reply["name"], reply["class"].as_str().context("no class")?);
@@ -73,7 +75,19 @@ fn always_replying(reply: &Value) -> Result<Api<ConfigMap>> {
     Ok(Api::default_namespaced(Client::new(service, "default")))
 }
 
-async fn five_racing_writers_all_land() -> Result<()> {
+async fn real_client() -> Result<Client> {
+    let folder =
+        std::env::var_os("RETRY_TEST_CLUSTER").context("run this under scripts/with-apiserver")?;
+    let kubeconfig = Kubeconfig::read_from(Path::new(&folder).join("kubeconfig"))?;
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    Ok(config.try_into()?)
+}
+
+fn add_mark(live: &mut ConfigMap) {
+    live.data.get_or_insert_default().entry("tally".to_owned()).or_default().push('|');
+}
+
+async fn five_racing_writers_all_land(api: &Api<ConfigMap>) -> Result<()> {
     /// Returns how many attempts it took.
     #[retry_on_conflict(steps = 5, base = "10ms", attempt = attempt)]
     async fn increment(
@@ -85,15 +99,10 @@ async fn five_racing_writers_all_land() -> Result<()> {
         if attempt == 1 {
             all_have_read.wait().await;
         }
-        live.data.get_or_insert_default().entry("tally".to_owned()).or_default().push('|');
+        add_mark(&mut live);
         api.replace(&name, &PostParams::default(), &live).await.map(|_| attempt)
     }
 
-    let folder =
-        std::env::var_os("RETRY_TEST_CLUSTER").context("run this under scripts/with-apiserver")?;
-    let kubeconfig = Kubeconfig::read_from(Path::new(&folder).join("kubeconfig"))?;
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    let api = Api::<ConfigMap>::namespaced(config.try_into()?, "kube-public");
     let new = serde_json::from_value(json!({"metadata": {"generateName": "tally-"}}))?;
     let name = api.create(&PostParams::default(), &new).await?.metadata.name.context("no name")?;
 
@@ -104,5 +113,37 @@ async fn five_racing_writers_all_land() -> Result<()> {
     assert_eq!(api.get(&name).await?.data.unwrap_or_default()["tally"], "|||||");
     assert!(attempts >= 9, "four first attempts must have conflicted");
     println!("5 racing writers landed, in {attempts} attempts.");
+    Ok(())
+}
+
+async fn every_helper_works_and_can_be_spawned(api: &Api<ConfigMap>) -> Result<()> {
+    let name = format!("helpers-{}", std::process::id());
+    let new: ConfigMap = serde_json::from_value(json!({"metadata": {"name": name}}))?;
+    let helper = || retrying!(api, Policy::DEFAULT).field_manager("outside");
+    assert!(helper().dry_run().ensure_created(&new).await?.is_changed());
+    let Outcome::Created(first) = helper().upsert(&new, add_mark).await? else { panic!("exists") };
+    assert!(!helper().ensure_created(&new).await?.is_changed());
+
+    let mut writers = JoinSet::new();
+    for _ in 0..5 {
+        let (api, name, first) = (api.clone(), name.clone(), first.clone());
+        writers.spawn(async move {
+            let helper = retrying!(api, Policy::DEFAULT.steps(1)).in_turn().cached(&first);
+            helper.modify(&name, add_mark).await
+        });
+    }
+    writers.join_all().await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+
+    let tally = |live: &mut ConfigMap| live.data.clone().context("no data");
+    let (outcome, data) = helper().try_modify(&name, tally).await?;
+    assert_eq!((outcome.is_changed(), &*data["tally"]), (false, "||||||"));
+    let managers = outcome.into_inner().metadata.managed_fields.unwrap_or_default();
+    assert!(managers.iter().any(|entry| entry.manager.as_deref() == Some("outside")));
+
+    let stale = helper().modify(&name, |live| *live = first.clone()).await.unwrap_err();
+    assert!(stale.to_string().contains("resourceVersion"), "{stale}");
+    let no_status = helper().modify_status(&name, add_mark).await.unwrap_err();
+    assert_eq!(classify!(&no_status), Class::NotFound);
+    println!("Every helper worked.");
     Ok(())
 }
