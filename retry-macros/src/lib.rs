@@ -5,10 +5,10 @@ mod describe;
 mod expand;
 mod function;
 mod options;
-mod stale_write;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod warnings;
 
 use proc_macro::TokenStream;
 

@@ -1,7 +1,18 @@
 //! Starts each attempt with the arguments as the caller passed them.
 //!
-//! An argument keeps its own name and type in the body. `(&&&&&Probe(&arg)).keep()` picks, by
-//! autoref, the first of these that fits, and the borrow checker does the rest:
+//! For `name: String`, the macro writes:
+//!
+//! ```text
+//! let (backup, access) = (&&&&&Probe(&name)).keep();
+//! loop {
+//!     async { let loan = access.lend(&name); /* the body, which may consume `name` */ }.await;
+//!     match backup.restore() { Ok(value) => name = value, Err(lent) => lent.carry_on() }
+//! }
+//! ```
+//!
+//! `String` is `Clone`, so `backup` holds a copy, `loan` borrows nothing, and the `Err` arm diverges.
+//! Were it not, `loan` would borrow `name` to the end of the attempt, and the borrow checker would
+//! refuse a body that changes it. `keep` picks, by autoref, the first row that fits:
 //!
 //! | The type | Before the next attempt | The body may |
 //! |---|---|---|

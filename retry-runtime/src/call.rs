@@ -1,14 +1,13 @@
 //! The engine behind the attribute, `retry!` and the helpers: one call's way through its attempts.
 
-use std::fmt::Display;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::classify::{Failure, Reading};
+use crate::classify::{Failure, Fallible};
 use crate::event::{EventKind, RetryEvent, operation_of};
-use crate::inference::{no_observe, no_when};
-use crate::policy::{FailedAttempt, Policy};
+use crate::policy::{Policy, SoFar};
 use crate::turn::{Key, Turn};
 use crate::wait::Wait;
 
@@ -35,12 +34,13 @@ struct Clock {
     spent: Duration,
 }
 
-/// How an attempt failed, with the error's type erased.
-struct Failed<'a> {
-    reading: Option<Reading>,
-    error: Option<&'a dyn Display>,
-    retryable: bool,
+/// Stands for `when` at a site that has only `observe`.
+pub fn no_when<E>(_: &E) -> bool {
+    false
 }
+
+/// Stands for `observe` at a site that has only `when`.
+pub fn no_observe(_: &RetryEvent<'_>) {}
 
 impl Call {
     #[inline]
@@ -66,36 +66,37 @@ impl Call {
         turn
     }
 
-    /// Takes in how an attempt ended, and says whether its result is the call's.
+    /// Records how an attempt ended. `Break` means that its result is the call's.
     #[inline]
-    pub fn ends<E>(
+    pub fn end_attempt(
         &mut self,
         policy: &Policy,
         site: &'static str,
-        failure: Option<Failure<'_, E>>,
-    ) -> bool {
-        self.ends_with_hooks(policy, site, failure, no_when, no_observe)
+        failure: Option<Failure<'_>>,
+    ) -> ControlFlow<()> {
+        if failure.is_none() && matches!(self.0, State::First(_)) {
+            return ControlFlow::Break(());
+        }
+        self.decide(policy, site, failure, &mut || false, &mut no_observe)
     }
 
-    /// Apart from `ends`, since these bounds take the compiler time to prove at every call.
+    /// Apart from `end_attempt`, since these bounds take the compiler time to prove at every call.
     #[inline]
-    pub fn ends_with_hooks<E>(
+    pub fn end_attempt_with<R: Fallible>(
         &mut self,
         policy: &Policy,
         site: &'static str,
-        failure: Option<Failure<'_, E>>,
-        when: impl FnOnce(&E) -> bool,
+        failure: Option<Failure<'_>>,
+        result: &R,
+        when: impl FnOnce(&R::Error) -> bool,
         mut observe: impl FnMut(&RetryEvent<'_>),
-    ) -> bool {
+    ) -> ControlFlow<()> {
         if failure.is_none() && matches!(self.0, State::First(_)) {
-            return true;
+            return ControlFlow::Break(());
         }
-        let failed = failure.map(|Failure { error, reading, shown }| Failed {
-            reading,
-            error: shown,
-            retryable: reading.is_some_and(|it| policy.on.contains(it.class)) || when(error),
-        });
-        self.decide(policy, site, failed.as_ref(), &mut observe)
+        let mut asked = result.error().map(|error| (when, error));
+        let when = &mut || asked.take().is_some_and(|(when, error)| when(error));
+        self.decide(policy, site, failure, when, &mut observe)
     }
 
     #[cold]
@@ -103,36 +104,38 @@ impl Call {
         &mut self,
         policy: &Policy,
         site: &'static str,
-        failed: Option<&Failed<'_>>,
+        failure: Option<Failure<'_>>,
+        when: &mut dyn FnMut() -> bool,
         observe: &mut dyn FnMut(&RetryEvent<'_>),
-    ) -> bool {
+    ) -> ControlFlow<()> {
         let attempt = self.attempt();
-        let retryable = failed.filter(|failed| failed.retryable);
+        let retryable =
+            failure.filter(|it| it.class.is_some_and(|class| policy.on.contains(class)) || when());
         if attempt == 1 && retryable.is_none() {
-            return true;
+            return ControlFlow::Break(());
         }
-        let wait = retryable.and_then(|failed| self.progress().plan_wait(policy, failed));
+        let wait = retryable.and_then(|it| self.progress().plan_wait(policy, it.retry_after));
         let event = RetryEvent {
-            kind: match (failed, wait) {
+            kind: match (failure, wait) {
                 (None, _) => EventKind::Recovered,
                 (Some(_), Some(_)) => EventKind::Retrying,
                 (Some(_), None) => EventKind::GaveUp,
             },
             operation: operation_of(site),
             attempt,
-            class: failed.and_then(|failed| Some(failed.reading?.class)),
+            class: failure.and_then(|failure| failure.class),
             wait,
-            error: failed.and_then(|failed| failed.error),
+            error: failure.and_then(|failure| failure.shown),
         };
         event.trace();
         if let Some(observer) = policy.observer {
             observer(&event);
         }
         observe(&event);
-        wait.is_none()
+        if wait.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-    /// The wait that `ends` chose.
+    /// The wait that `end_attempt` chose.
     pub fn wait(&mut self) -> Wait {
         Wait::new(self.progress().wait)
     }
@@ -160,14 +163,13 @@ impl Call {
 }
 
 impl Progress {
-    fn plan_wait(&mut self, policy: &Policy, failed: &Failed<'_>) -> Option<Duration> {
-        let (took, since_start) = self.clock.as_mut().map_or_else(Default::default, |clock| {
+    fn plan_wait(&mut self, policy: &Policy, asked: Duration) -> Option<Duration> {
+        let (mean_attempt, elapsed) = self.clock.as_mut().map_or_else(Default::default, |clock| {
             clock.spent += clock.attempt_started.elapsed();
             (clock.spent / self.attempt, clock.call_started.elapsed())
         });
-        let retry_after = failed.reading.map_or(Duration::ZERO, |reading| reading.retry_after);
-        let failed = FailedAttempt { number: self.attempt, took, since_start, retry_after };
-        self.wait = policy.next_wait(failed, fastrand::f64())?;
+        let so_far = SoFar { attempts: self.attempt, mean_attempt, elapsed };
+        self.wait = policy.next_wait(so_far, asked, fastrand::f64())?;
         Some(self.wait)
     }
 

@@ -25,12 +25,6 @@ pub fn observe<F: FnMut(&RetryEvent<'_>)>(observe: F) -> F {
     observe
 }
 
-pub fn no_when<E>(_: &E) -> bool {
-    false
-}
-
-pub fn no_observe(_: &RetryEvent<'_>) {}
-
 /// Returned from dead code, to give an async block its type before its body is checked.
 pub fn output<R>() -> R {
     unreachable!("only named in dead code")

@@ -73,14 +73,15 @@ pub use retry_macros::retrying;
 pub mod __private {
     pub use crate::__adapter as adapter;
     pub use crate::argument::{Probe, Reborrow};
-    pub use crate::call::Call;
+    pub use crate::call::{Call, no_observe, no_when};
     pub use crate::classify::{
         Referent, StatusReader, class_of, classified, no_kube, status_reader, unclassified,
     };
     pub use crate::helpers::adapter::{Adapter, Fault, NoMetadataApi, Reply, Request, Verb};
     pub use crate::helpers::retrying;
-    pub use crate::inference::{OutputType, no_observe, no_when, observe, output};
-    pub use crate::policy::for_macros::*;
+    pub use crate::inference::{OutputType, observe, output};
+    pub use crate::policy::keywords::*;
+    pub use crate::policy::ranges::*;
     pub use crate::turn::Key;
     pub use serde::Serialize;
     pub use serde::de::DeserializeOwned;

@@ -1,13 +1,11 @@
 //! The statements that start each attempt with the arguments as the caller passed them.
 //! The runtime's `argument` module explains how they work.
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote_spanned};
-use syn::{Expr, Local, Pat};
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote_spanned};
 
 use super::generated_at;
 use crate::function::{Binding, Passing};
-use crate::options::Options;
 use crate::tokens::{self, is_punct, is_word, mentions};
 
 #[derive(Default)]
@@ -134,19 +132,4 @@ fn may_move_self(code: &TokenStream) -> bool {
             || (is_word(token.at(0), "self") && token.is_variable() && !is_place)
     });
     moves && !tokens::any(code.clone(), &mut |token| token.formats("self"))
-}
-
-/// `#[async_trait]` renames `self` in the body, and doesn't see the options.
-pub fn follow_renamed_receiver(options: &mut Options, prelude: &[Local]) {
-    let renamed = prelude.iter().find_map(|local| match &local.pat {
-        Pat::Ident(binding) if binding.ident == "__self" => Some(binding.ident.span()),
-        _ => None,
-    });
-    let Some(hygiene) = renamed else { return };
-    let rename = |old: &Ident| Ident::new("__self", Span::located_at(&hygiene, old.span())).into();
-    let Options { policy, key, when, observe, .. } = options;
-    for expr in [policy, key, when, observe].into_iter().flatten() {
-        let tokens = tokens::replace(expr.to_token_stream(), "self", &rename);
-        *expr = syn::parse2(tokens.clone()).unwrap_or(Expr::Verbatim(tokens));
-    }
 }

@@ -9,14 +9,14 @@ use syn::{Expr, Type};
 
 use super::arguments::Arguments;
 use super::{Paths, generated_at, policy};
-use crate::function::Binding;
+use crate::function::{Binding, Body};
 use crate::options::{Options, ungroup};
 
 pub struct Attempts<'a> {
     pub options: &'a Options,
     /// What events take their `operation` from.
     pub site: TokenStream,
-    pub code: &'a Group,
+    pub body: &'a Body,
     pub output: Option<&'a Type>,
     /// Where to show that the output is no `Result`, or that its error can't be classified.
     pub output_span: Span,
@@ -37,32 +37,39 @@ impl Attempts<'_> {
         let span = Span::mixed_site();
         let paths = Paths::new(options);
         let private = &paths.private;
-        let policy = policy::value(options, None, &paths);
+        let policy =
+            policy::value(options, self.scoped(options.policy.as_ref()).as_ref(), None, &paths);
         let Hook { before_loop: let_when, after_attempt: type_when, argument: when } =
             self.when(private);
         let Hook { before_loop: let_observe, argument: observe, .. } = self.observe(private);
         let Arguments { before_loop, before_code, before_hooks, before_wait, code } =
-            Arguments::new(self.bindings, self.code.stream(), &quote!(#when #observe), private);
+            Arguments::new(
+                self.bindings,
+                self.body.code.stream(),
+                &quote!(#when #observe),
+                private,
+            );
 
         let mut code = Group::new(Delimiter::Brace, code);
-        code.set_span(generated_at(self.code.span()));
+        code.set_span(generated_at(self.body.code.span()));
         let output = self.output.iter();
         let typed = quote_spanned!(span=> #(if false { return #private::output::<#output>(); })*);
         // With the user's span, the borrow checker names the variables in its messages.
-        let mut attempt = quote_spanned!(self.code.span()=> async { #typed #before_code #code });
-        let let_key = options.key.as_ref().map(|key| {
+        let mut attempt =
+            quote_spanned!(self.body.code.span()=> async { #typed #before_code #code });
+        let let_key = self.scoped(options.key.as_ref()).map(|key| {
             attempt = quote_spanned!(span=> __retry_call.turn(__retry_policy, __retry_key).await.during(#attempt));
-            let key = borrowed(key);
+            let key = borrowed(&key);
             quote_spanned!(span=> let __retry_key = #private::Key::of(#key);)
         });
         let number = options.attempt.iter();
         let failure = self.failure(&paths);
         let at_output = generated_at(self.output_span);
-        let ends = if options.when.is_none() && options.observe.is_none() {
-            quote_spanned!(at_output=> __retry_call.ends(__retry_policy, #site, #failure))
+        let next = if options.when.is_none() && options.observe.is_none() {
+            quote_spanned!(at_output=> __retry_call.end_attempt(__retry_policy, #site, #failure))
         } else {
             quote_spanned! {at_output=>
-                __retry_call.ends_with_hooks(__retry_policy, #site, #failure, #when, #observe)
+                __retry_call.end_attempt_with(__retry_policy, #site, #failure, &__retry_result, #when, #observe)
             }
         };
 
@@ -77,7 +84,7 @@ impl Attempts<'_> {
                     #(let #number = __retry_call.attempt();)*
                     let __retry_result = #attempt.await;
                     #type_when #before_hooks
-                    if #ends {
+                    if #next.is_break() {
                         ::core::mem::drop(__retry_call);
                         break __retry_result;
                     }
@@ -87,6 +94,10 @@ impl Attempts<'_> {
                 __retry_call.next_attempt();
             }
         }
+    }
+
+    fn scoped(&self, option: Option<&Expr>) -> Option<Expr> {
+        option.map(|expr| self.body.in_scope(expr))
     }
 
     fn failure(&self, Paths { private, classify_args, .. }: &Paths) -> TokenStream {
@@ -101,7 +112,7 @@ impl Attempts<'_> {
     fn when(&self, private: &TokenStream) -> Hook {
         let span = Span::mixed_site();
         let output = self.output.map_or_else(|| quote!(_), ToTokens::to_token_stream);
-        hook(self.options.when.as_ref(), &quote!(#private::no_when), |when| Hook {
+        hook(self.scoped(self.options.when.as_ref()), &quote!(#private::no_when), |when| Hook {
             before_loop: quote_spanned! {span=>
                 let __retry_output = #private::OutputType::<#output>::NEW;
                 let mut __retry_when = __retry_output.when(#when);
@@ -113,21 +124,23 @@ impl Attempts<'_> {
 
     fn observe(&self, private: &TokenStream) -> Hook {
         let span = Span::mixed_site();
-        hook(self.options.observe.as_ref(), &quote!(#private::no_observe), |observe| Hook {
-            before_loop: quote_spanned!(span=> let mut __retry_observe = #private::observe(#observe);),
-            argument: quote_spanned!(span=> &mut __retry_observe),
-            ..Hook::default()
+        hook(self.scoped(self.options.observe.as_ref()), &quote!(#private::no_observe), |observe| {
+            Hook {
+                before_loop: quote_spanned!(span=> let mut __retry_observe = #private::observe(#observe);),
+                argument: quote_spanned!(span=> &mut __retry_observe),
+                ..Hook::default()
+            }
         })
     }
 }
 
 /// A closure that only borrows is written where it is called, so it holds no borrow while the code
 /// runs. Any other expression may have state or effects, and is evaluated once.
-fn hook(expr: Option<&Expr>, absent: &TokenStream, once: impl FnOnce(&Expr) -> Hook) -> Hook {
+fn hook(expr: Option<Expr>, absent: &TokenStream, once: impl FnOnce(&Expr) -> Hook) -> Hook {
     let argument = match expr {
         None => absent.clone(),
         Some(Expr::Closure(closure)) if closure.capture.is_none() => closure.to_token_stream(),
-        Some(expr) => return once(expr),
+        Some(expr) => return once(&expr),
     };
     Hook { argument, ..Hook::default() }
 }

@@ -6,7 +6,7 @@ mod helpers;
 mod paths;
 mod policy;
 
-use proc_macro2::{Group, Span, TokenStream};
+use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
@@ -14,19 +14,24 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, Token};
 
 use crate::block::Block;
-use crate::function::{Function, Head, Item};
+use crate::function::{Body, Function, Head, Item};
 use crate::options::{Options, Usage};
 use crate::tokens::with_stream;
-use crate::{describe, stale_write};
+use crate::{describe, warnings};
 use attempts::Attempts;
 use paths::Paths;
 
 pub fn attribute(options: TokenStream, item: &TokenStream) -> TokenStream {
-    let (mut options, mut errors) = Options::parse(options, Usage::Retry);
+    let (options, mut errors) = Options::parse(options, Usage::Retry);
+    let mut attempt = options.attempt.as_ref();
     match Item::parse(item.clone()).and_then(Function::check) {
-        Ok(function) => match check_attempt_name(&mut options, &function) {
-            Ok(()) if errors.is_empty() => return retried(options, &function),
-            checked => errors.extend(checked.err()),
+        Ok(function) => match attempt.take_if(|name| function.binds(name)) {
+            None if errors.is_empty() => return retried(&options, &function),
+            None => {}
+            Some(name) => errors.push(Error::new(
+                name.span(),
+                format!("`attempt = {name}` would hide the variable `{name}`: choose another name"),
+            )),
         },
         Err(error) => errors.push(error),
     }
@@ -35,35 +40,24 @@ pub fn attribute(options: TokenStream, item: &TokenStream) -> TokenStream {
     let errors = errors.iter().map(Error::to_compile_error);
     let item = Item::parse(item.clone()).map_or_else(
         |_| item.clone(),
-        |item| emit(&item, &TokenStream::new(), &unretried(&options, &item.block)),
+        |item| emit(&item, &TokenStream::new(), &unretried(attempt, &item.block)),
     );
     quote!(#(#errors)* #item)
 }
 
-fn retried(mut options: Options, function: &Function) -> TokenStream {
+fn retried(options: &Options, function: &Function) -> TokenStream {
     let Function { item, body, output, bindings } = function;
-    let docs = describe::docs(&options);
-    let warnings = stale_write::warnings(&options, &body.code, Some(bindings));
-    arguments::follow_renamed_receiver(&mut options, &body.prelude);
-    let name = item.head.sig.ident.unraw().to_string();
+    let warnings = warnings::emit(options, &body.code, Some(bindings));
     let attempts = Attempts {
-        options: &options,
-        site: name.to_token_stream(),
-        code: &body.code,
+        options,
+        site: item.head.sig.ident.unraw().to_string().to_token_stream(),
+        body,
         output: output.as_ref(),
         output_span: output.as_ref().map_or_else(|| item.head.sig.output.span(), Spanned::span),
         bindings,
     };
     let attempts = attempts.expand();
-    emit(item, &docs, &body.fill(quote!(#warnings #attempts)))
-}
-
-fn check_attempt_name(options: &mut Options, function: &Function) -> syn::Result<()> {
-    let is_taken = |name: &mut _| function.bindings.iter().any(|binding| binding.name == *name);
-    let Some(name) = options.attempt.take_if(is_taken) else { return Ok(()) };
-    let message =
-        format!("`attempt = {name}` would hide the variable `{name}`: choose another name");
-    Err(Error::new(name.span(), message))
+    emit(item, &describe::docs(options), &body.fill(quote!(#warnings #attempts)))
 }
 
 fn emit(item: &Item, more_attrs: &TokenStream, stmts: &TokenStream) -> TokenStream {
@@ -73,8 +67,8 @@ fn emit(item: &Item, more_attrs: &TokenStream, stmts: &TokenStream) -> TokenStre
 }
 
 /// The code to emit beside an error, which may still read the `attempt` name.
-fn unretried(options: &Options, code: &Group) -> TokenStream {
-    let attempt = options.attempt.iter();
+fn unretried(attempt: Option<&Ident>, code: &Group) -> TokenStream {
+    let attempt = attempt.into_iter();
     let stmts = code.stream();
     quote!(#(let #attempt = 1_u32; let _ = #attempt;)* #stmts)
 }
@@ -86,17 +80,17 @@ pub fn retry(input: TokenStream) -> TokenStream {
     };
     let (options, errors) = Options::parse(options, Usage::Retry);
     if !errors.is_empty() {
-        let stmts = unretried(&options, &code);
+        let stmts = unretried(options.attempt.as_ref(), &code);
         return beside_errors(&errors, &quote!(#keywords { #stmts }));
     }
-    let warnings = stale_write::warnings(&options, &code, None);
+    let warnings = warnings::emit(&options, &code, None);
     let attempts = Attempts {
         options: &options,
         site: quote!({
             fn here() {}
             ::core::any::type_name_of_val(&here)
         }),
-        code: &code,
+        body: &Body::bare(code.clone()),
         output: None,
         output_span: code.span(),
         bindings: &[],
@@ -110,7 +104,12 @@ pub fn policy(input: TokenStream) -> TokenStream {
     if !errors.is_empty() {
         return beside_errors(&errors, &TokenStream::new());
     }
-    policy::value(&options, options.observe.as_ref(), &Paths::new(&options))
+    policy::value(
+        &options,
+        options.policy.as_ref(),
+        options.observe.as_ref(),
+        &Paths::new(&options),
+    )
 }
 
 pub fn classify(input: TokenStream) -> TokenStream {

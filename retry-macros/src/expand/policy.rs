@@ -10,9 +10,14 @@ use super::Paths;
 use crate::options::{Options, Setting, Source};
 
 /// A constant, unless it starts from a `policy =` that is known only at run time.
-pub fn value(options: &Options, observer: Option<&Expr>, paths: &Paths) -> TokenStream {
+pub fn value(
+    options: &Options,
+    start: Option<&Expr>,
+    observer: Option<&Expr>,
+    paths: &Paths,
+) -> TokenStream {
     let Paths { runtime, private, .. } = paths;
-    let start = options.policy.as_ref().map_or_else(
+    let start = start.map_or_else(
         || quote!(#runtime::Policy::DEFAULT),
         |policy| quote!(::core::convert::identity::<#runtime::Policy>(#policy)),
     );

@@ -1,4 +1,14 @@
 //! The variables that the code to retry takes from outside, and how each attempt gets them.
+//!
+//! It goes by syntax where that is enough, and leaves the rest to the runtime's `argument` module:
+//!
+//! ```text
+//! async fn f(api: &Api<K>, out: &mut u8, name: String, unused: Guard)
+//!            Fixed         Exclusive     Owned         left alone
+//! ```
+//!
+//! `name` becomes `mut name`, so that the loop can put a clone back. `unused` is not in the body, so
+//! it is never cloned, and is dropped when it was before.
 
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
@@ -7,6 +17,7 @@ use syn::{
     PathArguments, Receiver, ReceiverKind, Signature, Token, Type, parse_quote,
 };
 
+use super::wrappers::is_renamed_receiver;
 use super::{Body, output};
 use crate::tokens::mentions;
 
@@ -143,9 +154,9 @@ impl Collector<'_> {
             let cfgs = |binding: &Binding| {
                 binding.cfgs.iter().map(|cfg| cfg.to_token_stream().to_string()).collect::<String>()
             };
-            // `#[async_trait]` renames the receiver.
             let shadows = |old: &Binding| {
-                old.name == binding.name || (old.name == "self" && binding.name == "__self")
+                old.name == binding.name
+                    || (old.name == "self" && is_renamed_receiver(&binding.name))
             };
             self.bindings.retain(|old| {
                 !shadows(old) || (!binding.cfgs.is_empty() && cfgs(old) != cfgs(&binding))
@@ -175,8 +186,9 @@ impl Collector<'_> {
 
     fn binding(&self, name: Ident, attrs: &[Attribute], ty: Option<Type>, is_mut: bool) -> Binding {
         let cfgs = attrs.iter().filter(|attr| attr.path().is_ident("cfg")).cloned().collect();
-        // `#[async_trait]` makes the binding of `&mut self` a `mut` one, but users can't assign to it.
-        let assignable = is_mut && !(name == "__self" && matches!(ty, Some(Type::Reference(_))));
+        // A renamed `&mut self` is a `mut` binding, but users can't assign to it.
+        let assignable =
+            is_mut && !(is_renamed_receiver(&name) && matches!(ty, Some(Type::Reference(_))));
         let passing =
             ty.as_ref().map_or(Passing::Owned, |ty| self.passing(ungroup(ty), assignable));
         Binding { name, cfgs, ty, passing, declared_mut: is_mut, is_mut }

@@ -3,14 +3,16 @@
 mod bindings;
 mod body;
 mod output;
+mod wrappers;
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Error, Result, Signature, Token, Type, Visibility};
 
 use crate::tokens::{is_punct, pop_block, with_stream};
 pub use bindings::{Binding, Passing};
 pub use body::Body;
+pub use wrappers::written_name;
 
 /// A function as it was written. Its body stays raw tokens.
 pub struct Item {
@@ -79,6 +81,10 @@ impl Function {
         let output = output::of_attempt(&item.head.sig)?;
         let bindings = bindings::collect(&mut item.head.sig, &body, output.as_ref());
         Ok(Self { item, body, output, bindings })
+    }
+
+    pub fn binds(&self, name: &Ident) -> bool {
+        self.bindings.iter().any(|binding| binding.name == *name)
     }
 }
 

@@ -1,5 +1,6 @@
-//! The options of the four macros, parsed and checked against each other.
+//! The options of the macros, parsed and checked against each other.
 
+mod name;
 mod value;
 
 use std::time::Duration;
@@ -9,33 +10,8 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, Ident, Path, Result, Token};
 
+pub use name::{Name, Usage};
 pub use value::{Kube, Setting, Source, text_of, ungroup};
-
-/// Which macro the options are for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Usage {
-    /// The attribute or `retry!`.
-    Retry,
-    Policy,
-    Classify,
-    /// `retrying!`.
-    Helpers,
-}
-
-impl Usage {
-    fn names(self) -> &'static [&'static str] {
-        #[rustfmt::skip]
-        const NAMES: &[&str] = &[
-            "steps", "base", "factor", "cap", "jitter", "timeout", "on", "observe", "policy", "crate",
-            "kube", "when", "attempt", "key", "allow_stale_write",
-        ];
-        match self {
-            Self::Retry => NAMES,
-            Self::Policy => &NAMES[..10],
-            Self::Classify | Self::Helpers => &["crate", "kube"],
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Options {
@@ -93,40 +69,33 @@ impl Options {
 struct OptionParser {
     usage: Usage,
     options: Options,
-    seen: Vec<Ident>,
+    seen: Vec<(Name, Span)>,
 }
 
 impl OptionParser {
     fn option(&mut self, input: ParseStream<'_>) -> Result<()> {
-        let name = self.name(input)?;
+        let (name, span) = self.name(input)?;
         let options = &mut self.options;
-        if name == "allow_stale_write" {
-            options.allow_stale_write = true;
-            if input.peek(Token![=]) {
-                return Err(Error::new(
-                    name.span(),
-                    "`allow_stale_write` takes no value: write it alone",
-                ));
+        let value = || value::after(name, span, input);
+        match name {
+            Name::Steps => options.steps = Some(value()?.steps()?),
+            Name::Base => options.base = Some(value()?.duration(Some("adaptive"))?),
+            Name::Factor => options.factor = Some(value()?.number(None)?),
+            Name::Cap => options.cap = Some(value()?.duration(None)?),
+            Name::Jitter => options.jitter = Some(value()?.number(Some("full"))?),
+            Name::Timeout => options.timeout = Some(value()?.duration(None)?),
+            Name::On => options.on = Some(value()?.classes()?),
+            Name::Observe => options.observe = Some(value()?.expr),
+            Name::Policy => options.policy = Some(value()?.expr),
+            Name::Crate => options.runtime = Some(value()?.path()?),
+            Name::Kube => options.kube = Some(value()?.kube(self.usage)?),
+            Name::When => options.when = Some(value()?.expr),
+            Name::Attempt => options.attempt = Some(value()?.name()?),
+            Name::Key => options.key = Some(value()?.expr),
+            Name::AllowStaleWrite if input.peek(Token![=]) => {
+                return Err(Error::new(span, name.usage()));
             }
-        } else {
-            let value = value::after(&name, input)?;
-            match name.to_string().as_str() {
-                "steps" => options.steps = Some(value.steps()?),
-                "base" => options.base = Some(value.duration(Some("adaptive"))?),
-                "factor" => options.factor = Some(value.number(None)?),
-                "cap" => options.cap = Some(value.duration(None)?),
-                "jitter" => options.jitter = Some(value.number(Some("full"))?),
-                "timeout" => options.timeout = Some(value.duration(None)?),
-                "on" => options.on = Some(value.classes()?),
-                "observe" => options.observe = Some(value.expr),
-                "policy" => options.policy = Some(value.expr),
-                "when" => options.when = Some(value.expr),
-                "attempt" => options.attempt = Some(value.name()?),
-                "key" => options.key = Some(value.expr),
-                "crate" => options.runtime = Some(value.path()?),
-                _ if self.usage == Usage::Helpers => options.kube = Some(value.some_kube()?),
-                _ => options.kube = Some(value.kube()?),
-            }
+            Name::AllowStaleWrite => options.allow_stale_write = true,
         }
         if !input.is_empty() && input.parse::<Token![,]>().is_err() {
             return Err(input.error(format!("expected a `,` after the option `{name}`")));
@@ -134,24 +103,34 @@ impl OptionParser {
         Ok(())
     }
 
-    fn name(&mut self, input: ParseStream<'_>) -> Result<Ident> {
-        let valid = self.usage.names();
-        let refuse =
-            |span, mistake| Error::new(span, format!("{mistake}; the options are {}", list(valid)));
-        let name = input
+    fn name(&mut self, input: ParseStream<'_>) -> Result<(Name, Span)> {
+        let names = || Name::ALL.iter().copied();
+        let valid: Vec<_> =
+            names().filter(|name| name.belongs_to(self.usage)).map(Name::as_str).collect();
+        let refuse = |span, mistake| {
+            Error::new(span, format!("{mistake}; the options are {}", list(&valid)))
+        };
+        let word = input
             .call(Ident::parse_any)
             .map_err(|error| refuse(error.span(), "expected an option".to_owned()))?;
-        let mistake = if self.seen.contains(&name) {
-            format!("`{name}` is given twice: keep one")
-        } else if valid.iter().any(|valid| name == valid) {
-            self.seen.push(name.clone());
-            return Ok(name);
-        } else if Usage::Retry.names().iter().any(|valid| name == valid) {
-            format!("`{name}` belongs on the function or the `retry!` block, not here")
-        } else {
-            format!("unknown option `{name}`")
+        let mistake = match names().find(|name| word == name.as_str()) {
+            None => format!("unknown option `{word}`"),
+            Some(name) if self.span_of(name).is_some() => {
+                format!("`{name}` is given twice: keep one")
+            }
+            Some(name) if !name.belongs_to(self.usage) => {
+                format!("`{name}` belongs on the function or the `retry!` block, not here")
+            }
+            Some(name) => {
+                self.seen.push((name, word.span()));
+                return Ok((name, word.span()));
+            }
         };
-        Err(refuse(name.span(), mistake))
+        Err(refuse(word.span(), mistake))
+    }
+
+    fn span_of(&self, wanted: Name) -> Option<Span> {
+        self.seen.iter().find_map(|&(name, span)| (name == wanted).then_some(span))
     }
 
     fn check_pairs(&self) -> Result<()> {
@@ -161,9 +140,8 @@ impl OptionParser {
         } else if let (Some(span), None) = (keyword(base.as_ref()), cap) {
             (span, "`base = adaptive` needs a `cap` beside it, as in `cap = \"1s\"`")
         } else if self.usage == Usage::Retry && !self.options.classifies() && when.is_none() {
-            let on = self.seen.iter().find(|name| *name == "on");
             (
-                on.map_or_else(Span::call_site, Ident::span),
+                self.span_of(Name::On).unwrap_or_else(Span::call_site),
                 "`on = []` alone retries nothing: name a class, or add `when = |error| …`",
             )
         } else {

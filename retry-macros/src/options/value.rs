@@ -9,7 +9,7 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Path, Result, Token, UnOp};
 
-use super::list;
+use super::{Name, Usage, list};
 
 #[rustfmt::skip]
 const CLASSES: &[&str] = &[
@@ -39,43 +39,20 @@ pub enum Kube {
     None,
 }
 
-pub struct Value<'a> {
-    option: &'a Ident,
+pub struct Value {
+    option: Name,
     pub expr: Expr,
 }
 
-/// Parses the `= value` after an option's name.
-pub fn after<'a>(option: &'a Ident, input: ParseStream<'_>) -> Result<Value<'a>> {
-    let refuse = |_| Error::new(option.span(), usage(option));
+/// Parses the `= value` after an option's name, which is at `span`.
+pub fn after(option: Name, span: Span, input: ParseStream<'_>) -> Result<Value> {
+    let refuse = |_| Error::new(span, option.usage());
     input.parse::<Token![=]>().map_err(refuse)?;
     let expr = input.parse().map_err(refuse)?;
     Ok(Value { option, expr: ungroup(&expr).clone() })
 }
 
-fn usage(option: &Ident) -> String {
-    let (takes, example) = match option.to_string().as_str() {
-        "steps" => ("a whole number, a `u32` constant or `unlimited`", "5"),
-        "base" => {
-            ("a duration with its unit, in quotes, a `Duration` constant or `adaptive`", "\"10ms\"")
-        }
-        "cap" | "timeout" => {
-            ("a duration with its unit, in quotes, or a `Duration` constant", "\"10ms\"")
-        }
-        "factor" => ("a number", "2"),
-        "jitter" => ("a number or `full`", "0.1"),
-        "on" => ("a list of classes", "[conflict, already_exists]"),
-        "observe" => ("a function or a closure", "|event| println!(\"{event:?}\")"),
-        "policy" => ("an expression of type `Policy`", "Policy::BACKOFF"),
-        "when" => ("a function or a closure", "|error| error.is_transient()"),
-        "attempt" => ("a name for the body to read", "attempt"),
-        "key" => ("an expression that implements `Hash`", "(namespace, name)"),
-        "crate" => ("a path, with no quotes", "platform::retry"),
-        _ => ("a path, with no quotes, or `none`", "kube_client"),
-    };
-    format!("`{option}` takes {takes}, as in `{option} = {example}`")
-}
-
-impl Value<'_> {
+impl Value {
     pub fn steps(&self) -> Result<Setting<u32>> {
         self.setting(Some("unlimited"), |literal, negative| match literal {
             // Zero draws the runtime's message on the range.
@@ -132,7 +109,7 @@ impl Value<'_> {
             Err(NumberOverflow) => Err(self.error(format!(
                 "{text:?} is too long or too precise: `{option}` takes whole nanoseconds, up to 24 hours"
             ))),
-            Err(cause) => Err(self.error(format!("can't read {text:?}: {cause}; {}", usage(option)))),
+            Err(cause) => Err(self.error(format!("can't read {text:?}: {cause}; {}", option.usage()))),
         }
     }
 
@@ -163,14 +140,13 @@ impl Value<'_> {
         }
     }
 
-    pub fn kube(&self) -> Result<Kube> {
-        self.path().map(|path| if path.is_ident("none") { Kube::None } else { Kube::Path(path) })
-    }
-
-    pub fn some_kube(&self) -> Result<Kube> {
-        match self.kube()? {
-            Kube::None => Err(self.error("the helpers send requests, so `kube` can't be `none`")),
-            path @ Kube::Path(_) => Ok(path),
+    pub fn kube(&self, usage: Usage) -> Result<Kube> {
+        match self.path()? {
+            path if !path.is_ident("none") => Ok(Kube::Path(path)),
+            _ if usage == Usage::Helpers => {
+                Err(self.error("the helpers send requests, so `kube` can't be `none`"))
+            }
+            _ => Ok(Kube::None),
         }
     }
 
@@ -190,7 +166,7 @@ impl Value<'_> {
                 let (option, text) = (self.option, text_of(&self.expr));
                 return Err(self.error(format!(
                     "{}; for a value known only at run time, write `policy = Policy::DEFAULT.{option}({text})`",
-                    usage(option)
+                    option.usage()
                 )));
             }
             _ => Source::Constant(Box::new(self.expr.clone())),
@@ -199,7 +175,7 @@ impl Value<'_> {
     }
 
     fn misuse(&self) -> Error {
-        self.error(usage(self.option))
+        self.error(self.option.usage())
     }
 
     fn error(&self, message: impl std::fmt::Display) -> Error {

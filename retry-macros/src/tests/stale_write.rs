@@ -1,5 +1,5 @@
 use crate::function::{Function, Item};
-use crate::stale_write::find;
+use crate::warnings::find;
 
 const SIGNATURE: &str = "async fn f(&self, api: &Api<Pod>, params: &PostParams, store: &Store, \
                          desired: &Pod, mut owned: Pod, borrowed: &mut Pod) -> Result<Pod>";

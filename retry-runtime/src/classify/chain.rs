@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
-use super::Reading;
+use super::Failure;
 use super::status::StatusReader;
 use crate::class::Class;
 
@@ -12,7 +12,7 @@ const MOST_LINKS: usize = 1024;
 
 type Link<'a> = &'a (dyn Error + 'static);
 
-pub(crate) fn read(error: Link<'_>, reader: StatusReader) -> Reading {
+pub(crate) fn read(error: Link<'_>, reader: StatusReader) -> Failure<'static> {
     find_status(error, reader).unwrap_or_else(|| {
         if links(error).any(|link| tells_of_conflict(&format!("{link}\n{link:?}"))) {
             Class::Conflict.into()
@@ -24,11 +24,11 @@ pub(crate) fn read(error: Link<'_>, reader: StatusReader) -> Reading {
     })
 }
 
-pub(super) fn read_text(text: &str) -> Reading {
+pub(super) fn read_text(text: &str) -> Failure<'static> {
     if tells_of_conflict(text) { Class::Conflict } else { Class::Other }.into()
 }
 
-pub(super) fn find_status(error: Link<'_>, reader: StatusReader) -> Option<Reading> {
+pub(super) fn find_status(error: Link<'_>, reader: StatusReader) -> Option<Failure<'static>> {
     links(error).find_map(reader)
 }
 

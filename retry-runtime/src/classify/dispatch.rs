@@ -13,7 +13,7 @@ use std::fmt::{Debug, Display};
 use std::ops::Deref;
 
 use super::status::StatusReader;
-use super::{Reading, chain};
+use super::{Failure, chain};
 use crate::class::Classify;
 
 type Yes = i32;
@@ -25,7 +25,7 @@ type No = u8;
     note = "implement `retry_runtime::Classify` for it, or decide with `on = [], when = |error| …`"
 )]
 pub trait Classifiable<Rule> {
-    fn read(&self, reader: StatusReader) -> Reading;
+    fn read(&self, reader: StatusReader) -> Failure<'static>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -34,11 +34,11 @@ impl<E, Source, Pointer, Shared, Shown, Debugged>
 where
     E: Classify + MaybeError<Source> + ?Sized,
 {
-    fn read(&self, reader: StatusReader) -> Reading {
+    fn read(&self, reader: StatusReader) -> Failure<'static> {
         // The class is the type's to state, but the server still says how long to stay away.
         let class = self.class();
         let status = self.next_link().and_then(|link| chain::find_status(link, reader));
-        status.map_or(class.into(), |status| Reading { class, ..status })
+        status.map_or(class.into(), |status| Failure { class: Some(class), ..status })
     }
 }
 
@@ -48,19 +48,19 @@ impl<E, Source, Pointer, Shared, Shown, Debugged>
 where
     E: ByChain<(Source, Pointer, Shared, Shown, Debugged)> + ?Sized,
 {
-    fn read(&self, reader: StatusReader) -> Reading {
+    fn read(&self, reader: StatusReader) -> Failure<'static> {
         self.by_chain(reader)
     }
 }
 
 pub trait ByChain<Rule> {
-    fn by_chain(&self, reader: StatusReader) -> Reading;
+    fn by_chain(&self, reader: StatusReader) -> Failure<'static>;
 }
 
 impl<E: AsLink + ?Sized, Pointer, Shared, Shown, Debugged>
     ByChain<(Yes, Pointer, Shared, Shown, Debugged)> for E
 {
-    fn by_chain(&self, reader: StatusReader) -> Reading {
+    fn by_chain(&self, reader: StatusReader) -> Failure<'static> {
         chain::read(self.as_link(), reader)
     }
 }
@@ -69,20 +69,20 @@ impl<E, Pointer, Shared, Shown, Debugged> ByChain<(No, Pointer, Shared, Shown, D
 where
     E: ByPointer<(Pointer, Shared, Shown, Debugged)> + ?Sized,
 {
-    fn by_chain(&self, reader: StatusReader) -> Reading {
+    fn by_chain(&self, reader: StatusReader) -> Failure<'static> {
         self.by_pointer(reader)
     }
 }
 
 pub trait ByPointer<Rule> {
-    fn by_pointer(&self, reader: StatusReader) -> Reading;
+    fn by_pointer(&self, reader: StatusReader) -> Failure<'static>;
 }
 
 /// anyhow, eyre and `Box<dyn Error>`.
 impl<E: Deref<Target: AsLink> + ?Sized, Shared, Shown, Debugged>
     ByPointer<(Yes, Shared, Shown, Debugged)> for E
 {
-    fn by_pointer(&self, reader: StatusReader) -> Reading {
+    fn by_pointer(&self, reader: StatusReader) -> Failure<'static> {
         chain::read((**self).as_link(), reader)
     }
 }
@@ -91,13 +91,13 @@ impl<E, Shared, Shown, Debugged> ByPointer<(No, Shared, Shown, Debugged)> for E
 where
     E: BySharedPointer<(Shared, Shown, Debugged)> + ?Sized,
 {
-    fn by_pointer(&self, reader: StatusReader) -> Reading {
+    fn by_pointer(&self, reader: StatusReader) -> Failure<'static> {
         self.by_shared_pointer(reader)
     }
 }
 
 pub trait BySharedPointer<Rule> {
-    fn by_shared_pointer(&self, reader: StatusReader) -> Reading;
+    fn by_shared_pointer(&self, reader: StatusReader) -> Failure<'static>;
 }
 
 /// One of those in an `Arc`.
@@ -105,7 +105,7 @@ impl<E, Shown, Debugged> BySharedPointer<(Yes, Shown, Debugged)> for E
 where
     E: Deref<Target: Deref<Target: AsLink>> + ?Sized,
 {
-    fn by_shared_pointer(&self, reader: StatusReader) -> Reading {
+    fn by_shared_pointer(&self, reader: StatusReader) -> Failure<'static> {
         chain::read((***self).as_link(), reader)
     }
 }
@@ -113,7 +113,7 @@ where
 impl<E: Text<(Shown, Debugged)> + ?Sized, Shown, Debugged> BySharedPointer<(No, Shown, Debugged)>
     for E
 {
-    fn by_shared_pointer(&self, _: StatusReader) -> Reading {
+    fn by_shared_pointer(&self, _: StatusReader) -> Failure<'static> {
         chain::read_text(&self.text())
     }
 }

@@ -14,25 +14,21 @@ use dispatch::{Classifiable, MaybeDisplay};
 pub use referent::Referent;
 pub use status::{StatusReader, no_kube, status_reader};
 
-/// What an error says that bears on retrying it.
-#[derive(Clone, Copy)]
-pub struct Reading {
-    pub(crate) class: Class,
-    /// The HTTP status code, or 0 if none was found.
-    pub(crate) code: u64,
+/// What is known of the error that ended an attempt.
+#[derive(Clone, Copy, Default)]
+pub struct Failure<'a> {
+    /// `None` where the error is not classified.
+    pub(crate) class: Option<Class>,
+    /// The HTTP status code, if a reply was found.
+    pub(crate) code: Option<u64>,
     pub(crate) retry_after: Duration,
-}
-
-impl From<Class> for Reading {
-    fn from(class: Class) -> Self {
-        Self { class, code: 0, retry_after: Duration::ZERO }
-    }
-}
-
-pub struct Failure<'a, E> {
-    pub(crate) error: &'a E,
-    pub(crate) reading: Option<Reading>,
     pub(crate) shown: Option<&'a dyn Display>,
+}
+
+impl From<Class> for Failure<'_> {
+    fn from(class: Class) -> Self {
+        Self { class: Some(class), ..Self::default() }
+    }
 }
 
 #[diagnostic::on_unimplemented(
@@ -57,29 +53,39 @@ impl<T, E> Fallible for Result<T, E> {
 // The last argument of each function below is made of bare integer literals: see `dispatch`.
 
 #[inline]
-pub fn classified<R: Fallible<Error = E>, E, Own, Source, Pointer, Shared, Shown, Debugged>(
-    result: &R,
+pub fn classified<
+    'a,
+    R: Fallible<Error = E>,
+    E: 'a,
+    Own,
+    Source,
+    Pointer,
+    Shared,
+    Shown,
+    Debugged,
+>(
+    result: &'a R,
     reader: StatusReader,
     _: (Own, Source, Pointer, Shared, Shown, Debugged),
-) -> Option<Failure<'_, E>>
+) -> Option<Failure<'a>>
 where
     E: Classifiable<(Own, Source, Pointer, Shared, Shown, Debugged)> + MaybeDisplay<Shown>,
 {
     let error = result.error()?;
-    Some(Failure { error, reading: Some(error.read(reader)), shown: error.display() })
+    Some(Failure { shown: error.display(), ..error.read(reader) })
 }
 
 /// For `on = []`, which asks nothing of the error's type.
 #[inline]
-pub fn unclassified<R: Fallible<Error = E>, E, Shown>(
-    result: &R,
+pub fn unclassified<'a, R: Fallible<Error = E>, E: 'a, Shown>(
+    result: &'a R,
     _: Shown,
-) -> Option<Failure<'_, E>>
+) -> Option<Failure<'a>>
 where
     E: MaybeDisplay<Shown>,
 {
     let error = result.error()?;
-    Some(Failure { error, reading: None, shown: error.display() })
+    Some(Failure { shown: error.display(), ..Failure::default() })
 }
 
 pub fn class_of<E: Classifiable<Rule> + ?Sized, Rule>(
@@ -87,5 +93,5 @@ pub fn class_of<E: Classifiable<Rule> + ?Sized, Rule>(
     reader: StatusReader,
     _: Rule,
 ) -> Class {
-    error.read(reader).class
+    error.read(reader).class.unwrap_or(Class::Other)
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Reading;
+use super::Failure;
 use crate::class::Class;
 
 /// Reads one link of an error's chain, if it is an API status.
-pub type StatusReader = fn(&(dyn Error + 'static)) -> Option<Reading>;
+pub type StatusReader = fn(&(dyn Error + 'static)) -> Option<Failure<'static>>;
 
 /// Takes the constructor `kube::Error::Api`, only to learn the type of its payload.
 ///
@@ -25,18 +25,19 @@ pub fn status_reader<Payload: Error + Serialize + 'static, E>(_: fn(Payload) -> 
 }
 
 /// The reader for `kube = none`.
-pub fn no_kube(_: &(dyn Error + 'static)) -> Option<Reading> {
+pub fn no_kube(_: &(dyn Error + 'static)) -> Option<Failure<'static>> {
     None
 }
 
-fn read(status: &Value) -> Reading {
+fn read(status: &Value) -> Failure<'static> {
     let text = |field: &str| status[field].as_str().unwrap_or_default();
     let code = status["code"].as_u64().unwrap_or_default();
     let seconds = status["details"]["retryAfterSeconds"].as_u64().unwrap_or_default();
-    Reading {
-        class: class(code, text("reason"), text("message")),
-        code,
+    Failure {
+        class: Some(class(code, text("reason"), text("message"))),
+        code: Some(code),
         retry_after: Duration::from_secs(seconds),
+        shown: None,
     }
 }
 

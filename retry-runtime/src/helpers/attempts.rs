@@ -2,9 +2,8 @@
 
 use super::adapter::{Adapter, Fault};
 use super::target::Target;
-use crate::call::Call;
+use crate::call::{Call, no_observe};
 use crate::classify::Failure;
-use crate::inference::no_observe;
 use crate::turn::Key;
 
 /// Why an attempt failed.
@@ -60,14 +59,13 @@ impl<'a, Api, Kube: Adapter<Api>> Attempts<'a, Api, Kube> {
                 Stop::Closure(error) => Ended::Closure(error),
             });
             let failure = result.as_ref().err().map(|error| match error {
-                Ended::Kube(kube) => {
-                    let reading = Some(Target::<Api, Kube>::read(kube));
-                    Failure { error, reading, shown: Some(kube) }
-                }
-                Ended::Closure(_) => Failure { error, reading: None, shown: None },
+                Ended::Kube(error) => Target::<Api, Kube>::read(error),
+                Ended::Closure(_) => Failure::default(),
             });
-            let site = self.target.operation;
-            if self.call.ends_with_hooks(&helper.policy, site, failure, |_| is_race, no_observe) {
+            let (policy, site) = (&helper.policy, self.target.operation);
+            let next =
+                self.call.end_attempt_with(policy, site, failure, &result, |_| is_race, no_observe);
+            if next.is_break() {
                 return Some(result);
             }
         }

@@ -36,7 +36,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
             }
             Err(refusal) => refusal,
         };
-        Err(match Self::read(&refusal).class {
+        Err(match Self::class(&refusal) {
             Class::AlreadyExists | Class::Conflict => Stop::Race(refusal),
             _ if Self::may_hide_a_namesake(&refusal) && self.get().await.is_ok() => {
                 Stop::Race(Kube::error(Fault::created_meanwhile(self.name)))
@@ -53,14 +53,14 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         let unreadable = match self.get_opt().await {
             Ok(Some(live)) => return self.found(&live),
             Ok(None) => None,
-            Err(error) if Self::read(&error).class == Class::Forbidden => Some(error),
+            Err(error) if Self::class(&error) == Class::Forbidden => Some(error),
             Err(error) => return Err(Stop::Server(error)),
         };
         let refusal = match self.send(Verb::Create, serde_json::to_vec(new)?).await {
             Ok(reply) => return Ok(Outcome::Created(serde_json::from_str(&reply)?)),
             Err(refusal) => refusal,
         };
-        let existed = Self::read(&refusal).class == Class::AlreadyExists;
+        let existed = Self::class(&refusal) == Class::AlreadyExists;
         match unreadable {
             Some(error) if existed => Err(Stop::Server(error)),
             None if Self::may_hide_a_namesake(&refusal) => {
@@ -84,7 +84,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
     /// A quota, a webhook or a taken `nodePort` refuses a create before its name is looked at.
     /// A 404 is a missing namespace or kind, which is no race.
     fn may_hide_a_namesake(error: &Kube::Error) -> bool {
-        Self::is_refusal(error) && Self::read(error).class != Class::NotFound
+        Self::is_refusal(error) && Self::class(error) != Class::NotFound
     }
 
     /// The server may start the status off with values of its own, so those are no sign that it took.

@@ -162,7 +162,7 @@ where
         let target = &Target { helper: self, operation, name };
         let mut copy = target.cached().map_err(Self::ended)?;
         let is_race = |error: &Error| {
-            let class = Target::<Api, Kube>::read(error).class;
+            let class = Target::<Api, Kube>::class(error);
             matches!(class, Class::Conflict | Class::NotFound)
         };
         let mut attempts = Attempts::new(target);

@@ -7,7 +7,7 @@ use super::json::meta;
 use super::patch::Patch;
 use super::{Part, Retrying};
 use crate::class::Class;
-use crate::classify::{self, Reading};
+use crate::classify::{self, Failure};
 
 pub(super) struct Target<'a, Api, Kube> {
     pub helper: &'a Retrying<'a, Api, Kube>,
@@ -61,7 +61,7 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
 
     pub(super) async fn get_opt(&self) -> Result<Option<String>, Kube::Error> {
         match self.get().await {
-            Err(error) if Self::read(&error).class == Class::NotFound => Ok(None),
+            Err(error) if Self::class(&error) == Class::NotFound => Ok(None),
             result => result.map(Some),
         }
     }
@@ -80,14 +80,18 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
         Kube::send(api, Request { verb, name, body, field_manager, dry_run }).await
     }
 
-    pub(super) fn read(error: &Kube::Error) -> Reading {
-        classify::read_chain(error, Kube::status_reader())
+    pub(super) fn read(error: &Kube::Error) -> Failure<'_> {
+        Failure { shown: Some(error), ..classify::read_chain(error, Kube::status_reader()) }
+    }
+
+    pub(super) fn class(error: &Kube::Error) -> Class {
+        Self::read(error).class.unwrap_or(Class::Other)
     }
 
     /// Whether the server turned the request down for what it held, and so stored nothing.
     /// After a 5xx or a lost connection, the write may have landed.
     pub(super) fn is_refusal(error: &Kube::Error) -> bool {
-        let reading = Self::read(error);
-        reading.class != Class::Throttled && (400..500).contains(&reading.code)
+        let Failure { class, code, .. } = Self::read(error);
+        class != Some(Class::Throttled) && matches!(code, Some(400..500))
     }
 }

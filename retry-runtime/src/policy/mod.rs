@@ -1,15 +1,14 @@
 //! What to retry, how often and for how long.
 
-pub mod for_macros;
+pub mod keywords;
+pub mod ranges;
 
 use std::time::Duration;
 
 use crate::class::{Class, ClassSet};
 use crate::event::RetryEvent;
 use crate::schedule::{Base, Jitter, Schedule};
-use for_macros::{
-    adaptive_base, full_jitter, unlimited_steps, valid_factor, valid_jitter, valid_steps,
-};
+use ranges::{valid_factor, valid_jitter, valid_steps};
 
 /// With no `timeout`, a server that asks for a longer wait than this gets none.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -61,10 +60,17 @@ impl Policy {
     ///
     /// Its schedule may be tuned in later releases, but its
     /// [`max_total_wait`](Self::max_total_wait) never grows.
-    pub const CONTENDED: Self = unlimited_steps(full_jitter(adaptive_base(Self::DEFAULT)))
-        .factor(1.25)
-        .cap(Duration::from_secs(2))
-        .timeout(Duration::from_secs(60));
+    pub const CONTENDED: Self = Self {
+        steps: u32::MAX,
+        schedule: Schedule {
+            base: Base::Adaptive,
+            factor: 1.25,
+            cap: Duration::from_secs(2),
+            jitter: Jitter::Full,
+        },
+        timeout: Some(Duration::from_secs(60)),
+        ..Self::DEFAULT
+    };
 
     /// Sets the number of attempts in all, the first included.
     ///
@@ -160,15 +166,16 @@ impl Policy {
         self.timeout.is_some() || matches!(self.schedule.base, Base::Adaptive)
     }
 
-    /// The wait before the next attempt, or `None` to give up. `draw` is from 0 to 1.
-    pub(crate) fn next_wait(&self, failed: FailedAttempt, draw: f64) -> Option<Duration> {
-        if failed.number >= self.steps {
+    /// The wait before the next attempt, or `None` to give up. `asked` is the least that the server
+    /// asked for, and `draw` is from 0 to 1.
+    pub(crate) fn next_wait(&self, so_far: SoFar, asked: Duration, draw: f64) -> Option<Duration> {
+        if so_far.attempts >= self.steps {
             return None;
         }
-        let wait = self.schedule.wait(failed.number, failed.took, draw).max(failed.retry_after);
+        let wait = self.schedule.wait(so_far.attempts, so_far.mean_attempt, draw).max(asked);
         let allowed = match self.timeout {
-            Some(timeout) => failed.since_start.saturating_add(wait) <= timeout,
-            None => failed.retry_after <= LONGEST_RETRY_AFTER,
+            Some(timeout) => so_far.elapsed.saturating_add(wait) <= timeout,
+            None => asked <= LONGEST_RETRY_AFTER,
         };
         allowed.then_some(wait)
     }
@@ -180,13 +187,12 @@ impl Default for Policy {
     }
 }
 
-/// What the next wait depends on.
+/// A call up to the end of its last attempt.
 #[derive(Clone, Copy)]
-pub(crate) struct FailedAttempt {
-    pub(crate) number: u32,
-    /// The mean over the call's attempts. The first tells most of how crowded the server is, and
-    /// going by the last alone would forget it.
-    pub(crate) took: Duration,
-    pub(crate) since_start: Duration,
-    pub(crate) retry_after: Duration,
+pub(crate) struct SoFar {
+    pub(crate) attempts: u32,
+    /// The first attempt tells most of how crowded the server is, and going by the last alone
+    /// would forget it.
+    pub(crate) mean_attempt: Duration,
+    pub(crate) elapsed: Duration,
 }

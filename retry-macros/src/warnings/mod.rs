@@ -10,7 +10,7 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Arm, Block, Expr, Item, Local, Macro, Pat, PatIdent, UnOp};
 
-use crate::function::{Binding, Passing};
+use crate::function::{Binding, Passing, written_name};
 use crate::options::{Options, ungroup};
 use crate::tokens;
 
@@ -44,7 +44,7 @@ const READING_MACROS: &[&str] = &[
 ];
 
 /// `bindings` is `None` for `retry!`, where any name that the code doesn't bind is from outside.
-pub fn warnings(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> TokenStream {
+pub fn emit(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> TokenStream {
     if options.allow_stale_write {
         return TokenStream::new();
     }
@@ -216,8 +216,8 @@ impl Scan {
                 self.stale_source(&Place { variable: source.variable, fields })
             }
             Origin::Outside { .. } => {
-                let root = if name == "__self" { "self" } else { name };
-                Some(object.fields.iter().fold(root.to_owned(), |path, field| path + "." + field))
+                let root = written_name(&Ident::new(name, Span::call_site()));
+                Some(object.fields.iter().fold(root, |path, field| path + "." + field))
             }
         }
     }

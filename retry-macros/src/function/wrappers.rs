@@ -1,0 +1,118 @@
+//! All that is known of what `#[async_trait]` and `#[tracing::instrument]` make of a function,
+//! when they run first. A shape that isn't recognised is retried whole, which is still right.
+//!
+//! ```text
+//! fn f<'async_trait>(&self, a: A) -> Pin<Box<…>> {
+//!     Box::pin(async move { let __self = self; let a = a; let __ret: R = { BODY }; __ret })
+//! }
+//!
+//! async fn f() -> R {
+//!     let __tracing_instrument_future = async move { BODY };   // or, with `err` or `ret`:
+//!     let __tracing_instrument_future = async move { match async move { BODY }.await { … } };
+//!     …
+//! }
+//! ```
+
+use proc_macro2::{Group, Ident, Span, TokenStream};
+use syn::{Expr, Local, Pat, Signature, Stmt};
+
+use super::body::{compact, locals, wrapped_async};
+use crate::tokens::{self, is_word};
+
+const INSTRUMENTED: &str = "__tracing_instrument_future";
+const ASYNC_TRAIT_RESULT: &str = "__ret";
+const ASYNC_TRAIT_RECEIVER: &str = "__self";
+
+pub fn is_instrumented(block: &Group) -> bool {
+    block.stream().into_iter().any(|token| is_word(Some(&token), INSTRUMENTED))
+}
+
+/// The user's own statements. Adds to `prelude` the `let`s that bring the arguments to them.
+pub fn users_code<'a>(
+    sig: &Signature,
+    stmts: &'a mut Vec<Stmt>,
+    prelude: &mut Vec<Local>,
+) -> &'a mut Vec<Stmt> {
+    let stmts = inside_instrument(stmts);
+    if sig.generics.lifetimes().any(|param| param.lifetime.ident == "async_trait") {
+        return inside_instrument(inside_async_trait(stmts, prelude));
+    }
+    stmts
+}
+
+/// Whether this is the name that `#[async_trait]` gives to `self`.
+pub fn is_renamed_receiver(name: &Ident) -> bool {
+    name == ASYNC_TRAIT_RECEIVER
+}
+
+/// A variable's name as the user wrote it.
+pub fn written_name(name: &Ident) -> String {
+    if is_renamed_receiver(name) { "self".to_owned() } else { name.to_string() }
+}
+
+/// An option's expression, for use beside the body. `#[async_trait]` doesn't see the options.
+pub fn follow_renamed_receiver(expr: TokenStream, prelude: &[Local]) -> TokenStream {
+    let renamed = prelude.iter().find_map(|local| match &local.pat {
+        Pat::Ident(binding) if is_renamed_receiver(&binding.ident) => Some(binding.ident.span()),
+        _ => None,
+    });
+    let Some(hygiene) = renamed else { return expr };
+    tokens::replace(expr, "self", &|old| {
+        Ident::new(ASYNC_TRAIT_RECEIVER, Span::located_at(&hygiene, old.span())).into()
+    })
+}
+
+fn inside_async_trait<'a>(stmts: &'a mut Vec<Stmt>, prelude: &mut Vec<Local>) -> &'a mut Vec<Stmt> {
+    let Some(index) = position_of(stmts, ASYNC_TRAIT_RESULT) else { return stmts };
+    prelude.extend(locals(&stmts[..index]));
+    descend(stmts, |stmts| match initialiser(&mut stmts[index])? {
+        Expr::Block(block) => Some(&mut block.block.stmts),
+        _ => None,
+    })
+}
+
+/// Goes inside the span, so that there is one for the call, as when the attributes are swapped.
+fn inside_instrument(stmts: &mut Vec<Stmt>) -> &mut Vec<Stmt> {
+    let Some(index) = position_of(stmts, INSTRUMENTED) else { return stmts };
+    let future = descend(stmts, |stmts| {
+        Some(&mut wrapped_async(initialiser(&mut stmts[index])?)?.block.stmts)
+    });
+
+    // With `err` or `ret`, it awaits the body and then logs the result.
+    descend(future, |stmts| {
+        let logs = |stmt: &Stmt| compact(stmt).contains("::tracing::event!(target:");
+        if !matches!(&stmts[..], [last] | [_, last] | [_, last, _] if logs(last)) {
+            return None;
+        }
+        let awaited = match &mut stmts[0] {
+            Stmt::Expr(Expr::Match(it), None) => &mut *it.expr,
+            first => initialiser(first)?,
+        };
+        let Expr::Await(awaited) = awaited else { return None };
+        Some(&mut wrapped_async(&mut awaited.base)?.block.stmts)
+    })
+}
+
+/// Takes `step` if it leads somewhere.
+fn descend(
+    stmts: &mut Vec<Stmt>,
+    step: impl Fn(&mut Vec<Stmt>) -> Option<&mut Vec<Stmt>>,
+) -> &mut Vec<Stmt> {
+    if step(stmts).is_none() {
+        return stmts;
+    }
+    step(stmts).expect("it led somewhere a moment ago")
+}
+
+fn position_of(stmts: &[Stmt], variable: &str) -> Option<usize> {
+    stmts.iter().position(|stmt| {
+        let Stmt::Local(Local { pat, .. }) = stmt else { return false };
+        let pat = if let Pat::Type(typed) = pat { &*typed.pat } else { pat };
+        matches!(pat, Pat::Ident(binding) if binding.ident == variable)
+    })
+}
+
+fn initialiser(stmt: &mut Stmt) -> Option<&mut Expr> {
+    let Stmt::Local(local) = stmt else { return None };
+    Some(&mut *local.init.as_mut()?.expr)
+}
