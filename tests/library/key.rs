@@ -4,7 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+use futures::StreamExt;
 use futures::future::join_all;
 use retry_runtime::{retry, retry_on_conflict};
 use tokio::task::{LocalSet, spawn_local};
@@ -85,9 +88,9 @@ async fn two_keys_in_opposite_orders_block_for_a_second() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn waiters_go_ahead_once_the_queue_has_stood_still_for_a_second() {
+async fn waiters_go_ahead_once_the_queue_has_stood_still_for_eleven_seconds() {
     let waits = join_all([800, 800, 60_000, 5000, 5000].map(|millis| hold("stuck", millis))).await;
-    assert_eq!(waits, [0, 800, 1600, 2600, 2600]);
+    assert_eq!(waits, [0, 800, 1600, 12_500, 12_500]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -146,4 +149,73 @@ async fn ten_thousand_waiters_are_served_in_order_for_a_few_polls_each() {
     tasks.await;
     assert!(order.take().into_iter().eq((0..WAITERS).map(|index| (index, 10 * index as u128))));
     assert!(polls.get() <= 8 * WAITERS, "{} polls", polls.get());
+}
+
+/// Reads a version, takes a while, and writes if the version still holds. It has one attempt.
+async fn increment(key: &str, version: &AtomicU32, pause: impl AsyncFn()) -> Done<u32> {
+    retry!(key = key, steps = 1, async {
+        let read = version.load(SeqCst);
+        pause().await;
+        version.compare_exchange(read, read + 1, SeqCst, SeqCst).map_err(|_| "lost".to_owned())
+    })
+    .await
+}
+
+#[tokio::test(start_paused = true)]
+async fn sixty_four_slow_writers_all_land_also_from_inside_other_turns() {
+    for millis in [990, 1100, 3000, 10_000] {
+        let version = &AtomicU32::new(0);
+        let write = || increment("slow", version, async || sleep(ms(millis)).await);
+        join_all((0..64).map(|_| write())).await;
+        join_all((0..64).map(|own| retry!(key = ("own", own), async move { write().await }))).await;
+        assert_eq!(version.load(SeqCst), 128, "at {millis} ms");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_that_awaits_a_task_with_its_own_key_ends_by_itself() {
+    let parent = retry!(key = "spawned", async { spawn(hold("spawned", 0)).await });
+    assert_eq!(parent.await.unwrap(), 11_000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_consumer_costs_others_little_at_any_length_of_queue() {
+    for (ahead, buffered) in [(0, 2), (170, 2), (5000, 2), (170, 100)] {
+        let crowd: Vec<_> = (0..ahead).map(|_| spawn(hold("consumer", 10))).collect();
+        let consumer = spawn(async move {
+            let calls = futures::stream::iter(0..=buffered).map(|_| hold("consumer", 10));
+            calls.buffered(buffered).for_each(|_| sleep(ms(100_000))).await;
+        });
+        sleep(ms(1)).await;
+        let waited = hold("consumer", 0).await;
+        assert!(waited <= 10 * ahead + 3000, "{waited} ms behind {ahead} and {buffered}");
+        join_all(crowd).await;
+        consumer.await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiter_that_was_passed_over_still_waits_for_a_turn() {
+    let mut late = pin!(hold("passed", 0));
+    let first = spawn(hold("passed", 10));
+    sleep(ms(1)).await;
+    assert!(futures::poll!(&mut late).is_pending());
+    let next = spawn(hold("passed", 5000));
+    sleep(ms(2000)).await;
+    assert_eq!((late.await, next.await.unwrap(), first.await.unwrap()), (5500, 500, 0));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn writers_on_several_threads_never_overlap() {
+    let version = Arc::new(AtomicU32::new(0));
+    let writers = (0..64).map(|_| {
+        let version = Arc::clone(&version);
+        spawn(async move {
+            for _ in 0..50 {
+                increment("threads", &version, tokio::task::yield_now).await.unwrap();
+            }
+        })
+    });
+    join_all(writers).await.into_iter().for_each(Result::unwrap);
+    assert_eq!(version.load(SeqCst), 64 * 50);
 }

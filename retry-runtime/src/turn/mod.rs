@@ -1,0 +1,113 @@
+//! `key`: attempts with equal keys take turns.
+//!
+//! Turns only save work, and the server's check still guards the data. So two keys with one hash
+//! may share a queue, and a queue that stands still is simply abandoned.
+
+mod pulse;
+mod queue;
+mod watchdog;
+
+use std::future::poll_fn;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use tokio::time::{Instant, timeout, timeout_at};
+
+use pulse::Watched;
+use queue::Place;
+
+tokio::task_local! {
+    /// The turn of the innermost attempt that is being polled.
+    static CURRENT: Turn;
+    /// Set where a test plays several processes in one.
+    static PROCESS: u64;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn of(value: &(impl Hash + ?Sized)) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (PROCESS.try_with(|process| *process).ok(), value).hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
+/// Runs `future` as if in a process of its own, whose keys equal no other's. For the test kit.
+pub fn with_own_keys<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    PROCESS.scope(queue::unique(), future)
+}
+
+pub struct Turn {
+    /// This attempt's key, and those of the attempts that it is nested in.
+    keys: Vec<Key>,
+    place: Option<Place>,
+}
+
+impl Turn {
+    pub(crate) async fn take(key: Key, deadline: Option<Instant>) -> Self {
+        let mut keys = CURRENT.try_with(|outer| outer.keys.clone()).unwrap_or_default();
+        if keys.contains(&key) {
+            return Self { keys, place: None };
+        }
+        let place = Place::join(key, keys.last().copied());
+        keys.push(key);
+        match deadline {
+            None => wait(&place).await,
+            Some(deadline) if timeout_at(deadline, wait(&place)).await.is_ok() => {}
+            Some(_) => return Self { keys, place: None },
+        }
+        Self { keys, place: Some(place) }
+    }
+
+    /// Runs an attempt, and passes the turn on when that ends, panics or is dropped.
+    pub fn during<F: Future>(self, attempt: F) -> impl Future<Output = F::Output> {
+        let pulse = self.place.as_ref().map(|place| Arc::clone(&place.pulse));
+        CURRENT.scope(self, Watched { pulse, future: attempt })
+    }
+}
+
+/// The watchdog is no use once its runtime has stopped, so each waiter looks at it now and then.
+/// They look ever more rarely, or a long queue would cost quadratic time.
+async fn wait(place: &Place) {
+    let mut interval = watchdog::PATIENCE * 2;
+    loop {
+        let ticks = place.watchdog_ticks();
+        match timeout(interval, poll_fn(|context| place.poll_turn(context))).await {
+            Ok(()) => return,
+            Err(_) if place.watchdog_ticks() == ticks => return place.abandon_queue(),
+            Err(_) => interval = interval.saturating_mul(8),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_million_distinct_keys_leave_the_table_empty() {
+        let queues = || queue::with_table(|table| table.queues.len() + table.nestings.len());
+        for batch in 0..1000 {
+            let mut turns = Vec::new();
+            for index in 0..1000 {
+                turns.push(Turn::take(Key::of(&(batch, index)), None).await);
+            }
+            assert_eq!(queues(), 1000);
+        }
+        assert_eq!(queues(), 0);
+
+        // So do a waiter that is cancelled, one that times out, and one that abandons its queue.
+        let (key, soon) = (Key::of("held"), Duration::from_millis(100));
+        let holder = Turn::take(key, None).await;
+        assert!(timeout(soon, Turn::take(key, None)).await.is_err());
+        drop(Turn::take(key, Some(Instant::now() + soon)).await);
+        assert!(queue::with_table(|table| table.queues[&key].waiters.is_empty()));
+        let nested = Turn::take(Key::of("outer"), None).await.during(Turn::take(key, None));
+        drop((nested.await, holder));
+        assert_eq!(queues(), 0);
+    }
+}
