@@ -37,6 +37,7 @@ pub fn with_stream(group: &Group, stream: TokenStream) -> Group {
 pub struct Cursor<'a> {
     tokens: &'a [TokenTree],
     index: usize,
+    in_macro: bool,
 }
 
 impl<'a> Cursor<'a> {
@@ -44,27 +45,47 @@ impl<'a> Cursor<'a> {
         self.tokens.get(self.index.checked_add_signed(offset)?)
     }
 
+    /// The tokens after this one in its group.
+    pub fn rest(self) -> &'a [TokenTree] {
+        &self.tokens[self.index + 1..]
+    }
+
     /// Whether this is a name that can be a variable: not a field, a label or part of a path.
     pub fn is_variable(self) -> bool {
         let is_field = is_punct(self.at(-1), '.') && !is_punct(self.at(-2), '.');
-        matches!(self.at(0), Some(TokenTree::Ident(_))) && !is_field && !is_punct(self.at(1), ':')
+        // In a macro, what looks like a label may be a value, as in `json!({key: 1})`.
+        let is_label = is_punct(self.at(1), ':') && (!self.in_macro || is_punct(self.at(2), ':'));
+        matches!(self.at(0), Some(TokenTree::Ident(_))) && !is_field && !is_label
     }
 
     /// Whether this is a string that names `name` as `format!` would.
     pub fn formats(self, name: &str) -> bool {
         let Some(TokenTree::Literal(literal)) = self.at(0) else { return false };
         let text = literal.to_string();
-        text.contains(&format!("{{{name}}}")) || text.contains(&format!("{{{name}:"))
+        let uses = [format!("{{{name}}}"), format!("{{{name}:"), format!("{name}$")];
+        uses.iter().any(|it| text.contains(it))
     }
 }
 
 /// Whether `test` holds for any token, however deeply nested.
 pub fn any(stream: TokenStream, test: &mut impl FnMut(Cursor<'_>) -> bool) -> bool {
-    let tokens: Vec<_> = stream.into_iter().collect();
-    tokens.iter().enumerate().any(|(index, token)| match token {
-        TokenTree::Group(group) => any(group.stream(), test),
-        _ => test(Cursor { tokens: &tokens, index }),
-    })
+    fn walk(
+        stream: TokenStream,
+        in_macro: bool,
+        test: &mut impl FnMut(Cursor<'_>) -> bool,
+    ) -> bool {
+        let tokens: Vec<_> = stream.into_iter().collect();
+        tokens.iter().enumerate().any(|(index, token)| {
+            let cursor = Cursor { tokens: &tokens, index, in_macro };
+            match token {
+                TokenTree::Group(group) => {
+                    walk(group.stream(), in_macro || is_punct(cursor.at(-1), '!'), test)
+                }
+                _ => test(cursor),
+            }
+        })
+    }
+    walk(stream, false, test)
 }
 
 pub fn has_word(stream: TokenStream, word: &str) -> bool {
@@ -92,7 +113,7 @@ pub fn replace(
     let tokens: Vec<_> = stream.into_iter().collect();
     let mut in_item = false;
     let replaced = tokens.iter().enumerate().map(|(index, token)| {
-        let cursor = Cursor { tokens: &tokens, index };
+        let cursor = Cursor { tokens: &tokens, index, in_macro: false };
         match token {
             TokenTree::Punct(punct) if punct.as_char() == ';' => in_item = false,
             TokenTree::Group(group) if in_item => in_item = group.delimiter() != Delimiter::Brace,

@@ -61,9 +61,10 @@ pub struct Writable;
 pub struct ReadOnly;
 
 /// Borrows an argument until the attempt ends. Its name shows in the compiler's message.
-pub struct LentBecauseItIsNotClone<'a>(PhantomData<&'a ()>);
+#[expect(non_camel_case_types)]
+pub struct LentBecauseItIsNotClone_MakeItCloneOrTakeAReference<'a>(PhantomData<&'a ()>);
 
-impl Drop for LentBecauseItIsNotClone<'_> {
+impl Drop for LentBecauseItIsNotClone_MakeItCloneOrTakeAReference<'_> {
     fn drop(&mut self) {}
 }
 
@@ -74,8 +75,8 @@ impl Writable {
 }
 
 impl ReadOnly {
-    pub fn lend<'a, T>(&self, _: &'a T) -> LentBecauseItIsNotClone<'a> {
-        LentBecauseItIsNotClone(PhantomData)
+    pub fn lend<'a, T>(&self, _: &'a T) -> LentBecauseItIsNotClone_MakeItCloneOrTakeAReference<'a> {
+        LentBecauseItIsNotClone_MakeItCloneOrTakeAReference(PhantomData)
     }
 }
 

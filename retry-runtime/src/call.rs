@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::classify::{Failure, Fallible};
-use crate::event::{EventKind, RetryEvent, operation_of};
+use crate::event::{self, EventKind, RetryEvent, operation_of};
 use crate::policy::{Policy, SoFar};
 use crate::turn::{Key, Turn};
 use crate::wait::Wait;
@@ -112,6 +112,7 @@ impl Call {
         let retryable =
             failure.filter(|it| it.class.is_some_and(|class| policy.on.contains(class)) || when());
         if attempt == 1 && retryable.is_none() {
+            failure.inspect(|failure| event::trace_not_retried(site, failure));
             return ControlFlow::Break(());
         }
         let wait = retryable.and_then(|it| self.progress().plan_wait(policy, it.retry_after));

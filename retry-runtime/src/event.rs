@@ -4,6 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::time::Duration;
 
 use crate::class::Class;
+use crate::classify::Failure;
 
 /// One step of a call that met a retryable error.
 ///
@@ -105,6 +106,18 @@ impl Debug for RetryEvent<'_> {
             .field("error", &self.error.map(ToString::to_string))
             .finish()
     }
+}
+
+/// Observers don't hear of this, but someone who wonders why nothing was retried can.
+pub(crate) fn trace_not_retried(site: &'static str, failure: &Failure<'_>) {
+    tracing::debug!(
+        target: "retry_runtime",
+        operation = operation_of(site),
+        attempt = 1,
+        class = failure.class.map(tracing::field::debug),
+        error = failure.shown.map(tracing::field::display),
+        "not retried"
+    );
 }
 
 /// The function that a site stands for: the site is its name, or the type name of an item in it.

@@ -71,7 +71,7 @@ pub use retry_macros::retrying;
 /// What generated code calls. It changes with the macros, which are pinned to this version.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::__adapter as adapter;
+    pub use crate::__if_kube_has_another_name_set_the_kube_option as if_kube_has_another_name_set_the_kube_option;
     pub use crate::argument::{Probe, Reborrow};
     pub use crate::call::{Call, no_observe, no_when};
     pub use crate::classify::{
@@ -82,7 +82,8 @@ pub mod __private {
     pub use crate::inference::{OutputType, observe, output};
     pub use crate::policy::keywords::*;
     pub use crate::policy::ranges::*;
-    pub use crate::turn::Key;
+    pub use crate::turn::{Key, with_own_keys};
+    pub use crate::{__adapter as adapter, __answers as answers};
     pub use serde::Serialize;
     pub use serde::de::DeserializeOwned;
     pub use serde_json::from_value;

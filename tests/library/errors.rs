@@ -72,7 +72,7 @@ enum Snafu {
 
 #[tokio::test]
 async fn every_captured_reply_gets_its_class() {
-    assert_eq!(replies::all().count(), 25);
+    assert_eq!(replies::all().count(), 29);
     for reply in replies::all() {
         let error = kube::Api::<ConfigMap>::default_namespaced(replies::client(&reply))
             .get("a")

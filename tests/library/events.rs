@@ -141,3 +141,11 @@ async fn tracing_gets_giving_up_at_warn_and_the_rest_at_debug() {
     );
     assert_eq!(log.len(), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_error_that_is_not_retried_gets_one_line_at_debug() {
+    let log = logged(async { assert_eq!(events_of(Policy::DEFAULT, &["forbidden"]).await, []) });
+    let error = replies::error("forbidden");
+    let fields = format!("operation=\"events_of\" attempt=1 class=Forbidden error={error}");
+    assert_eq!(log.await, [format!("DEBUG retry_runtime: not retried {fields}")]);
+}

@@ -2,7 +2,7 @@
 
 use retry_runtime::retry_on_conflict;
 
-use crate::flaky::{lands, write};
+use crate::flaky::{called, fails, lands, write};
 
 #[tokio::test(start_paused = true)]
 #[allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::items_after_statements)]
@@ -87,13 +87,40 @@ async fn functions_made_by_macro_rules() {
 
 #[tokio::test(start_paused = true)]
 async fn the_runtime_and_kube_under_other_paths() {
-    mod platform {
-        pub use {kube as client, retry_runtime as retry};
+    /// Its default has three steps, where the real one has five.
+    mod runtime {
+        pub use retry_runtime::*;
+        pub struct Policy;
+        impl Policy {
+            pub const DEFAULT: retry_runtime::Policy = retry_runtime::Policy::DEFAULT.steps(3);
+        }
     }
 
-    #[retry_on_conflict(crate = platform::retry, kube = platform::client, on = [already_exists])]
-    async fn exists() -> kube::Result<()> {
-        write().await.map_err(|_| test_cluster::replies::already_exists())
+    /// Its reply shows in no text, so only this path leads to it.
+    mod client {
+        #[derive(thiserror::Error, serde::Serialize)]
+        #[error("hidden")]
+        pub struct Status {
+            pub code: u16,
+        }
+
+        impl std::fmt::Debug for Status {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("hidden")
+            }
+        }
+
+        #[derive(Debug, thiserror::Error)]
+        pub enum Error {
+            #[error("api")]
+            Api(#[source] Status),
+        }
     }
-    lands(exists()).await;
+
+    #[retry_on_conflict(crate = runtime, kube = client)]
+    async fn conflicts() -> Result<(), client::Error> {
+        called();
+        Err(client::Error::Api(client::Status { code: 409 }))
+    }
+    assert_eq!(fails(conflicts()).await.0, 3);
 }

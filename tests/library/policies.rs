@@ -78,3 +78,19 @@ fn a_builder_names_the_option_that_is_out_of_range() {
     assert!(message(|| Policy::DEFAULT.jitter(f64::NAN)).contains("`jitter`"));
     assert!(message(|| Policy::DEFAULT.on(&[Class::Other])).contains("`on`"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn steps_may_be_a_constant_of_any_integer_type() {
+    const RETRIES: usize = 3;
+    const SMALL: i8 = 2;
+    assert_eq!(fails(retry!(steps = RETRIES, async { refuse() })).await.0, 3);
+    assert_eq!(fails(retry!(steps = SMALL + 2, async { refuse() })).await.0, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_constant_policys_timeout_bounds_unlimited_steps() {
+    const TIMED: Policy = policy!(timeout = "95ms", jitter = 0);
+    let call = retry!(policy = TIMED, steps = unlimited, async { refuse() });
+    assert_eq!(fails(call).await, (10, 90));
+    assert_eq!(policy!(policy = TIMED, steps = unlimited).max_total_wait(), ms(95));
+}

@@ -1,12 +1,12 @@
 //! The statements that start each attempt with the arguments as the caller passed them.
 //! The runtime's `argument` module explains how they work.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote_spanned};
 
-use super::generated_at;
+use super::{generated_at, receiver};
 use crate::function::{Binding, Passing};
-use crate::tokens::{self, is_punct, is_word, mentions};
+use crate::tokens::mentions;
 
 #[derive(Default)]
 pub struct Arguments {
@@ -30,13 +30,15 @@ impl Arguments {
         for (index, binding) in bindings.iter().enumerate() {
             let Binding { name, cfgs, passing, is_mut, .. } = binding;
             let span = generated_at(name.span());
-            if !is_mut && !matches!(passing, Passing::Fixed | Passing::Exclusive) {
+            if !is_mut
+                && !matches!(passing, Passing::Fixed | Passing::Returned | Passing::Exclusive)
+            {
                 arguments
                     .before_loop
                     .extend(quote_spanned!(span=> #(#cfgs)* let mut #name = #name;));
             }
             match passing {
-                Passing::Fixed => {}
+                Passing::Fixed | Passing::Returned => {}
                 Passing::Exclusive => {
                     arguments.reborrow(binding, &quote_spanned!(span=> &mut *#name));
                 }
@@ -46,7 +48,10 @@ impl Arguments {
                         &quote_spanned!(span=> #private::Reborrow::reborrow(&mut #name)),
                     );
                 }
-                Passing::Owned | Passing::OwnedAsRef | Passing::OwnedAsMut => {
+                Passing::Owned
+                | Passing::OwnedBorrow
+                | Passing::OwnedAsRef
+                | Passing::OwnedAsMut => {
                     arguments.keep(binding, index, hooks, private);
                 }
             }
@@ -63,13 +68,11 @@ impl Arguments {
             self.before_loop.extend(quote_spanned!(span=> #(#cfgs)* let _ = &mut #name;));
         }
         if name == "self" {
-            // `self` can't be shadowed, and a new name shows in `assert!` messages and tracing fields.
-            if *passing == Passing::Exclusive && !declared_mut && !may_move_self(&self.code) {
+            if *passing == Passing::Exclusive && !declared_mut && !receiver::may_move(&self.code) {
                 return self.before_code.extend(quote_spanned!(span=> let _ = #borrow;));
             }
-            let renamed = |old: &Ident| Ident::new("__self", generated_at(old.span()));
-            self.code = tokens::replace(self.code.clone(), "self", &|old| renamed(old).into());
-            name = renamed(&name);
+            self.code = receiver::rename(self.code.clone());
+            name = receiver::renamed(&name);
         }
         self.before_code.extend(if *declared_mut {
             quote_spanned!(span=> #(#cfgs)* let mut #name = #borrow; #(#cfgs)* let _ = &mut #name;)
@@ -106,6 +109,9 @@ impl Arguments {
         self.before_code.extend(match passing {
             Passing::OwnedAsRef => Some(quote_spanned!(span=> #(#cfgs)* let #name = &#name;)),
             Passing::OwnedAsMut => Some(quote_spanned!(span=> #(#cfgs)* let #name = &mut #name;)),
+            Passing::OwnedBorrow => Some(quote_spanned! {span=>
+                #(#cfgs)* let mut #name = #name; #(#cfgs)* let _ = &mut #name;
+            }),
             _ => None,
         });
         let restore = if mentions(hooks.clone(), name) {
@@ -121,15 +127,4 @@ impl Arguments {
             };
         });
     }
-}
-
-/// Whether the code may move a `&mut self`. A `{self}` in a string can't be renamed, so says no.
-fn may_move_self(code: &TokenStream) -> bool {
-    let moves = tokens::any(code.clone(), &mut |token| {
-        let is_place = is_punct(token.at(1), '.')
-            || ['*', '&', '?', '%'].iter().any(|&it| is_punct(token.at(-1), it));
-        is_word(token.at(0), "move")
-            || (is_word(token.at(0), "self") && token.is_variable() && !is_place)
-    });
-    moves && !tokens::any(code.clone(), &mut |token| token.formats("self"))
 }

@@ -8,8 +8,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Type};
 
 use super::arguments::Arguments;
-use super::{Paths, generated_at, policy};
-use crate::function::{Binding, Body};
+use super::{Paths, generated_at, inline, policy};
+use crate::function::{Binding, Body, Passing};
 use crate::options::{Options, ungroup};
 
 pub struct Attempts<'a> {
@@ -50,15 +50,8 @@ impl Attempts<'_> {
                 private,
             );
 
-        let mut code = Group::new(Delimiter::Brace, code);
-        code.set_span(generated_at(self.body.code.span()));
-        let output = self.output.iter();
-        let typed = quote_spanned!(span=> #(if false { return #private::output::<#output>(); })*);
-        // With the user's span, the borrow checker names the variables in its messages.
-        let mut attempt =
-            quote_spanned!(self.body.code.span()=> async { #typed #before_code #code });
+        let attempt = self.attempt(&before_code, code, private);
         let let_key = self.scoped(options.key.as_ref()).map(|key| {
-            attempt = quote_spanned!(span=> __retry_call.turn(__retry_policy, __retry_key).await.during(#attempt));
             let key = borrowed(&key);
             quote_spanned!(span=> let __retry_key = #private::Key::of(#key);)
         });
@@ -82,7 +75,7 @@ impl Attempts<'_> {
             loop {
                 {
                     #(let #number = __retry_call.attempt();)*
-                    let __retry_result = #attempt.await;
+                    let __retry_result #attempt;
                     #type_when #before_hooks
                     if #next.is_break() {
                         ::core::mem::drop(__retry_call);
@@ -96,14 +89,42 @@ impl Attempts<'_> {
         }
     }
 
+    /// What follows `let result`.
+    fn attempt(
+        &self,
+        before: &TokenStream,
+        code: TokenStream,
+        private: &TokenStream,
+    ) -> TokenStream {
+        let (span, has_key) = (Span::mixed_site(), self.options.key.is_some());
+        let returns_borrow = self.bindings.iter().any(|it| it.passing == Passing::Returned);
+        if let (Some(output), true) = (self.output, returns_borrow && !has_key) {
+            if let Some(block) = inline::attempt(before, code.clone()) {
+                return quote!(: #output = #block);
+            }
+        }
+
+        let mut code = Group::new(Delimiter::Brace, code);
+        code.set_span(generated_at(self.body.code.span()));
+        let output = self.output.iter();
+        let typed = quote_spanned!(span=> #(if false { return #private::output::<#output>(); })*);
+        // With the user's span, the borrow checker names the variables in its messages.
+        let block = quote_spanned!(self.body.code.span()=> async { #typed #before #code });
+        if has_key {
+            quote_spanned!(span=> = __retry_call.turn(__retry_policy, __retry_key).await.during(#block).await)
+        } else {
+            quote_spanned!(span=> = #block.await)
+        }
+    }
+
     fn scoped(&self, option: Option<&Expr>) -> Option<Expr> {
         option.map(|expr| self.body.in_scope(expr))
     }
 
-    fn failure(&self, Paths { private, classify_args, .. }: &Paths) -> TokenStream {
+    fn failure(&self, Paths { private, status_reader, .. }: &Paths) -> TokenStream {
         let span = generated_at(self.output_span);
         if self.options.classifies() {
-            quote_spanned!(span=> #private::classified(&__retry_result, #classify_args))
+            quote_spanned!(span=> #private::classified(&__retry_result, #status_reader, #private::answers!()))
         } else {
             quote_spanned!(span=> #private::unclassified(&__retry_result, 0))
         }

@@ -3,8 +3,10 @@
 mod arguments;
 mod attempts;
 mod helpers;
+mod inline;
 mod paths;
 mod policy;
+mod receiver;
 
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -122,9 +124,9 @@ pub fn classify(input: TokenStream) -> TokenStream {
     if !errors.is_empty() {
         return beside_errors(&errors, &TokenStream::new());
     }
-    let Paths { private, classify_args, .. } = Paths::new(&options);
+    let Paths { private, status_reader, .. } = Paths::new(&options);
     quote_spanned! {generated_at(error.span())=>
-        #private::class_of(#private::Referent::of(&(#error)).peel().peel().peel().get(), #classify_args)
+        #private::class_of(#private::Referent::of(&(#error)).peel().peel().peel().get(), #status_reader, #private::answers!(one))
     }
 }
 

@@ -9,8 +9,8 @@ pub struct Paths {
     pub runtime: TokenStream,
     pub private: TokenStream,
     pub kube: TokenStream,
-    /// The last two arguments of the runtime's classifiers.
-    pub classify_args: TokenStream,
+    /// Finds the user's kube's reply in an error.
+    pub status_reader: TokenStream,
 }
 
 impl Paths {
@@ -26,9 +26,11 @@ impl Paths {
         };
         let status_reader = match &options.kube {
             Some(Kube::None) => quote!(#private::no_kube),
-            None | Some(Kube::Path(_)) => quote!(#private::status_reader(#kube::Error::Api)),
+            Some(Kube::Path(_)) => quote!(#private::status_reader(#kube::Error::Api)),
+            None => quote! {
+                #private::status_reader(#private::if_kube_has_another_name_set_the_kube_option!())
+            },
         };
-        // The runtime's `dispatch` module picks a rule by the types that these zeros get.
-        Self { runtime, private, kube, classify_args: quote!(#status_reader, (0, 0, 0, 0, 0, 0)) }
+        Self { runtime, private, kube, status_reader }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Expr;
 
-use super::Paths;
-use crate::options::{Options, Setting, Source};
+use super::{Paths, generated_at};
+use crate::options::{Name, Options, Setting, Source};
 
 /// A constant, unless it starts from a `policy =` that is known only at run time.
 pub fn value(
@@ -22,15 +22,15 @@ pub fn value(
         |policy| quote!(::core::convert::identity::<#runtime::Policy>(#policy)),
     );
     let mut chain = Chain { private, expr: start };
-    chain.number("steps", options.steps.as_ref(), "u32");
-    chain.duration("base", options.base.as_ref());
-    chain.number("factor", options.factor.as_ref(), "f64");
-    chain.duration("cap", options.cap.as_ref());
-    chain.number("jitter", options.jitter.as_ref(), "f64");
-    chain.duration("timeout", options.timeout.as_ref());
+    chain.steps(options.steps.as_ref(), options.timeout.is_some());
+    chain.duration(Name::Base, options.base.as_ref(), Some("adaptive_base"));
+    chain.float(Name::Factor, options.factor.as_ref(), None);
+    chain.duration(Name::Cap, options.cap.as_ref(), None);
+    chain.float(Name::Jitter, options.jitter.as_ref(), Some("full_jitter"));
+    chain.duration(Name::Timeout, options.timeout.as_ref(), None);
     if let Some(classes) = &options.on {
         let classes = classes.iter().map(variant);
-        chain.set("on", &quote!(&[#(#runtime::Class::#classes),*]));
+        chain.set(Name::On, &quote!(&[#(#runtime::Class::#classes),*]));
     }
     // A reference to a constant takes one word of the future, where a value takes a dozen.
     if options.policy.is_none() || options.names_policy() {
@@ -38,7 +38,7 @@ pub fn value(
         chain.expr = quote!((const { #expr }));
     }
     if let Some(observer) = observer {
-        chain.set("observe", &observer.to_token_stream());
+        chain.set(Name::Observe, &observer.to_token_stream());
     }
     chain.expr
 }
@@ -50,57 +50,78 @@ struct Chain<'a> {
 }
 
 impl Chain<'_> {
-    fn number(&mut self, option: &str, setting: Option<&Setting<impl ToTokens>>, ty: &str) {
-        let Some(Setting { source, span, .. }) = setting else { return };
-        let (private, ty) = (self.private, format_ident!("{ty}"));
-        // The runtime's range check panics at the span of its call, so that is the value's.
-        let check = format_ident!("valid_{option}", span = *span);
-        let checked = |value| {
-            let call = quote_spanned!(*span=> #check(#value));
-            quote!({ use #private::#check; #call })
-        };
-        // `cargo check` evaluates a `const` item, but only a `const` block can name `Self`.
+    fn steps(&mut self, setting: Option<&Setting<u32>>, has_bound: bool) {
+        let Some(&Setting { ref source, span, .. }) = setting else { return };
+        let private = self.private;
         let value = match source {
-            Source::Keyword => return self.keyword(option),
-            Source::Literal(value) => {
-                let checked = checked(value.to_token_stream());
-                quote!({ const VALUE: ::core::primitive::#ty = #checked; VALUE })
+            Source::Keyword if has_bound => return self.apply("unlimited_steps", span),
+            Source::Keyword => return self.apply("unlimited_until_timeout", span),
+            Source::Literal(steps) => {
+                literal(&quote!(u32), &self.call("valid_steps", &quote!(#steps), span))
             }
             Source::Constant(expr) => {
-                let cast = (ty == "f64").then(|| quote!(as ::core::primitive::f64));
-                let checked = checked(quote!((#expr) #cast));
+                let wide = quote!(#private::integer(#expr) as ::core::primitive::i128);
+                let checked = self.call("valid_wide_steps", &wide, span);
+                quote!(const #checked)
+            }
+        };
+        self.set(Name::Steps, &value);
+    }
+
+    fn float(&mut self, option: Name, setting: Option<&Setting<f64>>, keyword: Option<&str>) {
+        let Some(&Setting { ref source, span, .. }) = setting else { return };
+        let check = &format!("valid_{option}");
+        let value = match source {
+            Source::Keyword => return keyword.into_iter().for_each(|it| self.apply(it, span)),
+            Source::Literal(value) => {
+                literal(&quote!(f64), &self.call(check, &quote!(#value), span))
+            }
+            Source::Constant(expr) => {
+                let checked = self.call(check, &quote!((#expr) as ::core::primitive::f64), span);
                 quote!(const #checked)
             }
         };
         self.set(option, &value);
     }
 
-    fn duration(&mut self, option: &str, setting: Option<&Setting<Duration>>) {
-        match setting.map(|setting| &setting.source) {
-            None => {}
-            Some(Source::Keyword) => self.keyword(option),
-            Some(Source::Literal(duration)) => {
+    fn duration(
+        &mut self,
+        option: Name,
+        setting: Option<&Setting<Duration>>,
+        keyword: Option<&str>,
+    ) {
+        let Some(&Setting { ref source, span, .. }) = setting else { return };
+        match source {
+            Source::Keyword => keyword.into_iter().for_each(|it| self.apply(it, span)),
+            Source::Literal(duration) => {
                 let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
                 self.set(option, &quote!(::core::time::Duration::new(#seconds, #nanos)));
             }
-            Some(Source::Constant(expr)) => self.set(option, &quote!(const { #expr })),
+            Source::Constant(expr) => self.set(option, &quote!(const { #expr })),
         }
     }
 
-    fn keyword(&mut self, option: &str) {
-        let function = match option {
-            "steps" => quote!(unlimited_steps),
-            "base" => quote!(adaptive_base),
-            _ => quote!(full_jitter),
-        };
-        let Self { private, expr } = self;
-        *expr = quote!(#private::#function(#expr));
+    /// A check in the runtime panics at the span of its call, so that is the value's.
+    fn call(&self, function: &str, argument: &TokenStream, span: Span) -> TokenStream {
+        let (private, function) = (self.private, Ident::new(function, span));
+        let call = quote_spanned!(span=> #function(#argument));
+        quote!({ use #private::#function; #call })
     }
 
-    fn set(&mut self, option: &str, value: &TokenStream) {
-        let method = format_ident!("{option}");
+    fn apply(&mut self, function: &str, span: Span) {
+        let applied = self.call(function, &self.expr, generated_at(span));
+        self.expr = quote!((#applied));
+    }
+
+    fn set(&mut self, option: Name, value: &TokenStream) {
+        let method = format_ident!("{}", option.as_str());
         self.expr.extend(quote!(.#method(#value)));
     }
+}
+
+/// `cargo check` evaluates a `const` item. A constant gets a `const` block, which can name `Self`.
+fn literal(ty: &TokenStream, checked: &TokenStream) -> TokenStream {
+    quote!({ const VALUE: ::core::primitive::#ty = #checked; VALUE })
 }
 
 /// `already_exists` is `Class::AlreadyExists`.

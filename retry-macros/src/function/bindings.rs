@@ -10,13 +10,16 @@
 //! `name` becomes `mut name`, so that the loop can put a clone back. `unused` is not in the body, so
 //! it is never cloned, and is dropped when it was before.
 
+use proc_macro2::Group;
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Attribute, Expr, FnArg, GenericArgument, Ident, Local, Pat, PatIdent, PatReference,
-    PathArguments, Receiver, ReceiverKind, Signature, Token, Type, parse_quote,
+    Attribute, Expr, FnArg, Ident, Local, Pat, PatIdent, PatReference, Receiver, ReceiverKind,
+    Signature, Stmt, Token, Type, parse_quote,
 };
 
+use super::body::compact;
+use super::types::{is_primitive, is_shared_borrow, moved_by, ungroup, wraps_exclusive};
 use super::wrappers::is_renamed_receiver;
 use super::{Body, output};
 use crate::tokens::mentions;
@@ -37,12 +40,16 @@ pub struct Binding {
 pub enum Passing {
     /// No attempt can change it, so it is used as it is.
     Fixed,
+    /// A `&mut T` that the result may borrow from, so it is used as it is, and only to read.
+    Returned,
     /// A `&mut T`, borrowed anew by each attempt.
     Exclusive,
     /// A `Pin<&mut T>` or `Option<&mut T>`, borrowed anew by each attempt.
     WrappedExclusive,
     /// Cloned or lent, as the runtime finds by its type.
     Owned,
+    /// A `mut name: &T` or the like. Each attempt moves it to a new variable, which can hold a shorter borrow.
+    OwnedBorrow,
     /// `ref name`: owned, and shown to the attempt through `&`.
     OwnedAsRef,
     /// `ref mut name`: owned, and shown to the attempt through `&mut`.
@@ -50,9 +57,9 @@ pub enum Passing {
 }
 
 /// Also rewrites the parameters that need it, in ways that callers can't see.
-pub fn collect(sig: &mut Signature, body: &Body, output: Option<&Type>) -> Vec<Binding> {
-    let mut collector =
-        Collector { body, output, is_async: sig.asyncness.is_some(), bindings: Vec::new() };
+pub fn collect(sig: &mut Signature, body: &mut Body, output: Option<&Type>) -> Vec<Binding> {
+    let (code, is_async) = (&body.code, sig.asyncness.is_some());
+    let mut collector = Collector { code, output, is_async, bindings: Vec::new() };
     for input in &mut sig.inputs {
         match input {
             FnArg::Receiver(receiver) => collector.receiver(receiver),
@@ -60,18 +67,22 @@ pub fn collect(sig: &mut Signature, body: &Body, output: Option<&Type>) -> Vec<B
         }
     }
     for local in &body.prelude {
-        collector.local(local);
+        collector.local(&mut local.clone(), false);
+    }
+    for local in &mut body.arguments {
+        collector.local(local, true);
     }
     let Collector { mut bindings, .. } = collector;
     // The rest are left alone, so a guard lives as long as it did, and nothing unused is cloned.
     bindings.retain(|binding| {
-        binding.passing == Passing::Fixed || mentions(body.code.stream(), &binding.name)
+        matches!(binding.passing, Passing::Fixed | Passing::Returned)
+            || mentions(body.code.stream(), &binding.name)
     });
     bindings
 }
 
 struct Collector<'a> {
-    body: &'a Body,
+    code: &'a Group,
     output: Option<&'a Type>,
     is_async: bool,
     bindings: Vec<Binding>,
@@ -98,6 +109,7 @@ impl Collector<'_> {
 
     fn parameter(&mut self, attrs: &[Attribute], pat: &mut Pat, ty: &Type) {
         let is_whole = matches!(pat, Pat::Ident(PatIdent { subpat: None, .. }));
+        let moved = moved_by(pat, Some(ty));
         let by_value = !matches!(ungroup(ty), Type::Reference(_));
         for_each_binding(pat, |ident, behind_reference| {
             let mut binding = if ident.by_ref.is_none() {
@@ -119,7 +131,7 @@ impl Collector<'_> {
                     Passing::OwnedAsRef
                 };
                 let binding = self.binding(ident.ident.clone(), attrs, None, false);
-                if !mentions(self.body.code.stream(), &ident.ident) {
+                if !mentions(self.code.stream(), &ident.ident) {
                     return;
                 }
                 (ident.by_ref, ident.mutability) = (None, Some(<Token![mut]>::default()));
@@ -127,22 +139,23 @@ impl Collector<'_> {
             } else {
                 self.by_ref(ident, attrs, !by_value || behind_reference)
             };
-            if is_whole && self.is_async {
+            if self.is_async && ident.by_ref.is_none() && moved.contains(&ident.ident) {
                 self.make_mut(&mut binding, &mut ident.mutability);
             }
             self.bindings.push(binding);
         });
     }
 
-    fn local(&mut self, local: &Local) {
-        let (mut pat, ty) = match &local.pat {
-            Pat::Type(typed) => ((*typed.pat).clone(), Some((*typed.ty).clone())),
-            pat => (pat.clone(), None),
+    fn local(&mut self, local: &mut Local, may_rewrite: bool) {
+        let moved_type = self.type_of_moved(local);
+        let (pat, ty) = match &mut local.pat {
+            Pat::Type(typed) => (&mut *typed.pat, Some((*typed.ty).clone())),
+            pat => (pat, moved_type),
         };
-        let is_whole = matches!(pat, Pat::Ident(_));
-        let ty = ty.or_else(|| self.type_of_moved(local)).filter(|_| is_whole);
-        for_each_binding(&mut pat, |ident, behind_reference| {
-            let binding = match ident.by_ref {
+        let moved = moved_by(pat, ty.as_ref());
+        let ty = ty.filter(|_| matches!(pat, Pat::Ident(_)));
+        for_each_binding(pat, |ident, behind_reference| {
+            let mut binding = match ident.by_ref {
                 None => self.binding(
                     ident.ident.clone(),
                     &local.attrs,
@@ -151,6 +164,9 @@ impl Collector<'_> {
                 ),
                 Some(_) => self.by_ref(ident, &local.attrs, behind_reference),
             };
+            if may_rewrite && ident.by_ref.is_none() && moved.contains(&ident.ident) {
+                self.make_mut(&mut binding, &mut ident.mutability);
+            }
             let cfgs = |binding: &Binding| {
                 binding.cfgs.iter().map(|cfg| cfg.to_token_stream().to_string()).collect::<String>()
             };
@@ -165,9 +181,18 @@ impl Collector<'_> {
         });
     }
 
-    /// The type in `let new = old;`.
+    /// The type in `let new = old;`, or in `let new = { let old = old; old };`.
     fn type_of_moved(&self, local: &Local) -> Option<Type> {
-        let Expr::Path(path) = &*local.init.as_ref()?.expr else { return None };
+        let mut init = &*local.init.as_ref()?.expr;
+        if let Expr::Block(block) = init {
+            let [Stmt::Local(inner), Stmt::Expr(tail, None)] = &block.block.stmts[..] else {
+                return None;
+            };
+            let source = &inner.init.as_ref()?.expr;
+            let is_same = compact(&inner.pat) == compact(tail) && compact(source) == compact(tail);
+            init = is_same.then_some(tail)?;
+        }
+        let Expr::Path(path) = init else { return None };
         let mut known = self.bindings.iter().filter(|binding| path.path.is_ident(&binding.name));
         // Two of one name differ by `#[cfg]`, and may differ in type.
         known.next().filter(|_| known.next().is_none())?.ty.clone()
@@ -189,8 +214,10 @@ impl Collector<'_> {
         // A renamed `&mut self` is a `mut` binding, but users can't assign to it.
         let assignable =
             is_mut && !(is_renamed_receiver(&name) && matches!(ty, Some(Type::Reference(_))));
-        let passing =
-            ty.as_ref().map_or(Passing::Owned, |ty| self.passing(ungroup(ty), assignable));
+        let passing = match ty.as_ref().map(|ty| self.passing(ungroup(ty), assignable)) {
+            Some(Passing::OwnedBorrow) if name == "self" => Passing::Owned,
+            passing => passing.unwrap_or(Passing::Owned),
+        };
         Binding { name, cfgs, ty, passing, declared_mut: is_mut, is_mut }
     }
 
@@ -200,20 +227,21 @@ impl Collector<'_> {
                 // Borrowing it anew would make the result an exclusive borrow, which a loop can't return.
                 let is_returned =
                     self.output.is_some_and(|it| output::borrows(it, reference.lifetime.as_ref()));
-                if is_returned && !assignable { Passing::Fixed } else { Passing::Exclusive }
+                if is_returned && !assignable { Passing::Returned } else { Passing::Exclusive }
             }
             _ if wraps_exclusive(ty) => Passing::WrappedExclusive,
             _ if !assignable && (matches!(ty, Type::Reference(_)) || is_primitive(ty)) => {
                 Passing::Fixed
             }
+            _ if assignable && is_shared_borrow(ty) => Passing::OwnedBorrow,
             _ => Passing::Owned,
         }
     }
 
-    /// A `mut` in the signature keeps the order in which arguments are dropped.
+    /// A `mut` where the variable is declared keeps the order in which arguments are dropped.
     fn make_mut(&self, binding: &mut Binding, mutability: &mut Option<Token![mut]>) {
-        if !matches!(binding.passing, Passing::Fixed | Passing::Exclusive)
-            && mentions(self.body.code.stream(), &binding.name)
+        if !matches!(binding.passing, Passing::Fixed | Passing::Returned | Passing::Exclusive)
+            && mentions(self.code.stream(), &binding.name)
         {
             mutability.get_or_insert_default();
             binding.is_mut = true;
@@ -246,29 +274,4 @@ fn for_each_binding(pat: &mut Pat, visit: impl FnMut(&mut PatIdent, bool)) {
     }
 
     Walk { visit, behind_reference: false }.visit_pat_mut(pat);
-}
-
-fn ungroup(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => ungroup(&group.elem),
-        Type::Paren(paren) => ungroup(&paren.elem),
-        _ => ty,
-    }
-}
-
-fn wraps_exclusive(ty: &Type) -> bool {
-    let Type::Path(path) = ty else { return false };
-    let Some(last) = path.path.segments.last() else { return false };
-    let PathArguments::AngleBracketed(generics) = &last.arguments else { return false };
-    let Some(GenericArgument::Type(inner)) = generics.args.first() else { return false };
-    (last.ident == "Pin" || last.ident == "Option")
-        && matches!(ungroup(inner), Type::Reference(it) if it.mutability.is_some())
-}
-
-fn is_primitive(ty: &Type) -> bool {
-    const NAMES: [&str; 14] = [
-        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32",
-        "u64", "usize",
-    ];
-    matches!(ty, Type::Path(path) if NAMES.iter().any(|name| path.path.is_ident(name)))
 }

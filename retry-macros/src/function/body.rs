@@ -16,6 +16,8 @@ pub struct Body {
     pub code: Group,
     /// The `let`s that run once, before the code.
     pub prelude: Vec<Local>,
+    /// The `let`s with which another macro brings the arguments to the code. They may be rewritten.
+    pub arguments: Vec<Local>,
     /// The function's statements, with a hole for the code. `None` if the code is all of them.
     shell: Option<TokenStream>,
 }
@@ -23,7 +25,7 @@ pub struct Body {
 impl Body {
     /// Code with nothing around it.
     pub fn bare(code: Group) -> Self {
-        Self { code, prelude: Vec::new(), shell: None }
+        Self { code, prelude: Vec::new(), arguments: Vec::new(), shell: None }
     }
 
     pub fn find(sig: &Signature, block: &Group) -> Result<Self> {
@@ -33,21 +35,21 @@ impl Body {
         }
 
         let mut stmts = Block::parse_within.parse2(block.stream())?;
-        let mut prelude = Vec::new();
+        let (mut prelude, mut arguments) = (Vec::new(), Vec::new());
         let outer =
             if is_async { &mut stmts } else { returned_block(sig, &mut stmts, &mut prelude)? };
-        let code = wrappers::users_code(sig, outer, &mut prelude);
+        let code = wrappers::users_code(sig, outer, &mut arguments);
 
         let hole = Expr::Verbatim(Ident::new(HOLE, Span::call_site()).into_token_stream());
         let taken = std::mem::replace(code, vec![Stmt::Expr(hole, None)]);
         let mut code = Group::new(Delimiter::Brace, stream_of(&taken));
         code.set_span(block.span());
-        Ok(Self { code, prelude, shell: Some(stream_of(&stmts)) })
+        Ok(Self { code, prelude, arguments, shell: Some(stream_of(&stmts)) })
     }
 
     /// An option's expression, as it must be written beside the code.
     pub fn in_scope(&self, expr: &Expr) -> Expr {
-        let tokens = wrappers::follow_renamed_receiver(expr.to_token_stream(), &self.prelude);
+        let tokens = wrappers::follow_renamed_receiver(expr.to_token_stream(), &self.arguments);
         syn::parse2(tokens.clone()).unwrap_or(Expr::Verbatim(tokens))
     }
 
@@ -55,7 +57,8 @@ impl Body {
     pub fn fill(&self, block: TokenStream) -> TokenStream {
         let Some(shell) = &self.shell else { return block };
         let block = Group::new(Delimiter::Brace, block);
-        tokens::replace(shell.clone(), HOLE, &|_| block.clone().into())
+        let shell = wrappers::restore_arguments(shell.clone(), &self.arguments);
+        tokens::replace(shell, HOLE, &|_| block.clone().into())
     }
 }
 
@@ -110,7 +113,7 @@ pub(super) fn wrapped_async(expr: &mut Expr) -> Option<&mut ExprAsync> {
     }
 }
 
-pub(super) fn locals(stmts: &[Stmt]) -> impl Iterator<Item = Local> {
+fn locals(stmts: &[Stmt]) -> impl Iterator<Item = Local> {
     stmts.iter().filter_map(|stmt| match stmt {
         Stmt::Local(local) => Some(local.clone()),
         _ => None,

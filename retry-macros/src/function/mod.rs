@@ -3,6 +3,7 @@
 mod bindings;
 mod body;
 mod output;
+pub mod types;
 mod wrappers;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
@@ -77,9 +78,9 @@ impl Head {
 
 impl Function {
     pub fn check(mut item: Item) -> Result<Self> {
-        let body = Body::find(&item.head.sig, &item.block)?;
+        let mut body = Body::find(&item.head.sig, &item.block)?;
         let output = output::of_attempt(&item.head.sig)?;
-        let bindings = bindings::collect(&mut item.head.sig, &body, output.as_ref());
+        let bindings = bindings::collect(&mut item.head.sig, &mut body, output.as_ref());
         Ok(Self { item, body, output, bindings })
     }
 

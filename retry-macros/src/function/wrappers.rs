@@ -13,31 +13,52 @@
 //! }
 //! ```
 
-use proc_macro2::{Group, Ident, Span, TokenStream};
+use std::slice;
+
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::{Expr, Local, Pat, Signature, Stmt};
 
-use super::body::{compact, locals, wrapped_async};
-use crate::tokens::{self, is_word};
+use super::body::{compact, wrapped_async};
+use crate::tokens::{self, is_word, with_stream};
 
 const INSTRUMENTED: &str = "__tracing_instrument_future";
 const ASYNC_TRAIT_RESULT: &str = "__ret";
 const ASYNC_TRAIT_RECEIVER: &str = "__self";
 
+/// Marks the place of one of the `let`s.
+const ARGUMENT: &str = "__retry_argument";
+
 pub fn is_instrumented(block: &Group) -> bool {
     block.stream().into_iter().any(|token| is_word(Some(&token), INSTRUMENTED))
 }
 
-/// The user's own statements. Adds to `prelude` the `let`s that bring the arguments to them.
+/// The user's own statements. Takes out the `let`s that bring the arguments to them.
 pub fn users_code<'a>(
     sig: &Signature,
     stmts: &'a mut Vec<Stmt>,
-    prelude: &mut Vec<Local>,
+    arguments: &mut Vec<Local>,
 ) -> &'a mut Vec<Stmt> {
     let stmts = inside_instrument(stmts);
     if sig.generics.lifetimes().any(|param| param.lifetime.ident == "async_trait") {
-        return inside_instrument(inside_async_trait(stmts, prelude));
+        return inside_instrument(inside_async_trait(stmts, arguments));
     }
     stmts
+}
+
+/// Puts back what [`users_code`] took out.
+pub fn restore_arguments(shell: TokenStream, arguments: &[Local]) -> TokenStream {
+    fn restore(shell: TokenStream, arguments: &mut slice::Iter<'_, Local>) -> TokenStream {
+        let restored = shell.into_iter().map(|token| match token {
+            TokenTree::Group(it) => {
+                with_stream(&it, restore(it.stream(), arguments)).to_token_stream()
+            }
+            TokenTree::Ident(it) if it == ARGUMENT => arguments.next().to_token_stream(),
+            token => token.into(),
+        });
+        restored.collect()
+    }
+    restore(shell, &mut arguments.iter())
 }
 
 /// Whether this is the name that `#[async_trait]` gives to `self`.
@@ -51,8 +72,8 @@ pub fn written_name(name: &Ident) -> String {
 }
 
 /// An option's expression, for use beside the body. `#[async_trait]` doesn't see the options.
-pub fn follow_renamed_receiver(expr: TokenStream, prelude: &[Local]) -> TokenStream {
-    let renamed = prelude.iter().find_map(|local| match &local.pat {
+pub fn follow_renamed_receiver(expr: TokenStream, arguments: &[Local]) -> TokenStream {
+    let renamed = arguments.iter().find_map(|local| match &local.pat {
         Pat::Ident(binding) if is_renamed_receiver(&binding.ident) => Some(binding.ident.span()),
         _ => None,
     });
@@ -62,9 +83,18 @@ pub fn follow_renamed_receiver(expr: TokenStream, prelude: &[Local]) -> TokenStr
     })
 }
 
-fn inside_async_trait<'a>(stmts: &'a mut Vec<Stmt>, prelude: &mut Vec<Local>) -> &'a mut Vec<Stmt> {
+fn inside_async_trait<'a>(
+    stmts: &'a mut Vec<Stmt>,
+    arguments: &mut Vec<Local>,
+) -> &'a mut Vec<Stmt> {
     let Some(index) = position_of(stmts, ASYNC_TRAIT_RESULT) else { return stmts };
-    prelude.extend(locals(&stmts[..index]));
+    let mark = Ident::new(ARGUMENT, Span::call_site());
+    for stmt in &mut stmts[..index] {
+        if let Stmt::Local(local) = stmt {
+            arguments.push(local.clone());
+            *stmt = Stmt::Expr(Expr::Verbatim(mark.to_token_stream()), None);
+        }
+    }
     descend(stmts, |stmts| match initialiser(&mut stmts[index])? {
         Expr::Block(block) => Some(&mut block.block.stmts),
         _ => None,
@@ -80,7 +110,8 @@ fn inside_instrument(stmts: &mut Vec<Stmt>) -> &mut Vec<Stmt> {
 
     // With `err` or `ret`, it awaits the body and then logs the result.
     descend(future, |stmts| {
-        let logs = |stmt: &Stmt| compact(stmt).contains("::tracing::event!(target:");
+        // Before 0.1.29, the path has no `::` in front.
+        let logs = |stmt: &Stmt| compact(stmt).contains("tracing::event!(target:");
         if !matches!(&stmts[..], [last] | [_, last] | [_, last, _] if logs(last)) {
             return None;
         }

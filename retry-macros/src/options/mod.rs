@@ -135,7 +135,8 @@ impl OptionParser {
 
     fn check_pairs(&self) -> Result<()> {
         let Options { steps, base, cap, timeout, when, .. } = &self.options;
-        let (span, message) = if let (Some(span), None) = (keyword(steps.as_ref()), timeout) {
+        let is_bounded = timeout.is_some() || self.options.names_policy();
+        let (span, message) = if let (Some(span), false) = (keyword(steps.as_ref()), is_bounded) {
             (span, "`steps = unlimited` needs a `timeout` beside it, as in `timeout = \"30s\"`")
         } else if let (Some(span), None) = (keyword(base.as_ref()), cap) {
             (span, "`base = adaptive` needs a `cap` beside it, as in `cap = \"1s\"`")

@@ -62,7 +62,7 @@ impl Name {
     pub fn usage(self) -> String {
         let duration = "a duration with its unit, in quotes, or a `Duration` constant";
         let (takes, example) = match self {
-            Self::Steps => ("a whole number, a `u32` constant or `unlimited`", "5"),
+            Self::Steps => ("a whole number, an integer constant or `unlimited`", "5"),
             Self::Base => (
                 "a duration with its unit, in quotes, a `Duration` constant or `adaptive`",
                 "\"10ms\"",

@@ -68,7 +68,8 @@ pub fn find(code: &Group, bindings: Option<&[Binding]>) -> Vec<(String, Span)> {
     let Ok(stmts) = Block::parse_within.parse2(code.stream()) else { return Vec::new() };
     let mut scan = Scan { captures: bindings.is_none(), ..Scan::default() };
     for Binding { name, ty, passing, .. } in bindings.unwrap_or_default() {
-        let origin = Origin::Outside { can_change: *passing != Passing::Fixed };
+        let origin =
+            Origin::Outside { can_change: !matches!(passing, Passing::Fixed | Passing::Returned) };
         scan.bind(name, origin, ty.to_token_stream());
     }
     for stmt in &stmts {

@@ -1,31 +1,26 @@
-//! Searches an error's `source()` chain, and its text.
+//! Searches an error's `source()` chain.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
-use super::Failure;
 use super::status::StatusReader;
+use super::{Failure, text};
 use crate::class::Class;
 
 /// Ends the walk along a chain that loops.
 const MOST_LINKS: usize = 1024;
 
-type Link<'a> = &'a (dyn Error + 'static);
+pub type Link<'a> = &'a (dyn Error + 'static);
 
 pub(crate) fn read(error: Link<'_>, reader: StatusReader) -> Failure<'static> {
-    find_status(error, reader).unwrap_or_else(|| {
-        if links(error).any(|link| tells_of_conflict(&format!("{link}\n{link:?}"))) {
-            Class::Conflict.into()
-        } else if links(error).any(is_lost_connection) {
-            Class::Connection.into()
+    let in_text = || links(error).find_map(|link| text::read_both(&link));
+    find_status(error, reader).or_else(in_text).unwrap_or_else(|| {
+        Failure::of(if links(error).any(is_lost_connection) {
+            Class::Connection
         } else {
-            Class::Other.into()
-        }
+            Class::Other
+        })
     })
-}
-
-pub(super) fn read_text(text: &str) -> Failure<'static> {
-    if tells_of_conflict(text) { Class::Conflict } else { Class::Other }.into()
 }
 
 pub(super) fn find_status(error: Link<'_>, reader: StatusReader) -> Option<Failure<'static>> {
@@ -41,12 +36,6 @@ fn links(first: Link<'_>) -> impl Iterator<Item = Link<'_>> {
         }
     })
     .take(MOST_LINKS)
-}
-
-fn tells_of_conflict(text: &str) -> bool {
-    text.lines()
-        .filter_map(|line| line.split_once("Operation cannot be fulfilled on "))
-        .any(|(_, rest)| rest.contains(": the object has been modified"))
 }
 
 fn is_lost_connection(link: Link<'_>) -> bool {

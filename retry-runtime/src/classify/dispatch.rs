@@ -1,131 +1,154 @@
 //! Picks the rule that classifies an error, by the traits that its type implements.
 //!
-//! Each choice is a pair of impls, one for `Yes` and one for `No`, and generated code passes a
-//! bare `0` for it. If only the `No` impl applies, the literal is inferred to be a `u8`. If both
-//! do, it falls back to `i32`. Unlike autoref dispatch, this waits until the error's type is
-//! known, which for a `retry!` block may be after the block.
+//! Each question is a pair of impls of [`Is`]: one for `No`, which always applies, and one for `Yes`.
+//! Generated code passes a bare `0` as each answer:
 //!
-//! All the literals fall back at once, so each must stand for one question, which its `Yes` impl
-//! answers with no help from the others.
+//! ```text
+//! classified(&result, reader, (0, 0, …))      where R: Is<Classifies, A> + Is<Shows, B> + …
+//!
+//! String is not Classify:  only the `No` impl fits, so that 0 is inferred to be a u8
+//! String is Display:       both fit, so that 0 falls back to i32, which is `Yes`
+//! ```
+//!
+//! The answers then pick one impl of [`Classifiable`]. Unlike autoref dispatch, this waits until the
+//! error's type is known, which for a `retry!` block may be after the block. All the literals fall
+//! back at once, so no question may depend on another's answer.
 
 use std::error::Error;
 use std::fmt::{Debug, Display};
 use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
 
+use super::layer::Layer;
 use super::status::StatusReader;
-use super::{Failure, chain};
-use crate::class::Classify;
+use super::{Failure, chain, text};
+use crate::class::{Class, Classify};
 
-type Yes = i32;
-type No = u8;
+pub type Yes = i32;
+pub type No = u8;
+
+/// Answers a question about the error at a depth of `Self`. If it has none there, that is a no.
+pub trait Is<Question, Answer, const DEPTH: u8> {}
+
+impl<R, Question, const DEPTH: u8> Is<Question, No, DEPTH> for R {}
+
+macro_rules! questions {
+    ($($(#[$doc:meta])* $question:ident, $answer:ident: {$($bound:tt)*})*) => {
+        $(
+            $(#[$doc])*
+            pub enum $question {}
+            impl<R: Layer<DEPTH, Error: $($bound)*>, const DEPTH: u8> Is<$question, Yes, DEPTH> for R {}
+        )*
+
+        /// Asks every question.
+        pub trait Answers<All, const DEPTH: u8> {}
+
+        impl<R, $($answer,)* const DEPTH: u8> Answers<($($answer,)*), DEPTH> for R
+        where
+            $(R: Is<$question, $answer, DEPTH>,)*
+        {
+        }
+    };
+}
+
+questions! {
+    Classifies, A: {Classify}
+    /// A blanket impl of `Classify` for `Box` would clash with users' own.
+    HoldsClassify, B: {Pointer<Target: Classify>}
+    IsError, C: {Error}
+    /// anyhow, eyre and `Box<dyn Error>`.
+    PointsToError, D: {Deref<Target: AnyError>}
+    /// One of those in an `Arc`.
+    SharesError, E: {Deref<Target: Deref<Target: AnyError>>}
+    /// miette.
+    LendsError, F: {AsRef<dyn Error>}
+    Shows, G: {Display}
+    Debugs, H: {Debug}
+}
 
 #[diagnostic::on_unimplemented(
     message = "can't tell whether an error of type `{Self}` is a conflict",
     label = "`{Self}` implements none of `Classify`, `Error`, `Display` and `Debug`",
     note = "implement `retry_runtime::Classify` for it, or decide with `on = [], when = |error| …`"
 )]
-pub trait Classifiable<Rule> {
+pub trait Classifiable<Answers, const DEPTH: u8> {
     fn read(&self, reader: StatusReader) -> Failure<'static>;
 }
 
-#[diagnostic::do_not_recommend]
-impl<E, Source, Pointer, Shared, Shown, Debugged>
-    Classifiable<(Yes, Source, Pointer, Shared, Shown, Debugged)> for E
-where
-    E: Classify + MaybeError<Source> + ?Sized,
-{
-    fn read(&self, reader: StatusReader) -> Failure<'static> {
-        // The class is the type's to state, but the server still says how long to stay away.
-        let class = self.class();
-        let status = self.next_link().and_then(|link| chain::find_status(link, reader));
-        status.map_or(class.into(), |status| Failure { class: Some(class), ..status })
-    }
+/// Each row: the answers, where a letter is either; what they let us ask of the type; the rule.
+macro_rules! rules {
+    ($(<$($any:ident),*> $answers:ty: {$($bound:tt)*} |$error:pat_param, $reader:pat_param| $rule:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: ?Sized + $($bound)*, $($any,)* const DEPTH: u8> Classifiable<$answers, DEPTH> for T {
+            fn read(&self, $reader: StatusReader) -> Failure<'static> {
+                let $error = self;
+                $rule
+            }
+        }
+    )*};
 }
 
-#[diagnostic::do_not_recommend]
-impl<E, Source, Pointer, Shared, Shown, Debugged>
-    Classifiable<(No, Source, Pointer, Shared, Shown, Debugged)> for E
-where
-    E: ByChain<(Source, Pointer, Shared, Shown, Debugged)> + ?Sized,
-{
-    fn read(&self, reader: StatusReader) -> Failure<'static> {
-        self.by_chain(reader)
-    }
+rules! {
+    <B, C, D, E, F, G, H> (Yes, B, C, D, E, F, G, H): {Classify + MaybeError<C>}
+        |error, reader| stated(error.class(), error.next_link(), reader);
+    <C, D, E, F, G, H> (No, Yes, C, D, E, F, G, H): {Pointer<Target: Classify> + MaybeError<C>}
+        |error, reader| stated((**error).class(), error.next_link(), reader);
+    <D, E, F, G, H> (No, No, Yes, D, E, F, G, H): {AsLink}
+        |error, reader| chain::read(error.as_link(), reader);
+    <E, F, G, H> (No, No, No, Yes, E, F, G, H): {Deref<Target: AsLink>}
+        |error, reader| chain::read((**error).as_link(), reader);
+    <F, G, H> (No, No, No, No, Yes, F, G, H): {Deref<Target: Deref<Target: AsLink>>}
+        |error, reader| chain::read((***error).as_link(), reader);
+    <G, H> (No, No, No, No, No, Yes, G, H): {AsRef<dyn Error>}
+        |error, reader| chain::read(error.as_ref(), reader);
+    <> (No, No, No, No, No, No, Yes, Yes): {Display + Debug}
+        |error, _| text::read_both(&error).unwrap_or(Failure::of(Class::Other));
+    <> (No, No, No, No, No, No, Yes, No): {Display}
+        |error, _| text::read(&error.to_string()).unwrap_or(Failure::of(Class::Other));
+    <> (No, No, No, No, No, No, No, Yes): {Debug}
+        |error, _| text::read_debug("", &error).unwrap_or(Failure::of(Class::Other));
 }
 
-pub trait ByChain<Rule> {
-    fn by_chain(&self, reader: StatusReader) -> Failure<'static>;
+/// An inner error that tells nothing is just not retried. Only the outer one must tell.
+macro_rules! opaque_at {
+    ($($depth:literal),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T> Classifiable<(No, No, No, No, No, No, No, No), $depth> for T {
+            fn read(&self, _: StatusReader) -> Failure<'static> {
+                Failure::of(Class::Other)
+            }
+        }
+    )*};
 }
 
-impl<E: AsLink + ?Sized, Pointer, Shared, Shown, Debugged>
-    ByChain<(Yes, Pointer, Shared, Shown, Debugged)> for E
-{
-    fn by_chain(&self, reader: StatusReader) -> Failure<'static> {
-        chain::read(self.as_link(), reader)
-    }
+opaque_at!(1, 2);
+
+/// The class is the type's to state, but the server still says how long to stay away.
+fn stated(class: Class, source: Option<chain::Link<'_>>, reader: StatusReader) -> Failure<'static> {
+    let status = source.and_then(|link| chain::find_status(link, reader));
+    Failure { class: Some(class), ..status.unwrap_or_default() }
 }
 
-impl<E, Pointer, Shared, Shown, Debugged> ByChain<(No, Pointer, Shared, Shown, Debugged)> for E
-where
-    E: ByPointer<(Pointer, Shared, Shown, Debugged)> + ?Sized,
-{
-    fn by_chain(&self, reader: StatusReader) -> Failure<'static> {
-        self.by_pointer(reader)
-    }
-}
+pub trait Pointer: Deref {}
 
-pub trait ByPointer<Rule> {
-    fn by_pointer(&self, reader: StatusReader) -> Failure<'static>;
-}
+impl<T: ?Sized> Pointer for Box<T> {}
+impl<T: ?Sized> Pointer for Arc<T> {}
+impl<T: ?Sized> Pointer for Rc<T> {}
 
-/// anyhow, eyre and `Box<dyn Error>`.
-impl<E: Deref<Target: AsLink> + ?Sized, Shared, Shown, Debugged>
-    ByPointer<(Yes, Shared, Shown, Debugged)> for E
-{
-    fn by_pointer(&self, reader: StatusReader) -> Failure<'static> {
-        chain::read((**self).as_link(), reader)
-    }
-}
-
-impl<E, Shared, Shown, Debugged> ByPointer<(No, Shared, Shown, Debugged)> for E
-where
-    E: BySharedPointer<(Shared, Shown, Debugged)> + ?Sized,
-{
-    fn by_pointer(&self, reader: StatusReader) -> Failure<'static> {
-        self.by_shared_pointer(reader)
-    }
-}
-
-pub trait BySharedPointer<Rule> {
-    fn by_shared_pointer(&self, reader: StatusReader) -> Failure<'static>;
-}
-
-/// One of those in an `Arc`.
-impl<E, Shown, Debugged> BySharedPointer<(Yes, Shown, Debugged)> for E
-where
-    E: Deref<Target: Deref<Target: AsLink>> + ?Sized,
-{
-    fn by_shared_pointer(&self, reader: StatusReader) -> Failure<'static> {
-        chain::read((***self).as_link(), reader)
-    }
-}
-
-impl<E: Text<(Shown, Debugged)> + ?Sized, Shown, Debugged> BySharedPointer<(No, Shown, Debugged)>
-    for E
-{
-    fn by_shared_pointer(&self, _: StatusReader) -> Failure<'static> {
-        chain::read_text(&self.text())
-    }
-}
+/// [`AsLink`] with any lifetime, so that asking doesn't make an error that has `Classify` be `'static`.
+pub trait AnyError {}
 
 pub trait AsLink {
-    fn as_link(&self) -> &(dyn Error + 'static);
+    fn as_link(&self) -> chain::Link<'_>;
 }
 
 macro_rules! as_link {
-    ($(impl$(<$param:ident>)? for $error:ty;)*) => {$(
+    ($(impl$(<$param:ident>)? for $error:ty, $with_any_lifetime:ty;)*) => {$(
+        impl$(<$param: Error>)? AnyError for $with_any_lifetime {}
+
         impl$(<$param: Error + 'static>)? AsLink for $error {
-            fn as_link(&self) -> &(dyn Error + 'static) {
+            fn as_link(&self) -> chain::Link<'_> {
                 self
             }
         }
@@ -133,44 +156,14 @@ macro_rules! as_link {
 }
 
 as_link! {
-    impl<E> for E;
-    impl for dyn Error;
-    impl for dyn Error + Send;
-    impl for dyn Error + Sync;
-    impl for dyn Error + Send + Sync;
+    impl<E> for E, E;
+    impl for dyn Error, dyn Error + '_;
+    impl for dyn Error + Send, dyn Error + Send + '_;
+    impl for dyn Error + Sync, dyn Error + Sync + '_;
+    impl for dyn Error + Send + Sync, dyn Error + Send + Sync + '_;
 }
 
-pub trait Text<Rule> {
-    fn text(&self) -> String;
-}
-
-impl<E: Display + MaybeDebug<Debugged> + ?Sized, Debugged> Text<(Yes, Debugged)> for E {
-    fn text(&self) -> String {
-        format!("{self}\n{}", self.debug().unwrap_or_default())
-    }
-}
-
-impl<E: Debug + ?Sized, Debugged> Text<(No, Debugged)> for E {
-    fn text(&self) -> String {
-        format!("{self:?}")
-    }
-}
-
-pub trait MaybeDebug<Choice> {
-    fn debug(&self) -> Option<String> {
-        None
-    }
-}
-
-impl<E: ?Sized> MaybeDebug<No> for E {}
-
-impl<E: Debug + ?Sized> MaybeDebug<Yes> for E {
-    fn debug(&self) -> Option<String> {
-        Some(format!("{self:?}"))
-    }
-}
-
-pub trait MaybeDisplay<Choice> {
+pub trait MaybeDisplay<Answer> {
     fn display(&self) -> Option<&dyn Display> {
         None
     }
@@ -184,8 +177,8 @@ impl<E: Display> MaybeDisplay<Yes> for E {
     }
 }
 
-pub trait MaybeError<Choice> {
-    fn next_link(&self) -> Option<&(dyn Error + 'static)> {
+pub trait MaybeError<Answer> {
+    fn next_link(&self) -> Option<chain::Link<'_>> {
         None
     }
 }
@@ -193,7 +186,7 @@ pub trait MaybeError<Choice> {
 impl<E: ?Sized> MaybeError<No> for E {}
 
 impl<E: Error + ?Sized> MaybeError<Yes> for E {
-    fn next_link(&self) -> Option<&(dyn Error + 'static)> {
+    fn next_link(&self) -> Option<chain::Link<'_>> {
         self.source()
     }
 }

@@ -2,15 +2,19 @@
 
 mod chain;
 mod dispatch;
+mod layer;
 mod referent;
 mod status;
+mod text;
 
 use std::fmt::Display;
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use crate::class::Class;
 pub(crate) use chain::read as read_chain;
-use dispatch::{Classifiable, MaybeDisplay};
+use dispatch::{Answers, Classifiable, MaybeDisplay};
+use layer::Inner;
 pub use referent::Referent;
 pub use status::{StatusReader, no_kube, status_reader};
 
@@ -25,9 +29,11 @@ pub struct Failure<'a> {
     pub(crate) shown: Option<&'a dyn Display>,
 }
 
-impl From<Class> for Failure<'_> {
-    fn from(class: Class) -> Self {
-        Self { class: Some(class), ..Self::default() }
+impl Failure<'_> {
+    fn of(class: Class) -> Self {
+        // A server that sheds load names its delay only in a header, which kube drops.
+        let retry_after = Duration::from_secs((class == Class::Throttled).into());
+        Self { class: Some(class), retry_after, ..Self::default() }
     }
 }
 
@@ -50,29 +56,44 @@ impl<T, E> Fallible for Result<T, E> {
     }
 }
 
-// The last argument of each function below is made of bare integer literals: see `dispatch`.
+/// The last argument of [`classified`], or with `one`, of [`class_of`]. `dispatch` explains it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __answers {
+    (one) => {
+        (0, 0, 0, 0, 0, 0, 0, 0)
+    };
+    () => {
+        ((0, 0, 0, 0, 0, 0, 0, 0), (0, (0, 0, 0, 0, 0, 0, 0, 0)), (0, (0, 0, 0, 0, 0, 0, 0, 0)))
+    };
+}
+
+/// `::kube`, where no `kube =` names it. If the crate has none, the compiler's error names this macro.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __if_kube_has_another_name_set_the_kube_option {
+    () => {
+        ::kube::Error::Api
+    };
+}
 
 #[inline]
-pub fn classified<
-    'a,
-    R: Fallible<Error = E>,
-    E: 'a,
-    Own,
-    Source,
-    Pointer,
-    Shared,
-    Shown,
-    Debugged,
->(
+#[expect(clippy::type_complexity)]
+pub fn classified<'a, R, Error: 'a, A, B, C, D, E, F, Shows, H, Has1, At1, Has2, At2>(
     result: &'a R,
     reader: StatusReader,
-    _: (Own, Source, Pointer, Shared, Shown, Debugged),
+    _: ((A, B, C, D, E, F, Shows, H), (Has1, At1), (Has2, At2)),
 ) -> Option<Failure<'a>>
 where
-    E: Classifiable<(Own, Source, Pointer, Shared, Shown, Debugged)> + MaybeDisplay<Shown>,
+    R: Fallible<Error = Error> + Answers<(A, B, C, D, E, F, Shows, H), 0>,
+    R: Answers<At1, 1> + Inner<Has1, At1, 1> + Answers<At2, 2> + Inner<Has2, At2, 2>,
+    Error: Classifiable<(A, B, C, D, E, F, Shows, H), 0> + MaybeDisplay<Shows>,
 {
-    let error = result.error()?;
-    Some(Failure { shown: error.display(), ..error.read(reader) })
+    match result.error() {
+        Some(error) => Some(Failure { shown: error.display(), ..error.read(reader) }),
+        None => Inner::<Has1, At1, 1>::read_inner(result, reader)
+            .or_else(|| Inner::<Has2, At2, 2>::read_inner(result, reader)),
+    }
 }
 
 /// For `on = []`, which asks nothing of the error's type.
@@ -88,10 +109,10 @@ where
     Some(Failure { shown: error.display(), ..Failure::default() })
 }
 
-pub fn class_of<E: Classifiable<Rule> + ?Sized, Rule>(
-    error: &E,
-    reader: StatusReader,
-    _: Rule,
-) -> Class {
+pub fn class_of<E: ?Sized, All>(error: &E, reader: StatusReader, _: All) -> Class
+where
+    PhantomData<E>: Answers<All, 0>,
+    E: Classifiable<All, 0>,
+{
     error.read(reader).class.unwrap_or(Class::Other)
 }

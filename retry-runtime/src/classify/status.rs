@@ -20,7 +20,15 @@ pub type StatusReader = fn(&(dyn Error + 'static)) -> Option<Failure<'static>>;
 pub fn status_reader<Payload: Error + Serialize + 'static, E>(_: fn(Payload) -> E) -> StatusReader {
     |link| {
         let status = serde_json::to_value(link.downcast_ref::<Payload>()?).ok()?;
-        Some(read(&status))
+        let text = |field: &str| status[field].as_str().unwrap_or_default().to_owned();
+        let number = |value: &Value| value.as_u64().unwrap_or_default();
+        let status = Status {
+            code: number(&status["code"]),
+            reason: text("reason"),
+            message: text("message"),
+            retry_after_seconds: number(&status["details"]["retryAfterSeconds"]),
+        };
+        Some(status.read())
     }
 }
 
@@ -29,15 +37,19 @@ pub fn no_kube(_: &(dyn Error + 'static)) -> Option<Failure<'static>> {
     None
 }
 
-fn read(status: &Value) -> Failure<'static> {
-    let text = |field: &str| status[field].as_str().unwrap_or_default();
-    let code = status["code"].as_u64().unwrap_or_default();
-    let seconds = status["details"]["retryAfterSeconds"].as_u64().unwrap_or_default();
-    Failure {
-        class: Some(class(code, text("reason"), text("message"))),
-        code: Some(code),
-        retry_after: Duration::from_secs(seconds),
-        shown: None,
+/// What the class depends on. A field that the reply lacks is zero or empty.
+pub(super) struct Status {
+    pub code: u64,
+    pub reason: String,
+    pub message: String,
+    pub retry_after_seconds: u64,
+}
+
+impl Status {
+    pub(super) fn read(&self) -> Failure<'static> {
+        let failure = Failure::of(class(self.code, &self.reason, &self.message));
+        let retry_after = failure.retry_after.max(Duration::from_secs(self.retry_after_seconds));
+        Failure { code: Some(self.code), retry_after, ..failure }
     }
 }
 
@@ -45,6 +57,9 @@ fn read(status: &Value) -> Failure<'static> {
 /// from the message's start, since the rest may quote the user's own data.
 fn class(code: u64, reason: &str, message: &str) -> Class {
     if message.starts_with("admission webhook \"") && message.contains("\" denied the request") {
+        return Class::Forbidden;
+    }
+    if is_policy_denial(message) {
         return Class::Forbidden;
     }
     match if code == 0 { usual_code(reason) } else { code } {
@@ -69,6 +84,13 @@ fn class(code: u64, reason: &str, message: &str) -> Class {
         500..=599 => Class::ServerError,
         _ => Class::Other,
     }
+}
+
+/// As in `pods "a" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: …`.
+fn is_policy_denial(message: &str) -> bool {
+    message.split_once(" is forbidden: ValidatingAdmissionPolicy '").is_some_and(
+        |(object, rest)| object.split(' ').count() <= 2 && rest.contains("' denied request"),
+    )
 }
 
 /// For a status with a reason and no code, which is what `Status::failure` builds.

@@ -1,13 +1,23 @@
 //! `unlimited`, `adaptive` and `full`. They are not builder methods, since the first two need a
 //! bound beside them, which the macros see to.
 
-#![allow(missing_docs)]
+#![allow(missing_docs, clippy::missing_panics_doc)]
 
 use super::Policy;
 use crate::schedule::{Base, Jitter};
 
 pub const fn unlimited_steps(policy: Policy) -> Policy {
     policy.steps(u32::MAX)
+}
+
+/// For a site that leaves the bound to the policy that it starts from.
+#[track_caller]
+pub const fn unlimited_until_timeout(policy: Policy) -> Policy {
+    assert!(
+        policy.timeout.is_some(),
+        "`steps = unlimited` needs a `timeout` beside it or in the policy, as in `timeout = \"30s\"`"
+    );
+    unlimited_steps(policy)
 }
 
 pub const fn adaptive_base(mut policy: Policy) -> Policy {

@@ -19,3 +19,28 @@ pub const fn valid_jitter(jitter: f64) -> f64 {
     assert!(jitter >= 0.0 && jitter <= 1.0, "`jitter` must be from 0 to 1, or `full`");
     jitter
 }
+
+#[diagnostic::on_unimplemented(message = "`steps` takes a whole number, not a `{Self}`")]
+pub trait Integer {}
+
+macro_rules! integers {
+    ($($ty:ty)*) => {$(#[diagnostic::do_not_recommend] impl Integer for $ty {})*};
+}
+
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+/// Comes before a cast, which would round a float.
+pub const fn integer<T: Integer>(value: T) -> T {
+    value
+}
+
+/// For a constant of any integer type.
+#[track_caller]
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is in range")]
+pub const fn valid_wide_steps(steps: i128) -> u32 {
+    assert!(
+        steps <= u32::MAX as i128,
+        "`steps` must fit a `u32`: for no limit, write `steps = unlimited` and a `timeout`"
+    );
+    valid_steps(if steps < 0 { 0 } else { steps as u32 })
+}
