@@ -2,6 +2,8 @@
 
 mod name;
 mod value;
+mod warning;
+mod words;
 
 use std::time::Duration;
 
@@ -12,6 +14,8 @@ use syn::{Error, Expr, Ident, Path, Result, Token};
 
 pub use name::{Name, Usage};
 pub use value::{Kube, Setting, Source, text_of, ungroup};
+pub use warning::Warning;
+use words::{list, unknown};
 
 #[derive(Default)]
 pub struct Options {
@@ -27,7 +31,7 @@ pub struct Options {
     pub when: Option<Expr>,
     pub attempt: Option<Ident>,
     pub key: Option<Expr>,
-    pub allow_stale_write: bool,
+    pub allow: Vec<Warning>,
     pub runtime: Option<Path>,
     pub kube: Option<Kube>,
 }
@@ -92,10 +96,11 @@ impl OptionParser {
             Name::When => options.when = Some(value()?.expr),
             Name::Attempt => options.attempt = Some(value()?.name()?),
             Name::Key => options.key = Some(value()?.expr),
+            Name::Allow => options.allow.extend(value()?.warnings()?),
             Name::AllowStaleWrite if input.peek(Token![=]) => {
                 return Err(Error::new(span, name.usage()));
             }
-            Name::AllowStaleWrite => options.allow_stale_write = true,
+            Name::AllowStaleWrite => options.allow.push(Warning::StaleWrite),
         }
         if !input.is_empty() && input.parse::<Token![,]>().is_err() {
             return Err(input.error(format!("expected a `,` after the option `{name}`")));
@@ -114,7 +119,9 @@ impl OptionParser {
             .call(Ident::parse_any)
             .map_err(|error| refuse(error.span(), "expected an option".to_owned()))?;
         let mistake = match names().find(|name| word == name.as_str()) {
-            None => format!("unknown option `{word}`"),
+            None => {
+                return Err(Error::new(word.span(), unknown("option", &word.to_string(), &valid)));
+            }
             Some(name) if self.span_of(name).is_some() => {
                 format!("`{name}` is given twice: keep one")
             }
@@ -166,8 +173,4 @@ fn skip_to_next_option(input: ParseStream<'_>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn list(names: &[&str]) -> String {
-    format!("`{}`", names.join("`, `"))
 }

@@ -54,10 +54,15 @@ names! {
     When "when" in Retry,
     Attempt "attempt" in Retry,
     Key "key" in Retry,
+    Allow "allow" in Retry,
     AllowStaleWrite "allow_stale_write" in Retry,
 }
 
 impl Name {
+    pub fn takes_code(self) -> bool {
+        matches!(self, Self::Observe | Self::Policy | Self::When | Self::Key)
+    }
+
     /// What it takes, and an example.
     pub fn usage(self) -> String {
         let duration = "a duration with its unit, in quotes, or a `Duration` constant";
@@ -78,6 +83,7 @@ impl Name {
             Self::When => ("a function or a closure", "|error| error.is_transient()"),
             Self::Attempt => ("a name for the body to read", "attempt"),
             Self::Key => ("an expression that implements `Hash`", "(namespace, name)"),
+            Self::Allow => ("a list of warnings", "[stale_write]"),
             Self::AllowStaleWrite => return format!("`{self}` takes no value: write it alone"),
         };
         format!("`{self}` takes {takes}, as in `{self} = {example}`")

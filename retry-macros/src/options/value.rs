@@ -9,7 +9,7 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Path, Result, Token, UnOp};
 
-use super::{Name, Usage, list};
+use super::{Name, Usage, Warning, list, unknown};
 
 #[rustfmt::skip]
 const CLASSES: &[&str] = &[
@@ -48,7 +48,9 @@ pub struct Value {
 pub fn after(option: Name, span: Span, input: ParseStream<'_>) -> Result<Value> {
     let refuse = |_| Error::new(span, option.usage());
     input.parse::<Token![=]>().map_err(refuse)?;
-    let expr = input.parse().map_err(refuse)?;
+    // In code of the user's own, syn knows best what is wrong and where.
+    let is_code = option.takes_code() && !input.is_empty() && !input.peek(Token![,]);
+    let expr = input.parse().map_err(|error| if is_code { error } else { refuse(error) })?;
     Ok(Value { option, expr: ungroup(&expr).clone() })
 }
 
@@ -116,16 +118,27 @@ impl Value {
     pub fn classes(&self) -> Result<Vec<Ident>> {
         let Expr::Array(classes) = &self.expr else { return Err(self.misuse()) };
         let class = |expr| {
-            let mistake = match as_name(expr) {
+            let message = match as_name(expr) {
                 Some(name) if CLASSES.iter().any(|class| name == class) => return Ok(name.clone()),
-                Some(name) if name == "other" => {
-                    "`on` can't hold `other`: pick those errors out with `when`".to_owned()
-                }
-                _ => format!("unknown class `{}`", text_of(expr)),
+                Some(name) if name == "other" => format!(
+                    "`on` can't hold `other`: pick those errors out with `when`; the classes are {}",
+                    list(CLASSES)
+                ),
+                _ => unknown("class", &text_of(expr), CLASSES),
             };
-            Err(Error::new_spanned(expr, format!("{mistake}; the classes are {}", list(CLASSES))))
+            Err(Error::new_spanned(expr, message))
         };
         classes.elems.iter().map(class).collect()
+    }
+
+    pub fn warnings(&self) -> Result<Vec<Warning>> {
+        let Expr::Array(names) = &self.expr else { return Err(self.misuse()) };
+        let warning = |expr| {
+            let (name, valid) = (text_of(expr), Warning::ALL.map(Warning::as_str));
+            let known = Warning::ALL.into_iter().find(|warning| warning.as_str() == name);
+            known.ok_or_else(|| Error::new_spanned(expr, unknown("warning", &name, &valid)))
+        };
+        names.elems.iter().map(warning).collect()
     }
 
     pub fn name(&self) -> Result<Ident> {

@@ -4,4 +4,4 @@ mod docs;
 mod fuzz;
 mod options;
 mod snapshot;
-mod stale_write;
+mod warnings;

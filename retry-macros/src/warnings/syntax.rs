@@ -1,0 +1,81 @@
+//! The names by which the warnings recognise kube's calls and the standard library's.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use syn::{Expr, Pat};
+
+use crate::options::ungroup;
+use crate::tokens;
+
+/// kube's methods that send an object or a patch, and how many arguments each takes. That is the last.
+pub const WRITES: [(&str, usize); 11] = [
+    ("replace", 3),
+    ("replace_status", 3),
+    ("replace_scale", 3),
+    ("replace_resize", 3),
+    ("replace_ephemeral_containers", 3),
+    ("replace_subresource", 4),
+    ("patch", 3),
+    ("patch_status", 3),
+    ("patch_scale", 3),
+    ("patch_metadata", 3),
+    ("patch_subresource", 4),
+];
+
+pub const READS: &[&str] = &["get", "get_opt", "get_status", "get_scale", "get_with"];
+
+/// Methods and functions whose result is their operand in another form.
+#[rustfmt::skip]
+pub const SAME_OBJECT: &[&str] = &[
+    "clone", "to_owned", "as_ref", "as_deref", "borrow", "deref", "unwrap_or_clone", "to_vec", "unwrap",
+    "unwrap_or_default", "expect", "map_err", "context", "with_context",
+];
+
+/// Constructors and conversions that put their operand in a patch or an object.
+pub const WRAPPERS: &[&str] =
+    &["Some", "Merge", "Apply", "Strategic", "Json", "from_value", "to_value"];
+
+/// More methods that neither refill their receiver nor change its resourceVersion.
+#[rustfmt::skip]
+pub const HARMLESS: &[&str] = &[
+    "meta", "name_any", "name_unchecked", "namespace", "uid", "resource_version", "labels", "labels_mut",
+    "annotations", "annotations_mut", "finalizers", "finalizers_mut", "owner_references", "owner_references_mut",
+    "is_empty", "len", "iter", "contains", "contains_key",
+];
+
+/// Methods of a `Result` that keep its error, or wrap it.
+#[rustfmt::skip]
+pub const KEEP_ERROR: &[&str] = &[
+    "map", "map_err", "inspect", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err",
+];
+
+/// Macros that only read their arguments.
+#[rustfmt::skip]
+pub const READING_MACROS: &[&str] = &[
+    "format", "println", "eprintln", "trace", "debug", "info", "warn", "error", "assert", "assert_eq", "json",
+];
+
+pub fn is_one_of(ident: &Ident, names: &[&str]) -> bool {
+    names.iter().any(|name| ident == name)
+}
+
+pub fn function_name(function: &Expr) -> Option<&Ident> {
+    let Expr::Path(path) = ungroup(function) else { return None };
+    Some(&path.path.segments.last()?.ident)
+}
+
+pub fn any_word(code: TokenStream, test: impl Fn(&str) -> bool) -> bool {
+    tokens::any(
+        code,
+        &mut |token| matches!(token.at(0), Some(TokenTree::Ident(word)) if test(&word.to_string())),
+    )
+}
+
+pub fn is_kubes_word(word: &str) -> bool {
+    word.ends_with("Api")
+        || word.split('_').any(|part| part == "api")
+        || ["PostParams", "PatchParams", "post_params", "pp"].contains(&word)
+}
+
+pub fn untyped(pat: &Pat) -> &Pat {
+    if let Pat::Type(typed) = pat { &typed.pat } else { pat }
+}
