@@ -25,6 +25,9 @@ fn ours() -> String {
     )
 }
 
+const ENFORCE: &str = "retry_runtime::enforce!(retry_runtime::Rules::new().max_steps(10)
+    .max_total_wait(Duration::from_secs(1)).only_on(&[retry_runtime::Class::Conflict]));";
+
 fn backon() -> String {
     format!(
         "{SIGNATURE} {{
@@ -87,20 +90,27 @@ fn main() -> Result<()> {
     );
     fs::write(folder.join("Cargo.toml"), manifest)?;
 
-    println!("| Command | Functions | The attribute | backon | × backon |\n|---|--:|--:|--:|--:|");
+    println!(
+        "| Command | Functions | backon | The attribute, × backon | With `enforce!`, × backon |"
+    );
     for command in ["check", "build"] {
         time(folder, command, "")?;
         for count in [200, 2000] {
-            let mut best = [f64::MAX; 2];
+            let sources = [
+                source(&backon(), count),
+                source(&ours(), count),
+                source(&ours(), count) + ENFORCE,
+            ];
+            let mut best = [f64::MAX; 3];
             for _ in 0..ROUNDS {
-                for (best, function) in best.iter_mut().zip([ours(), backon()]) {
-                    *best = best.min(time(folder, command, &source(&function, count))?);
+                for (best, source) in best.iter_mut().zip(&sources) {
+                    *best = best.min(time(folder, command, source)?);
                 }
             }
-            let [ours, backon] = best;
+            let [plain, enforced] = [best[1] / best[0], best[2] / best[0]];
             println!(
-                "| `cargo {command}` | {count} | {ours:.1} s | {backon:.1} s | {:.2} |",
-                ours / backon
+                "| `cargo {command}` | {count} | {:.1} s | {plain:.2} | {enforced:.2} |",
+                best[0]
             );
         }
     }

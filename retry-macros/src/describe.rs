@@ -22,10 +22,18 @@ pub fn docs(options: &Options) -> TokenStream {
     let allow = options.names_policy().then(
         || quote!(#[allow(rustdoc::private_intra_doc_links, rustdoc::broken_intra_doc_links)]),
     );
-    quote!(#[doc = ""] #[doc = #paragraph] #allow)
+    let waiver =
+        options.waive.iter().map(|why| format!(" Exempt from the crate's retry rules: {why}"));
+    quote!(#[doc = ""] #[doc = #paragraph] #(#[doc = ""] #[doc = #waiver])* #allow)
 }
 
 pub fn paragraph(options: &Options) -> String {
+    let until =
+        options.until.as_ref().map(|it| format!(" Stops waiting when `{}` is ready.", text_of(it)));
+    retries(options) + &until.unwrap_or_default()
+}
+
+fn retries(options: &Options) -> String {
     let errors = errors(options);
     let Some(policy) = &options.policy else {
         return format!("Retries{errors}: {}.", limits(options));
@@ -57,7 +65,9 @@ fn limits(options: &Options) -> String {
         Some(Setting { source: Source::Keyword, .. }) => "any number of attempts".to_owned(),
         Some(Setting { text, .. }) => format!("up to `{text}` attempts"),
     };
-    match total_wait(options) {
+    let is_endless = matches!(options.steps, Some(Setting { source: Source::Keyword, .. }))
+        && options.timeout.is_none();
+    match total_wait(options).filter(|_| !is_endless) {
         Some(seconds) => format!("{attempts}, waiting at most {} in all", show(seconds)),
         None => attempts + &settings(options),
     }

@@ -47,3 +47,11 @@ pub fn classify(input: TokenStream) -> TokenStream {
 pub fn retrying(input: TokenStream) -> TokenStream {
     expand::retrying(input.into()).into()
 }
+
+/// The items that the runtime's parser of policies shares with these macros.
+#[doc(hidden)]
+#[proc_macro]
+#[expect(clippy::missing_panics_doc)]
+pub fn __grammar(_: TokenStream) -> TokenStream {
+    options::grammar::source().parse().expect("this crate compiles the same files")
+}

@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::classify::{Failure, Fallible};
-use crate::event::{self, EventKind, RetryEvent, operation_of};
+use crate::event::{self, EventKind, GiveUpReason, RetryEvent, Site};
+use crate::observer;
 use crate::policy::{Policy, SoFar};
 use crate::turn::{Key, Turn};
 use crate::wait::Wait;
@@ -24,6 +25,8 @@ struct Progress {
     /// `None` if the policy has no use for the time.
     clock: Option<Clock>,
     wait: Duration,
+    /// Whether the last error was one to retry, and no attempt follows it.
+    is_cut_short: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +74,7 @@ impl Call {
     pub fn end_attempt(
         &mut self,
         policy: &Policy,
-        site: &'static str,
+        site: Site<'_>,
         failure: Option<Failure<'_>>,
     ) -> ControlFlow<()> {
         if failure.is_none() && matches!(self.0, State::First(_)) {
@@ -85,7 +88,7 @@ impl Call {
     pub fn end_attempt_with<R: Fallible>(
         &mut self,
         policy: &Policy,
-        site: &'static str,
+        site: Site<'_>,
         failure: Option<Failure<'_>>,
         result: &R,
         when: impl FnOnce(&R::Error) -> bool,
@@ -103,7 +106,7 @@ impl Call {
     fn decide(
         &mut self,
         policy: &Policy,
-        site: &'static str,
+        site: Site<'_>,
         failure: Option<Failure<'_>>,
         when: &mut dyn FnMut() -> bool,
         observe: &mut dyn FnMut(&RetryEvent<'_>),
@@ -115,25 +118,63 @@ impl Call {
             failure.inspect(|failure| event::trace_not_retried(site, failure));
             return ControlFlow::Break(());
         }
-        let wait = retryable.and_then(|it| self.progress().plan_wait(policy, it.retry_after));
+        let next = failure.map(|_| match retryable {
+            Some(failure) => self.progress().plan_wait(policy, failure.retry_after),
+            None => Err(GiveUpReason::NotRetryable),
+        });
+        self.report(policy, site, failure, next, observe);
+        if matches!(next, Some(Ok(_))) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    /// Records that `until` ended the wait after this failure.
+    pub fn stop(
+        &mut self,
+        policy: &Policy,
+        site: Site<'_>,
+        failure: Option<Failure<'_>>,
+        mut observe: impl FnMut(&RetryEvent<'_>),
+    ) {
+        self.progress().is_cut_short = true;
+        self.report(policy, site, failure, Some(Err(GiveUpReason::Stopped)), &mut observe);
+    }
+
+    /// `next` is the wait that follows a failure, or why none does.
+    fn report(
+        &self,
+        policy: &Policy,
+        site: Site<'_>,
+        failure: Option<Failure<'_>>,
+        next: Option<Result<Duration, GiveUpReason>>,
+        observe: &mut dyn FnMut(&RetryEvent<'_>),
+    ) {
         let event = RetryEvent {
-            kind: match (failure, wait) {
-                (None, _) => EventKind::Recovered,
-                (Some(_), Some(_)) => EventKind::Retrying,
-                (Some(_), None) => EventKind::GaveUp,
+            kind: match next {
+                None => EventKind::Recovered,
+                Some(Ok(_)) => EventKind::Retrying,
+                Some(Err(_)) => EventKind::GaveUp,
             },
-            operation: operation_of(site),
-            attempt,
+            site,
+            operation: site.operation(),
+            attempt: self.attempt(),
             class: failure.and_then(|failure| failure.class),
-            wait,
+            wait: next.and_then(Result::ok),
             error: failure.and_then(|failure| failure.shown),
+            reason: next.and_then(Result::err),
         };
         event.trace();
         if let Some(observer) = policy.observer {
             observer(&event);
         }
         observe(&event);
-        if wait.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        observer::notify(&event);
+    }
+
+    /// For `give_up`: the number of attempts, if the last error was one to retry.
+    pub fn cut_short_after(self) -> Option<u32> {
+        match self.0 {
+            State::Tracked(progress) if progress.is_cut_short => Some(progress.attempt),
+            State::Tracked(_) | State::First(_) => None,
+        }
     }
 
     /// The wait that `end_attempt` chose.
@@ -154,7 +195,12 @@ impl Call {
                 attempt_started: now,
                 spent: Duration::ZERO,
             });
-            self.0 = State::Tracked(Box::new(Progress { attempt: 1, clock, wait: Duration::ZERO }));
+            self.0 = State::Tracked(Box::new(Progress {
+                attempt: 1,
+                clock,
+                wait: Duration::ZERO,
+                is_cut_short: false,
+            }));
         }
         match &mut self.0 {
             State::Tracked(progress) => progress,
@@ -164,14 +210,15 @@ impl Call {
 }
 
 impl Progress {
-    fn plan_wait(&mut self, policy: &Policy, asked: Duration) -> Option<Duration> {
+    fn plan_wait(&mut self, policy: &Policy, asked: Duration) -> Result<Duration, GiveUpReason> {
         let (mean_attempt, elapsed) = self.clock.as_mut().map_or_else(Default::default, |clock| {
             clock.spent += clock.attempt_started.elapsed();
             (clock.spent / self.attempt, clock.call_started.elapsed())
         });
         let so_far = SoFar { attempts: self.attempt, mean_attempt, elapsed };
-        self.wait = policy.next_wait(so_far, asked, fastrand::f64())?;
-        Some(self.wait)
+        let wait = policy.next_wait(so_far, asked, fastrand::f64());
+        (self.wait, self.is_cut_short) = (wait.unwrap_or_default(), wait.is_err());
+        wait
     }
 
     fn restart_attempt_clock(&mut self) {

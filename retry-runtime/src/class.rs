@@ -1,5 +1,7 @@
 //! The kinds of failure that a policy chooses between.
 
+use std::fmt::{self, Debug, Display};
+
 /// What kind of failure an error is. [`classify!`](crate::classify!) finds it.
 ///
 /// The `on` option names these in snake case, as in `on = [conflict, already_exists]`.
@@ -8,7 +10,7 @@
 pub enum Class {
     /// 409 Conflict: a stale resourceVersion, or a failed precondition.
     Conflict,
-    /// 409 from server-side apply: another manager owns the field. Trying again can't help.
+    /// 409 because server-side apply sets a field that another manager owns. Trying again can't help.
     FieldManagerConflict,
     /// 409: an object of that name exists.
     AlreadyExists,
@@ -16,7 +18,7 @@ pub enum Class {
     PatchRejected,
     /// 404.
     NotFound,
-    /// 403, or an admission webhook's denial with any code.
+    /// 403, or a denial by an admission webhook or policy, with any code.
     Forbidden,
     /// 500: the server failed to call an admission webhook.
     WebhookUnavailable,
@@ -32,9 +34,47 @@ pub enum Class {
     Other,
 }
 
+macro_rules! names {
+    ($($class:ident $name:literal,)*) => {
+        impl Class {
+            pub(crate) const ALL: [Self; 12] = [$(Self::$class),*];
+
+            /// Its name in snake case, as `on` spells it.
+            #[must_use]
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$class => $name,)*
+                }
+            }
+        }
+    };
+}
+
+names! {
+    Conflict "conflict",
+    FieldManagerConflict "field_manager_conflict",
+    AlreadyExists "already_exists",
+    PatchRejected "patch_rejected",
+    NotFound "not_found",
+    Forbidden "forbidden",
+    WebhookUnavailable "webhook_unavailable",
+    Throttled "throttled",
+    Unavailable "unavailable",
+    ServerError "server_error",
+    Connection "connection",
+    Other "other",
+}
+
+impl Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
 /// Lets an error type state its own [`Class`], in place of the one that would be found for it.
 ///
-/// Only an impl on the function's declared error type counts, not one on a type wrapped inside it.
+/// It counts on the function's declared error type, or on what that holds if it is a `Box`, an `Arc`
+/// or an `Rc`. It is not seen on a type that is wrapped in any other way.
 ///
 /// ```
 /// use retry_runtime::{Class, Classify, classify};
@@ -60,7 +100,7 @@ pub trait Classify {
     fn class(&self) -> Class;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ClassSet(u32);
 
 impl ClassSet {
@@ -73,7 +113,19 @@ impl ClassSet {
         Self(bits)
     }
 
+    pub(crate) const fn is_within(self, other: Self) -> bool {
+        self.0 & !other.0 == 0
+    }
+
     pub(crate) const fn contains(self, class: Class) -> bool {
         self.0 & (1 << class as u32) != 0
+    }
+}
+
+/// As `on` spells it.
+impl Debug for ClassSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let held = Class::ALL.into_iter().filter(|&class| self.contains(class));
+        write!(f, "[{}]", held.map(Class::as_str).collect::<Vec<_>>().join(", "))
     }
 }

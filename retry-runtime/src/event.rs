@@ -11,16 +11,39 @@ use crate::classify::Failure;
 /// A call emits one before each wait, and ends with exactly one more: it recovered, or it gave up.
 /// A call that meets no retryable error emits none, and one that is dropped emits no last one.
 ///
-/// Events go to `observe`, and to `tracing` with the target `retry_runtime`: giving up at warn,
+/// Events go to `observe`, to [`set_observer`](crate::set_observer), and to `tracing` with the target `retry_runtime`: giving up at warn,
 /// the rest at debug.
 #[derive(Clone, Copy)]
 pub struct RetryEvent<'a> {
     pub(crate) kind: EventKind,
+    pub(crate) site: Site<'a>,
     pub(crate) operation: &'static str,
     pub(crate) attempt: u32,
     pub(crate) class: Option<Class>,
     pub(crate) wait: Option<Duration>,
     pub(crate) error: Option<&'a dyn Display>,
+    pub(crate) reason: Option<GiveUpReason>,
+}
+
+/// Where a call is made.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    /// The function's name, or the type name of an item in it.
+    pub(crate) name: &'static str,
+    pub(crate) module_path: &'static str,
+    pub(crate) object: Option<&'a str>,
+}
+
+impl Site<'_> {
+    #[inline]
+    #[allow(missing_docs)]
+    pub const fn new(name: &'static str, module_path: &'static str) -> Self {
+        Self { name, module_path, object: None }
+    }
+
+    pub(crate) fn operation(&self) -> &'static str {
+        self.name.rsplit("::").skip(1).find(|part| !part.starts_with('{')).unwrap_or(self.name)
+    }
 }
 
 /// What a [`RetryEvent`] reports.
@@ -31,9 +54,40 @@ pub enum EventKind {
     Retrying,
     /// An attempt after the first succeeded.
     Recovered,
-    /// The call returns an error: the attempts or the time ran out, or a later attempt failed
-    /// in a way that isn't retried.
+    /// The call returns an error. [`RetryEvent::reason`] says why.
     GaveUp,
+}
+
+impl EventKind {
+    /// `retrying`, `recovered` or `gave_up`.
+    #[must_use]
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Retrying => "retrying",
+            Self::Recovered => "recovered",
+            Self::GaveUp => "gave_up",
+        }
+    }
+}
+
+impl Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// Why a call [gave up](EventKind::GaveUp).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GiveUpReason {
+    /// The attempts ran out.
+    Steps,
+    /// The next wait would pass the `timeout`. With none, the server asked for more than a minute.
+    Timeout,
+    /// `until` ended the wait.
+    Stopped,
+    /// An attempt after the first failed in a way that isn't retried.
+    NotRetryable,
 }
 
 impl<'a> RetryEvent<'a> {
@@ -47,6 +101,25 @@ impl<'a> RetryEvent<'a> {
     #[must_use]
     pub const fn operation(&self) -> &'static str {
         self.operation
+    }
+
+    /// The module that the attribute, `retry!` or `retrying!` is in. `api.retrying(…)` can't tell,
+    /// and gives `retry_runtime`.
+    #[must_use]
+    pub const fn module_path(&self) -> &'static str {
+        self.site.module_path
+    }
+
+    /// The name of a helper's object. `None` for the attribute and `retry!`.
+    #[must_use]
+    pub const fn object(&self) -> Option<&'a str> {
+        self.site.object
+    }
+
+    /// `None` unless [`GaveUp`](EventKind::GaveUp).
+    #[must_use]
+    pub const fn reason(&self) -> Option<GiveUpReason> {
+        self.reason
     }
 
     /// The number of the attempt that just ended, from 1.
@@ -100,6 +173,9 @@ impl Debug for RetryEvent<'_> {
         f.debug_struct("RetryEvent")
             .field("kind", &self.kind)
             .field("operation", &self.operation)
+            .field("module_path", &self.module_path())
+            .field("object", &self.object())
+            .field("reason", &self.reason)
             .field("attempt", &self.attempt)
             .field("class", &self.class)
             .field("wait", &self.wait)
@@ -109,18 +185,13 @@ impl Debug for RetryEvent<'_> {
 }
 
 /// Observers don't hear of this, but someone who wonders why nothing was retried can.
-pub(crate) fn trace_not_retried(site: &'static str, failure: &Failure<'_>) {
+pub(crate) fn trace_not_retried(site: Site<'_>, failure: &Failure<'_>) {
     tracing::debug!(
         target: "retry_runtime",
-        operation = operation_of(site),
+        operation = site.operation(),
         attempt = 1,
         class = failure.class.map(tracing::field::debug),
         error = failure.shown.map(tracing::field::display),
         "not retried"
     );
-}
-
-/// The function that a site stands for: the site is its name, or the type name of an item in it.
-pub(crate) fn operation_of(site: &'static str) -> &'static str {
-    site.rsplit("::").skip(1).find(|part| !part.starts_with('{')).unwrap_or(site)
 }

@@ -32,9 +32,12 @@
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is only for generated code")]
 
 mod class;
+mod enforce;
 mod event;
 mod helpers;
+mod observer;
 mod policy;
+mod rules;
 mod schedule;
 mod wait;
 
@@ -46,16 +49,20 @@ mod call;
 #[allow(missing_docs)]
 mod classify;
 #[allow(missing_docs)]
+mod ending;
+#[allow(missing_docs)]
 mod inference;
 #[allow(missing_docs)]
 mod turn;
 
 pub use class::{Class, Classify};
-pub use event::{EventKind, RetryEvent};
+pub use event::{EventKind, GiveUpReason, RetryEvent};
 #[cfg(any(feature = "kube-4", feature = "kube-5"))]
 pub use helpers::ApiExt;
 pub use helpers::{Outcome, Retrying};
+pub use observer::set_observer;
 pub use policy::Policy;
+pub use rules::Rules;
 
 #[doc = include_str!("../docs/classify.md")]
 pub use retry_macros::classify;
@@ -77,13 +84,16 @@ pub mod __private {
     pub use crate::classify::{
         Referent, StatusReader, class_of, classified, no_kube, status_reader, unclassified,
     };
+    pub use crate::ending::{Held, give_up};
+    pub use crate::enforce::{__RETRY_RULES, Enforced, enforce, enforce_overrides};
+    pub use crate::event::Site;
     pub use crate::helpers::adapter::{Adapter, Fault, NoMetadataApi, Reply, Request, Verb};
     pub use crate::helpers::retrying;
     pub use crate::inference::{OutputType, observe, output};
     pub use crate::policy::keywords::*;
     pub use crate::policy::ranges::*;
     pub use crate::turn::{Key, with_own_keys};
-    pub use crate::{__adapter as adapter, __answers as answers};
+    pub use crate::{__adapter as adapter, __answers as answers, __rules as rules};
     pub use serde::Serialize;
     pub use serde::de::DeserializeOwned;
     pub use serde_json::from_value;

@@ -1,6 +1,8 @@
 //! The sleep between two attempts.
 
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::ops::ControlFlow;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -15,6 +17,19 @@ impl Wait {
         } else {
             Self(Box::pin(tokio::time::sleep(length)))
         }
+    }
+
+    /// `Break` if `stop` is ready first, or as well.
+    #[allow(missing_docs)]
+    pub async fn until(mut self, stop: impl IntoFuture) -> ControlFlow<()> {
+        let mut stop = pin!(stop.into_future());
+        poll_fn(|context| {
+            if stop.as_mut().poll(context).is_ready() {
+                return Poll::Ready(ControlFlow::Break(()));
+            }
+            self.0.as_mut().poll(context).map(ControlFlow::Continue)
+        })
+        .await
     }
 }
 

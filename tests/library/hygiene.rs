@@ -87,12 +87,13 @@ async fn functions_made_by_macro_rules() {
 
 #[tokio::test(start_paused = true)]
 async fn the_runtime_and_kube_under_other_paths() {
-    /// Its default has three steps, where the real one has five.
+    /// Here `not_found` stands for a conflict.
     mod runtime {
         pub use retry_runtime::*;
-        pub struct Policy;
-        impl Policy {
-            pub const DEFAULT: retry_runtime::Policy = retry_runtime::Policy::DEFAULT.steps(3);
+        pub struct Class;
+        impl Class {
+            #[allow(non_upper_case_globals)]
+            pub const NotFound: retry_runtime::Class = retry_runtime::Class::Conflict;
         }
     }
 
@@ -117,10 +118,10 @@ async fn the_runtime_and_kube_under_other_paths() {
         }
     }
 
-    #[retry_on_conflict(crate = runtime, kube = client)]
+    #[retry_on_conflict(crate = runtime, kube = client, on = [not_found])]
     async fn conflicts() -> Result<(), client::Error> {
         called();
         Err(client::Error::Api(client::Status { code: 409 }))
     }
-    assert_eq!(fails(conflicts()).await.0, 3);
+    assert_eq!(fails(conflicts()).await.0, 5);
 }

@@ -7,6 +7,7 @@
 mod arguments;
 mod block;
 mod cost;
+mod ending;
 mod errors;
 mod events;
 mod flaky;
@@ -15,6 +16,7 @@ mod hygiene;
 mod key;
 mod nested;
 mod policies;
+mod text;
 mod traits;
 mod unchanged;
 mod unlinked;

@@ -8,7 +8,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Type};
 
 use super::arguments::Arguments;
-use super::{Paths, generated_at, inline, policy};
+use super::{Paths, generated_at, inline, rules};
 use crate::function::{Binding, Body, Passing};
 use crate::options::{Options, ungroup};
 
@@ -38,17 +38,14 @@ impl Attempts<'_> {
         let paths = Paths::new(options);
         let private = &paths.private;
         let policy =
-            policy::value(options, self.scoped(options.policy.as_ref()).as_ref(), None, &paths);
+            rules::checked_policy(options, self.scoped(options.policy.as_ref()).as_ref(), &paths);
         let Hook { before_loop: let_when, after_attempt: type_when, argument: when } =
             self.when(private);
         let Hook { before_loop: let_observe, argument: observe, .. } = self.observe(private);
+        let give_up = self.scoped(options.give_up.as_ref());
+        let hooks = quote!(#when #observe #give_up);
         let Arguments { before_loop, before_code, before_hooks, before_wait, code } =
-            Arguments::new(
-                self.bindings,
-                self.body.code.stream(),
-                &quote!(#when #observe),
-                private,
-            );
+            Arguments::new(self.bindings, self.body.code.stream(), &hooks, private);
 
         let attempt = self.attempt(&before_code, code, private);
         let let_key = self.scoped(options.key.as_ref()).map(|key| {
@@ -56,36 +53,58 @@ impl Attempts<'_> {
             quote_spanned!(span=> let __retry_key = #private::Key::of(#key);)
         });
         let number = options.attempt.iter();
-        let failure = self.failure(&paths);
-        let at_output = generated_at(self.output_span);
+        let (failure, at_output) = (self.failure(&paths), generated_at(self.output_span));
+        let ending = quote_spanned! {at_output=>
+            __retry_policy, #private::Site::new(#site, ::core::module_path!()), #failure
+        };
         let next = if options.when.is_none() && options.observe.is_none() {
-            quote_spanned!(at_output=> __retry_call.end_attempt(__retry_policy, #site, #failure))
+            quote_spanned!(at_output=> __retry_call.end_attempt(#ending))
         } else {
-            quote_spanned! {at_output=>
-                __retry_call.end_attempt_with(__retry_policy, #site, #failure, &__retry_result, #when, #observe)
+            quote_spanned!(at_output=> __retry_call.end_attempt_with(#ending, &__retry_result, #when, #observe))
+        };
+        // Dropping the call ahead of the `break` saves a copy of the result.
+        let release =
+            give_up.is_none().then(|| quote_spanned!(span=> ::core::mem::drop(__retry_call);));
+        let run = quote_spanned! {span=>
+            #(let #number = __retry_call.attempt();)*
+            let __retry_result #attempt;
+            #type_when #before_hooks
+            if #next.is_break() {
+                #release
+                break __retry_result;
             }
         };
 
-        // The inner braces drop the error before the wait, since it may not be `Send`.
-        // Dropping the call ahead of the `break` saves a copy of the result.
+        // The braces around `run` drop the error before the wait, since it may not be `Send`.
+        let round = match self.scoped(options.until.as_ref()) {
+            None => quote_spanned!(span=> { #run } #before_wait __retry_call.wait().await;),
+            Some(until) => quote_spanned! {span=>
+                let __retry_held = { #run #private::Held::new(__retry_result, 0) };
+                #before_wait
+                if __retry_call.wait().until(#until).await.is_break() {
+                    let __retry_result = __retry_held.release();
+                    __retry_call.stop(#ending, #observe);
+                    break __retry_result;
+                }
+            },
+        };
+        let mut attempts = quote_spanned!(span=> loop { #round __retry_call.next_attempt(); });
+        if let Some(give_up) = give_up {
+            attempts = quote_spanned! {span=>
+                let __retry_result = #attempts;
+                match __retry_call.cut_short_after() {
+                    ::core::option::Option::Some(__retry_attempts) => {
+                        #private::give_up(__retry_result, __retry_attempts, #give_up)
+                    }
+                    ::core::option::Option::None => __retry_result,
+                }
+            };
+        }
         quote_spanned! {span=>
-            let __retry_policy = &#policy;
+            let __retry_policy = #policy;
             #let_key #let_when #let_observe #before_loop
             let mut __retry_call = #private::Call::new(__retry_policy);
-            loop {
-                {
-                    #(let #number = __retry_call.attempt();)*
-                    let __retry_result #attempt;
-                    #type_when #before_hooks
-                    if #next.is_break() {
-                        ::core::mem::drop(__retry_call);
-                        break __retry_result;
-                    }
-                }
-                #before_wait
-                __retry_call.wait().await;
-                __retry_call.next_attempt();
-            }
+            #attempts
         }
     }
 

@@ -16,12 +16,12 @@ pub fn expand(api: &Expr, policy: &TokenStream, paths: &Paths) -> TokenStream {
             struct __RetryKube;
             #private::adapter!(__RetryKube, #kube);
             impl __RetryKube {
-                fn retrying<K>(
+                fn retrying<'api, K>(
                     self,
-                    api: &#kube::Api<K>,
-                    policy: #runtime::Policy,
-                ) -> #runtime::Retrying<'_, #kube::Api<K>, Self> {
-                    #private::retrying(api, policy)
+                    api: &'api #kube::Api<K>,
+                    policy: &#runtime::Policy,
+                ) -> #runtime::Retrying<'api, #kube::Api<K>, Self> {
+                    #private::retrying(api, *policy, ::core::module_path!())
                 }
             }
             __RetryKube

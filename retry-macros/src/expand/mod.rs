@@ -7,6 +7,7 @@ mod inline;
 mod paths;
 mod policy;
 mod receiver;
+mod rules;
 
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -17,7 +18,7 @@ use syn::{Error, Expr, Token};
 
 use crate::block::Block;
 use crate::function::{Body, Function, Head, Item};
-use crate::options::{Options, Usage};
+use crate::options::{Options, Usage, ungroup};
 use crate::tokens::with_stream;
 use crate::{describe, warnings};
 use attempts::Attempts;
@@ -106,12 +107,7 @@ pub fn policy(input: TokenStream) -> TokenStream {
     if !errors.is_empty() {
         return beside_errors(&errors, &TokenStream::new());
     }
-    policy::value(
-        &options,
-        options.policy.as_ref(),
-        options.observe.as_ref(),
-        &Paths::new(&options),
-    )
+    policy::value(&options, &Paths::new(&options))
 }
 
 pub fn classify(input: TokenStream) -> TokenStream {
@@ -140,7 +136,9 @@ pub fn retrying(input: TokenStream) -> TokenStream {
     if !errors.is_empty() {
         return beside_errors(&errors, &TokenStream::new());
     }
-    helpers::expand(&api, &policy.to_token_stream(), &Paths::new(&options))
+    let options = Options { policy: Some(ungroup(&policy).clone()), ..options };
+    let paths = Paths::new(&options);
+    helpers::expand(&api, &rules::checked_policy(&options, options.policy.as_ref(), &paths), &paths)
 }
 
 /// Splits off the `N` expressions that come before the options.

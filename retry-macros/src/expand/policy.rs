@@ -9,43 +9,77 @@ use syn::Expr;
 use super::{Paths, generated_at};
 use crate::options::{Name, Options, Setting, Source};
 
-/// A constant, unless it starts from a `policy =` that is known only at run time.
-pub fn value(
+/// Where the range of each number is checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Checks {
+    /// The whole is a `const` item.
+    InPlace,
+    /// Each in a constant of its own: a literal in an item, which `cargo check` evaluates, and the
+    /// rest in a block, which can name `Self`.
+    Apart,
+}
+
+/// `policy!`: a constant, unless it starts from a `policy =` that is known only at run time.
+pub fn value(options: &Options, paths: &Paths) -> TokenStream {
+    let mut policy = chain(options, options.policy.as_ref(), Checks::Apart, paths);
+    if options.policy.is_none() || options.names_policy() {
+        policy = quote!((const { #policy }));
+    }
+    let observer = options.observe.iter();
+    quote!(#policy #(.observe(#observer))*)
+}
+
+/// Calls of `Policy`'s builder methods, on `start` or the default.
+pub fn chain(
     options: &Options,
     start: Option<&Expr>,
-    observer: Option<&Expr>,
+    checks: Checks,
     paths: &Paths,
 ) -> TokenStream {
     let Paths { runtime, private, .. } = paths;
-    let start = start.map_or_else(
+    let expr = start.map_or_else(
         || quote!(#runtime::Policy::DEFAULT),
         |policy| quote!(::core::convert::identity::<#runtime::Policy>(#policy)),
     );
-    let mut chain = Chain { private, expr: start };
-    chain.steps(options.steps.as_ref(), options.timeout.is_some());
+    let mut chain = Chain { private, checks, expr };
+    chain.steps(options.steps.as_ref(), options.has_own_bound());
     chain.duration(Name::Base, options.base.as_ref(), Some("adaptive_base"));
     chain.float(Name::Factor, options.factor.as_ref(), None);
     chain.duration(Name::Cap, options.cap.as_ref(), None);
     chain.float(Name::Jitter, options.jitter.as_ref(), Some("full_jitter"));
     chain.duration(Name::Timeout, options.timeout.as_ref(), None);
-    if let Some(classes) = &options.on {
-        let classes = classes.iter().map(variant);
-        chain.set(Name::On, &quote!(&[#(#runtime::Class::#classes),*]));
-    }
-    // A reference to a constant takes one word of the future, where a value takes a dozen.
-    if options.policy.is_none() || options.names_policy() {
-        let expr = &chain.expr;
-        chain.expr = quote!((const { #expr }));
-    }
-    if let Some(observer) = observer {
-        chain.set(Name::Observe, &observer.to_token_stream());
+    if let Some(on) = &options.on {
+        chain.set(Name::On, &classes(on, paths));
     }
     chain.expr
 }
 
-/// Calls of `Policy`'s builder methods.
+/// `[already_exists]` is `&[Class::AlreadyExists]`.
+pub fn classes(names: &[Ident], Paths { runtime, .. }: &Paths) -> TokenStream {
+    let variants = names.iter().map(|class| {
+        let name = class.to_string();
+        let words = name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
+        format_ident!("{}", words.collect::<String>())
+    });
+    quote!(&[#(#runtime::Class::#variants),*])
+}
+
+/// A call of one of the runtime's checks. It panics at the span of its call, which is `span`.
+pub fn call(
+    function: &str,
+    arguments: &TokenStream,
+    private: &TokenStream,
+    span: Span,
+) -> TokenStream {
+    let (function, alias) =
+        (format_ident!("{function}"), format_ident!("__retry_{function}", span = span));
+    let call = quote_spanned!(span=> #alias(#arguments));
+    quote!({ use #private::#function as #alias; #call })
+}
+
 struct Chain<'a> {
     private: &'a TokenStream,
+    checks: Checks,
     expr: TokenStream,
 }
 
@@ -57,12 +91,11 @@ impl Chain<'_> {
             Source::Keyword if has_bound => return self.apply("unlimited_steps", span),
             Source::Keyword => return self.apply("unlimited_until_timeout", span),
             Source::Literal(steps) => {
-                literal(&quote!(u32), &self.call("valid_steps", &quote!(#steps), span))
+                self.literal(&quote!(u32), call("valid_steps", &quote!(#steps), private, span))
             }
             Source::Constant(expr) => {
                 let wide = quote!(#private::integer(#expr) as ::core::primitive::i128);
-                let checked = self.call("valid_wide_steps", &wide, span);
-                quote!(const #checked)
+                self.constant(call("valid_wide_steps", &wide, private, span))
             }
         };
         self.set(Name::Steps, &value);
@@ -70,15 +103,12 @@ impl Chain<'_> {
 
     fn float(&mut self, option: Name, setting: Option<&Setting<f64>>, keyword: Option<&str>) {
         let Some(&Setting { ref source, span, .. }) = setting else { return };
-        let check = &format!("valid_{option}");
+        let checked = |value| call(&format!("valid_{option}"), &value, self.private, span);
         let value = match source {
             Source::Keyword => return keyword.into_iter().for_each(|it| self.apply(it, span)),
-            Source::Literal(value) => {
-                literal(&quote!(f64), &self.call(check, &quote!(#value), span))
-            }
+            Source::Literal(value) => self.literal(&quote!(f64), checked(value.to_token_stream())),
             Source::Constant(expr) => {
-                let checked = self.call(check, &quote!((#expr) as ::core::primitive::f64), span);
-                quote!(const #checked)
+                self.constant(checked(quote!((#expr) as ::core::primitive::f64)))
             }
         };
         self.set(option, &value);
@@ -91,25 +121,33 @@ impl Chain<'_> {
         keyword: Option<&str>,
     ) {
         let Some(&Setting { ref source, span, .. }) = setting else { return };
-        match source {
-            Source::Keyword => keyword.into_iter().for_each(|it| self.apply(it, span)),
+        let value = match source {
+            Source::Keyword => return keyword.into_iter().for_each(|it| self.apply(it, span)),
             Source::Literal(duration) => {
                 let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
-                self.set(option, &quote!(::core::time::Duration::new(#seconds, #nanos)));
+                quote!(::core::time::Duration::new(#seconds, #nanos))
             }
-            Source::Constant(expr) => self.set(option, &quote!(const { #expr })),
+            Source::Constant(expr) => self.constant(expr.to_token_stream()),
+        };
+        self.set(option, &value);
+    }
+
+    fn literal(&self, ty: &TokenStream, checked: TokenStream) -> TokenStream {
+        match self.checks {
+            Checks::InPlace => checked,
+            Checks::Apart => quote!({ const VALUE: ::core::primitive::#ty = #checked; VALUE }),
         }
     }
 
-    /// A check in the runtime panics at the span of its call, so that is the value's.
-    fn call(&self, function: &str, argument: &TokenStream, span: Span) -> TokenStream {
-        let (private, function) = (self.private, Ident::new(function, span));
-        let call = quote_spanned!(span=> #function(#argument));
-        quote!({ use #private::#function; #call })
+    fn constant(&self, value: TokenStream) -> TokenStream {
+        match self.checks {
+            Checks::InPlace => value,
+            Checks::Apart => quote!(const { #value }),
+        }
     }
 
     fn apply(&mut self, function: &str, span: Span) {
-        let applied = self.call(function, &self.expr, generated_at(span));
+        let applied = call(function, &self.expr, self.private, generated_at(span));
         self.expr = quote!((#applied));
     }
 
@@ -117,16 +155,4 @@ impl Chain<'_> {
         let method = format_ident!("{}", option.as_str());
         self.expr.extend(quote!(.#method(#value)));
     }
-}
-
-/// `cargo check` evaluates a `const` item. A constant gets a `const` block, which can name `Self`.
-fn literal(ty: &TokenStream, checked: &TokenStream) -> TokenStream {
-    quote!({ const VALUE: ::core::primitive::#ty = #checked; VALUE })
-}
-
-/// `already_exists` is `Class::AlreadyExists`.
-fn variant(class: &Ident) -> Ident {
-    let name = class.to_string();
-    let words = name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
-    format_ident!("{}", words.collect::<String>())
 }

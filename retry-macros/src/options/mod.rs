@@ -1,9 +1,8 @@
 //! The options of the macros, parsed and checked against each other.
 
-mod name;
+pub mod grammar;
 mod value;
 mod warning;
-mod words;
 
 use std::time::Duration;
 
@@ -12,10 +11,11 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, Ident, Path, Result, Token};
 
-pub use name::{Name, Usage};
+pub use grammar::name::{Name, Usage};
+use grammar::values::{ADAPTIVE_NEEDS_CAP, UNLIMITED_NEEDS_BOUND};
+use grammar::words::{list, unknown};
 pub use value::{Kube, Setting, Source, text_of, ungroup};
 pub use warning::Warning;
-use words::{list, unknown};
 
 #[derive(Default)]
 pub struct Options {
@@ -31,6 +31,9 @@ pub struct Options {
     pub when: Option<Expr>,
     pub attempt: Option<Ident>,
     pub key: Option<Expr>,
+    pub until: Option<Expr>,
+    pub give_up: Option<Expr>,
+    pub waive: Option<String>,
     pub allow: Vec<Warning>,
     pub runtime: Option<Path>,
     pub kube: Option<Kube>,
@@ -62,6 +65,11 @@ impl Options {
         let Some(Expr::Path(policy)) = &self.policy else { return false };
         let last = policy.path.segments.last();
         last.is_some_and(|last| !last.ident.to_string().contains(char::is_lowercase))
+    }
+
+    /// Whether something beside `steps = unlimited` ends the attempts.
+    pub fn has_own_bound(&self) -> bool {
+        self.timeout.is_some() || self.until.is_some()
     }
 
     /// With `on = []`, `when` alone decides.
@@ -96,6 +104,9 @@ impl OptionParser {
             Name::When => options.when = Some(value()?.expr),
             Name::Attempt => options.attempt = Some(value()?.name()?),
             Name::Key => options.key = Some(value()?.expr),
+            Name::Until => options.until = Some(value()?.expr),
+            Name::GiveUp => options.give_up = Some(value()?.expr),
+            Name::Waive => options.waive = Some(value()?.reason()?),
             Name::Allow => options.allow.extend(value()?.warnings()?),
             Name::AllowStaleWrite if input.peek(Token![=]) => {
                 return Err(Error::new(span, name.usage()));
@@ -141,12 +152,12 @@ impl OptionParser {
     }
 
     fn check_pairs(&self) -> Result<()> {
-        let Options { steps, base, cap, timeout, when, .. } = &self.options;
-        let is_bounded = timeout.is_some() || self.options.names_policy();
+        let Options { steps, base, cap, when, .. } = &self.options;
+        let is_bounded = self.options.has_own_bound() || self.options.names_policy();
         let (span, message) = if let (Some(span), false) = (keyword(steps.as_ref()), is_bounded) {
-            (span, "`steps = unlimited` needs a `timeout` beside it, as in `timeout = \"30s\"`")
+            (span, UNLIMITED_NEEDS_BOUND)
         } else if let (Some(span), None) = (keyword(base.as_ref()), cap) {
-            (span, "`base = adaptive` needs a `cap` beside it, as in `cap = \"1s\"`")
+            (span, ADAPTIVE_NEEDS_CAP)
         } else if self.usage == Usage::Retry && !self.options.classifies() && when.is_none() {
             (
                 self.span_of(Name::On).unwrap_or_else(Span::call_site),

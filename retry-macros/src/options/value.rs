@@ -1,24 +1,15 @@
 //! The value of one option. Ranges are not checked here: the runtime's `const fn`s hold them.
 
-use std::panic::catch_unwind;
 use std::time::Duration;
 
 use proc_macro2::Span;
 use quote::ToTokens;
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, ExprLit, ExprUnary, Ident, Lit, LitStr, Path, Result, Token, UnOp};
+use syn::{Error, Expr, ExprLit, ExprUnary, Ident, Lit, Path, Result, Token, UnOp};
 
-use super::{Name, Usage, Warning, list, unknown};
-
-#[rustfmt::skip]
-const CLASSES: &[&str] = &[
-    "conflict", "field_manager_conflict", "already_exists", "patch_rejected", "not_found", "forbidden",
-    "webhook_unavailable", "throttled", "unavailable", "server_error", "connection",
-];
-
-/// A longer string is taken for a slip, such as `"1M"` for `"1m"`.
-const LONGEST_STRING: Duration = Duration::from_secs(24 * 60 * 60);
+use super::grammar::values;
+use super::{Name, Usage, Warning, unknown};
 
 pub struct Setting<T> {
     pub source: Source<T>,
@@ -59,9 +50,9 @@ impl Value {
         self.setting(Some("unlimited"), |literal, negative| match literal {
             // Zero draws the runtime's message on the range.
             Lit::Int(_) if negative => Ok(0),
-            Lit::Int(steps) if is_number_suffix(steps.suffix()) => steps.base10_parse().map_err(|_| {
-                self.error("`steps` must fit a `u32`: for no limit, write `steps = unlimited` and a `timeout`")
-            }),
+            Lit::Int(steps) if is_number_suffix(steps.suffix()) => {
+                steps.base10_parse().map_err(|_| self.error(values::TOO_MANY_STEPS))
+            }
             _ => Err(self.misuse()),
         })
     }
@@ -81,52 +72,18 @@ impl Value {
 
     pub fn duration(&self, keyword: Option<&str>) -> Result<Setting<Duration>> {
         self.setting(keyword, |literal, negative| match literal {
-            Lit::Str(text) if !negative => self.read_duration(text),
+            Lit::Str(text) if !negative => {
+                values::duration(self.option, &text.value()).map_err(|message| self.error(message))
+            }
             _ => Err(self.misuse()),
         })
-    }
-
-    fn read_duration(&self, literal: &LitStr) -> Result<Duration> {
-        use humantime::DurationError::NumberOverflow;
-
-        let (option, text) = (self.option, literal.value());
-        let too_long = |meaning: String| {
-            let hint = if text.contains('M') { " (`M` is months, and `m` is minutes)" } else { "" };
-            self.error(format!(
-                "{text:?} means {meaning}, and the limit for `{option}` is 24 hours{hint}"
-            ))
-        };
-        if text.trim_start().starts_with(['-', '−']) {
-            return Err(
-                self.error(format!("{text:?} is negative: `{option}` must be \"0s\" or more"))
-            );
-        }
-        if text.trim().chars().all(|c| c.is_ascii_digit() || c == '.') && text != "0" {
-            return Err(self.misuse());
-        }
-        // humantime panics where the nanoseconds carry into a full count of seconds.
-        match catch_unwind(|| humantime::parse_duration(&text)).unwrap_or(Err(NumberOverflow)) {
-            Ok(duration) if duration <= LONGEST_STRING => Ok(duration),
-            Ok(duration) => Err(too_long(humantime::format_duration(duration).to_string())),
-            Err(NumberOverflow) => Err(self.error(format!(
-                "{text:?} is too long or too precise: `{option}` takes whole nanoseconds, up to 24 hours"
-            ))),
-            Err(cause) => Err(self.error(format!("can't read {text:?}: {cause}; {}", option.usage()))),
-        }
     }
 
     pub fn classes(&self) -> Result<Vec<Ident>> {
         let Expr::Array(classes) = &self.expr else { return Err(self.misuse()) };
         let class = |expr| {
-            let message = match as_name(expr) {
-                Some(name) if CLASSES.iter().any(|class| name == class) => return Ok(name.clone()),
-                Some(name) if name == "other" => format!(
-                    "`on` can't hold `other`: pick those errors out with `when`; the classes are {}",
-                    list(CLASSES)
-                ),
-                _ => unknown("class", &text_of(expr), CLASSES),
-            };
-            Err(Error::new_spanned(expr, message))
+            values::class(&text_of(expr)).map_err(|message| Error::new_spanned(expr, message))?;
+            as_name(expr).cloned().ok_or_else(|| self.misuse())
         };
         classes.elems.iter().map(class).collect()
     }
@@ -139,6 +96,15 @@ impl Value {
             known.ok_or_else(|| Error::new_spanned(expr, unknown("warning", &name, &valid)))
         };
         names.elems.iter().map(warning).collect()
+    }
+
+    pub fn reason(&self) -> Result<String> {
+        match &self.expr {
+            Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if !text.value().trim().is_empty() => {
+                Ok(text.value())
+            }
+            _ => Err(self.misuse()),
+        }
     }
 
     pub fn name(&self) -> Result<Ident> {

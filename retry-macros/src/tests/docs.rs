@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use retry_runtime::Policy;
 
-use crate::describe::{paragraph, total_wait};
+use crate::describe::{docs, paragraph, total_wait};
 use crate::options::{Options, Usage};
 
 fn parse(tokens: TokenStream) -> Options {
@@ -30,6 +30,10 @@ fn the_paragraph_says_how_often_and_how_long() {
         (
             quote!(steps = Self::STEPS, base = "1s", on = [], when = busy),
             "on the errors that `when` picks: up to `Self::STEPS` attempts, with `base = \"1s\"`",
+        ),
+        (
+            quote!(steps = unlimited, until = stop),
+            "on conflict: any number of attempts. Stops waiting when `stop` is ready",
         ),
         (quote!(policy = platform::TEAM), "by the policy [`platform::TEAM`]"),
         (quote!(policy = self.policy, steps = 3), "by the policy `self.policy`, with `steps = 3`"),
@@ -64,4 +68,10 @@ fn the_total_in_the_docs_is_the_runtimes() {
         let documented = total_wait(&parse(options.clone())).unwrap();
         assert!((documented - policy.max_total_wait().as_secs_f64()).abs() < 1e-6, "{options}");
     }
+}
+
+#[test]
+fn a_waiver_gives_its_reason() {
+    let docs = docs(&parse(quote!(waive = "the store is slow"))).to_string();
+    assert!(docs.contains("Exempt from the crate's retry rules: the store is slow"), "{docs}");
 }

@@ -10,12 +10,15 @@ const OPTIONS: &[&str] = &[
     r#"steps = 5, base = "10ms", factor = 1.5, cap = "1m 30s", jitter = 0.1, timeout = LIMIT"#,
     r#"steps = unlimited, timeout = "1s", base = adaptive, cap = "1s", jitter = full,"#,
     "on = [conflict, not_found], when = move |e| e.is(a, b), observe = |e| self.log(e), attempt = n",
+    "policy = policy!(policy = T::P, steps = a::N), until = self.stop(), give_up = |e, n| e, waive = \"w\", allow = [stale_write]",
     "policy = self.policy, steps = N, key = (\"a\", [name, b]), allow_stale_write, crate = a::b, kube = none",
 ];
 
 const FUNCTIONS: &[&str] = &[
     "pub async fn f<T>(&mut self, mut a: T, (ref mut b, _): (B, C), #[cfg(x)] c: Option<&mut C>) -> Result<impl Tr> \
      { #![allow(x)] let mut o = a.clone(); g(self, b, c); api.replace(n, &pp, &o).await }",
+    "async fn f(&mut self, q: &mut Q, tx: Sender) -> Result<&str> { let l = api.get(n).await?; drop(tx); l.a.append(q); \
+     let _ = api.patch(n, &pp, &json!({\"metadata\": [{\"path\": l.v}]})).await; if a { return b?; } info!(self.a); Ok(move || self) }",
     "fn f(self: Pin<&mut Self>, a: A) -> impl Future<Output = R> { let (mut b, c) = a; async { self.g(b, \"{c}\") }.boxed() }",
     "fn f<'async_trait>(self) -> Pin<Box<dyn Future<Output = R>>> \
      { Box::pin(async move { let __self = self; let __ret: R = { __self.g() }; __ret }) }",
@@ -30,7 +33,7 @@ const WORDS: &str = r#"
     "18446744073709551615s 1000000000ns" "99999999999y" "{self}"
 "#;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 

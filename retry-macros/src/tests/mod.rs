@@ -3,5 +3,6 @@
 mod docs;
 mod fuzz;
 mod options;
+mod parser;
 mod snapshot;
 mod warnings;

@@ -4,6 +4,7 @@ use super::adapter::{Adapter, Fault};
 use super::target::Target;
 use crate::call::{Call, no_observe};
 use crate::classify::Failure;
+use crate::event::Site;
 use crate::turn::Key;
 
 /// Why an attempt failed.
@@ -62,7 +63,9 @@ impl<'a, Api, Kube: Adapter<Api>> Attempts<'a, Api, Kube> {
                 Ended::Kube(error) => Target::<Api, Kube>::read(error),
                 Ended::Closure(_) => Failure::default(),
             });
-            let (policy, site) = (&helper.policy, self.target.operation);
+            let (name, object) = (self.target.operation, Some(self.target.name));
+            let (policy, site) =
+                (&helper.policy, Site { name, module_path: helper.module_path, object });
             let next =
                 self.call.end_attempt_with(policy, site, failure, &result, |_| is_race, no_observe);
             if next.is_break() {

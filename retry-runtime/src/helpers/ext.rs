@@ -20,7 +20,7 @@ use crate::policy::Policy;
 pub trait ApiExt: Sealed + Sized {
     /// Offers [helpers](Retrying) that retry by `policy`.
     fn retrying(&self, policy: Policy) -> Retrying<'_, Self> {
-        super::retrying(self, policy)
+        super::retrying(self, policy, "retry_runtime")
     }
 }
 

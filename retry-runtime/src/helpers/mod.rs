@@ -35,6 +35,7 @@ pub use outcome::Outcome;
 pub struct Retrying<'a, Api, Kube = ByFeature> {
     api: &'a Api,
     policy: Policy,
+    module_path: &'static str,
     cached: Option<Cached>,
     in_turn: bool,
     field_manager: Option<String>,
@@ -43,9 +44,22 @@ pub struct Retrying<'a, Api, Kube = ByFeature> {
 }
 
 #[allow(missing_docs)]
-pub fn retrying<Api, Kube>(api: &Api, policy: Policy) -> Retrying<'_, Api, Kube> {
+pub fn retrying<'a, Api, Kube>(
+    api: &'a Api,
+    policy: Policy,
+    module_path: &'static str,
+) -> Retrying<'a, Api, Kube> {
     let (cached, field_manager, kube) = (None, None, PhantomData);
-    Retrying { api, policy, cached, in_turn: false, field_manager, dry_run: false, kube }
+    Retrying {
+        api,
+        policy,
+        module_path,
+        cached,
+        in_turn: false,
+        field_manager,
+        dry_run: false,
+        kube,
+    }
 }
 
 impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api, Kube> {

@@ -4,6 +4,7 @@
 #![allow(missing_docs, clippy::missing_panics_doc)]
 
 use super::Policy;
+use super::grammar::values::UNLIMITED_NEEDS_BOUND;
 use crate::schedule::{Base, Jitter};
 
 pub const fn unlimited_steps(policy: Policy) -> Policy {
@@ -13,10 +14,7 @@ pub const fn unlimited_steps(policy: Policy) -> Policy {
 /// For a site that leaves the bound to the policy that it starts from.
 #[track_caller]
 pub const fn unlimited_until_timeout(policy: Policy) -> Policy {
-    assert!(
-        policy.timeout.is_some(),
-        "`steps = unlimited` needs a `timeout` beside it or in the policy, as in `timeout = \"30s\"`"
-    );
+    assert!(policy.timeout.is_some(), "{}", UNLIMITED_NEEDS_BOUND);
     unlimited_steps(policy)
 }
 

@@ -1,12 +1,21 @@
 //! What to retry, how often and for how long.
 
+mod in_files;
 pub mod keywords;
+mod parse;
+mod print;
 pub mod ranges;
+
+/// The macros' own rules for names and values, so that text and code can't disagree.
+#[allow(dead_code, reason = "some of it is about options that only the macros have")]
+mod grammar {
+    retry_macros::__grammar!();
+}
 
 use std::time::Duration;
 
 use crate::class::{Class, ClassSet};
-use crate::event::RetryEvent;
+use crate::event::{GiveUpReason, RetryEvent};
 use crate::schedule::{Base, Jitter, Schedule};
 use ranges::{valid_factor, valid_jitter, valid_steps};
 
@@ -26,10 +35,34 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// let policy = Policy::DEFAULT.steps(steps_from_config).base(Duration::from_millis(50));
 /// assert_eq!(policy.max_total_wait(), Duration::from_millis(110));
 /// ```
-#[derive(Clone, Copy, Debug)]
+///
+/// # As text
+///
+/// A policy can come from a flag, a variable or a file. Its text is the options of `policy!`, apart
+/// from `observe`. Quotes are optional, and a line break does for a comma. `policy` names one of this
+/// type's constants. With serde, a map of the same options does too.
+///
+/// ```
+/// use retry_runtime::Policy;
+///
+/// let policy: Policy = "steps = 7, base = 20ms, on = [conflict, already_exists]".parse()?;
+/// assert_eq!(
+///     policy.to_string(),
+///     r#"steps = 7, base = "20ms", factor = 1, jitter = 0.1, on = [conflict, already_exists]"#
+/// );
+///
+/// let from_map: Policy = serde_json::from_str(r#"{"policy": "CONTENDED", "timeout": "10s"}"#)?;
+/// assert_eq!(from_map.max_total_wait().as_secs(), 10);
+/// assert!("steps = 0".parse::<Policy>().is_err());
+/// # Ok::<_, Box<dyn std::error::Error>>(())
+/// ```
+///
+/// An unknown option or a bad value is an error, with the macro's message. What `Display` prints
+/// parses back to the same policy, without its observer.
+#[derive(Clone, Copy)]
 #[must_use = "a builder method returns a new policy, and leaves the old one as it was"]
 pub struct Policy {
-    steps: u32,
+    pub(crate) steps: u32,
     schedule: Schedule,
     pub(crate) timeout: Option<Duration>,
     pub(crate) on: ClassSet,
@@ -89,7 +122,7 @@ impl Policy {
         self
     }
 
-    /// Makes each wait the last times `factor`.
+    /// Multiplies the delay by `factor` after each attempt.
     ///
     /// # Panics
     ///
@@ -125,9 +158,6 @@ impl Policy {
     }
 
     /// Replaces the set of classes to retry.
-    ///
-    /// An error that is only text, such as a `String`, is never any class but
-    /// [`Conflict`](Class::Conflict) or [`Other`](Class::Other).
     ///
     /// # Panics
     ///
@@ -166,18 +196,23 @@ impl Policy {
         self.timeout.is_some() || matches!(self.schedule.base, Base::Adaptive)
     }
 
-    /// The wait before the next attempt, or `None` to give up. `asked` is the least that the server
+    /// The wait before the next attempt, or why there is none. `asked` is the least that the server
     /// asked for, and `draw` is from 0 to 1.
-    pub(crate) fn next_wait(&self, so_far: SoFar, asked: Duration, draw: f64) -> Option<Duration> {
+    pub(crate) fn next_wait(
+        &self,
+        so_far: SoFar,
+        asked: Duration,
+        draw: f64,
+    ) -> Result<Duration, GiveUpReason> {
         if so_far.attempts >= self.steps {
-            return None;
+            return Err(GiveUpReason::Steps);
         }
         let wait = self.schedule.wait(so_far.attempts, so_far.mean_attempt, draw).max(asked);
         let allowed = match self.timeout {
             Some(timeout) => so_far.elapsed.saturating_add(wait) <= timeout,
             None => asked <= LONGEST_RETRY_AFTER,
         };
-        allowed.then_some(wait)
+        if allowed { Ok(wait) } else { Err(GiveUpReason::Timeout) }
     }
 }
 

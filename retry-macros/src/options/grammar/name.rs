@@ -54,13 +54,19 @@ names! {
     When "when" in Retry,
     Attempt "attempt" in Retry,
     Key "key" in Retry,
+    Until "until" in Retry,
+    GiveUp "give_up" in Retry,
+    Waive "waive" in Retry | Helpers,
     Allow "allow" in Retry,
     AllowStaleWrite "allow_stale_write" in Retry,
 }
 
 impl Name {
     pub fn takes_code(self) -> bool {
-        matches!(self, Self::Observe | Self::Policy | Self::When | Self::Key)
+        matches!(
+            self,
+            Self::Observe | Self::Policy | Self::When | Self::Key | Self::Until | Self::GiveUp
+        )
     }
 
     /// What it takes, and an example.
@@ -83,6 +89,12 @@ impl Name {
             Self::When => ("a function or a closure", "|error| error.is_transient()"),
             Self::Attempt => ("a name for the body to read", "attempt"),
             Self::Key => ("an expression that implements `Hash`", "(namespace, name)"),
+            Self::Until => ("a future", "token.cancelled()"),
+            Self::GiveUp => (
+                "a function or a closure",
+                "|error, attempts| Error::Exhausted(attempts, error.into())",
+            ),
+            Self::Waive => ("the reason, in quotes", "\"the API is slow to start\""),
             Self::Allow => ("a list of warnings", "[stale_write]"),
             Self::AllowStaleWrite => return format!("`{self}` takes no value: write it alone"),
         };

@@ -1,0 +1,165 @@
+//! Policies from flags, variables and files.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use retry_runtime::{Class, Policy, Rules, policy};
+
+use crate::flaky::ms;
+
+const WANTED: Policy =
+    policy!(steps = 7, base = "1500ms", jitter = full, on = [conflict, not_found]);
+
+fn message(text: &str) -> String {
+    text.parse::<Policy>().unwrap_err().to_string()
+}
+
+#[test]
+fn text_may_be_typed_many_ways() {
+    for text in [
+        r#"steps = 7, base = "1500ms", jitter = full, on = [conflict, not_found]"#,
+        "steps=7,base=1.5s,jitter=full,on=[not_found,conflict,],",
+        "  steps = '7' ,\tbase = 1500 ms , jitter = \"full\", on = ['conflict', \"not_found\"]\n",
+        "steps = 7\r\nbase = 1s 500ms,\r\njitter = full\r\non = [\r\n  conflict,\r\n  not_found\r\n]\r\n",
+        "'steps = 7, base = \"1.5 s\", jitter = full, on = [conflict, not_found]'",
+        "\u{feff}steps\u{a0}=\u{a0}7, base = 1.5s, jitter = full, on = [conflict, not_found]",
+        "factor = 1.0, steps = 7, policy = Policy::BACKOFF, base = 1.5s, jitter = full, on = [conflict, not_found]",
+    ] {
+        assert_eq!(text.parse::<Policy>().unwrap().to_string(), WANTED.to_string(), "{text}");
+    }
+    assert_eq!("".parse::<Policy>().unwrap().to_string(), policy!().to_string());
+}
+
+#[test]
+fn a_file_may_hold_the_text_or_a_map() {
+    #[derive(Debug, serde::Serialize, serde::Deserialize)]
+    struct Config {
+        retry: Policy,
+    }
+    let yaml = |text: &str| serde_saphyr::from_str::<Config>(text).map_err(|it| it.to_string());
+    let toml = |text: &str| toml::from_str::<Config>(text).map_err(|it| it.to_string());
+    let json = |text: &str| serde_json::from_str::<Config>(text).map_err(|it| it.to_string());
+    for config in [
+        yaml(
+            "retry:\n  steps: 7\n  base: 1.5s\n  jitter: full\n  on:\n  - conflict\n  - not_found\n",
+        ),
+        yaml(
+            "retry: |\n  steps = 7\n  base = 1.5s\n  jitter = full\n  on = [conflict, not_found]\n",
+        ),
+        toml(
+            "[retry]\nsteps = 7\nbase = '1.5s'\nfactor = 1.0\njitter = 'full'\non = ['conflict', 'not_found']",
+        ),
+        json(
+            r#"{"retry": {"steps": "7", "base": "1500 ms", "jitter": "full", "on": ["conflict", "not_found"]}}"#,
+        ),
+        toml(&toml::to_string(&Config { retry: WANTED }).unwrap()),
+    ] {
+        assert_eq!(config.unwrap().retry.to_string(), WANTED.to_string());
+    }
+    for (config, expected) in [
+        (yaml("retry: {steps: 0}"), "`steps` must be at least 1"),
+        (yaml("retry: {base: 10}"), "with its unit"),
+        (yaml("retry: {timeout: }"), "`timeout` takes"),
+        (toml("retry.factor = inf"), "`factor` takes a number"),
+        (toml("retry.step = 3"), "did you mean `steps`?"),
+        (json(r#"{"retry": {"steps": 2, "steps": 3}}"#), "given twice"),
+        (json(r#"{"retry": {"true": ["conflict"]}}"#), "YAML 1.1"),
+        (json(r#"{"retry": 5}"#), "expected a retry policy"),
+    ] {
+        let message = config.unwrap_err();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn each_slip_gets_a_message_that_holds_the_fix() {
+    for (text, fix) in [
+        (
+            "retries = 3",
+            "the options are `steps`, `base`, `factor`, `cap`, `jitter`, `timeout`, `on`, `policy`",
+        ),
+        ("steps: 5", "as in `steps = 5`"),
+        ("steps = 5 base = 1s", "expected a `,`"),
+        ("steps = 5; base = 1s", "expected a `,`"),
+        ("base = 1,5s", "unknown option `5s`"),
+        ("on = conflict", "as in `on = [conflict, already_exists]`"),
+        ("when = busy", "only be set in code"),
+        ("policy = fast", "`DEFAULT`, `BACKOFF`, `CONTENDED`"),
+        ("steps = unlimited", "needs a `timeout`"),
+        ("factor = NaN", "takes a number"),
+    ] {
+        assert!(message(text).contains(fix), "{text}: {}", message(text));
+    }
+}
+
+#[test]
+fn debug_is_readable() {
+    assert_eq!(
+        format!("{:?}", Policy::DEFAULT.observe(|_| {})),
+        r#"Policy(steps = 5, base = "10ms", factor = 1, jitter = 0.1, on = [conflict], observe = …)"#
+    );
+    assert_eq!(
+        Policy::CONTENDED.to_string(),
+        r#"steps = unlimited, base = adaptive, factor = 1.25, cap = "2s", jitter = full, timeout = "1m", on = [conflict]"#
+    );
+}
+
+fn any_policy(rng: &mut Rng) -> Policy {
+    let mut policy = [Policy::DEFAULT, Policy::CONTENDED][rng.usize(..2)];
+    for _ in 0..rng.u8(..6) {
+        let time =
+            [Duration::from_nanos(rng.u64(..) >> rng.u32(..64)), Duration::MAX, ms(86_400_000)];
+        let time = time[rng.usize(..3)];
+        policy = match rng.u8(..7) {
+            0 => policy.steps((u32::MAX >> rng.u32(..32)).max(1)),
+            1 => policy.base(time),
+            2 => policy.cap(time),
+            3 => policy.timeout(time),
+            4 => policy.factor([1.0 + rng.f64(), f64::MAX][rng.usize(..2)]),
+            5 => policy.jitter(rng.f64().powi(rng.i32(0..40))),
+            _ => policy.on(&[Class::Connection, Class::Throttled][..rng.usize(..3)]),
+        };
+    }
+    policy
+}
+
+#[test]
+fn what_is_printed_parses_back_and_any_edit_gives_a_policy_or_a_message() {
+    let alphabet: Vec<_> = "=,\n \"'[]()-_.e0199µé\u{feff}smhM".chars().collect();
+    let rng = &mut Rng::with_seed(409);
+    let (mut taken, mut refused) = (0, 0);
+    for _ in 0..4000 {
+        let policy = any_policy(rng);
+        let back: Policy = policy.to_string().parse().unwrap();
+        assert_eq!(
+            (back.to_string(), back.max_total_wait()),
+            (policy.to_string(), policy.max_total_wait())
+        );
+
+        let mut text: Vec<_> = policy.to_string().chars().collect();
+        for _ in 0..rng.u8(1..4) {
+            let (at, length) = (rng.usize(..text.len()), rng.usize(..2));
+            text.splice(at..at + length, rng.choice(&alphabet).copied().filter(|_| rng.bool()));
+        }
+        match String::from_iter(text).parse::<Policy>() {
+            Ok(_) => taken += 1,
+            Err(error) => refused += usize::from(error.to_string().contains('`')),
+        }
+    }
+    assert!(taken > 200 && taken + refused == 4000, "{taken} taken, {refused} refused");
+}
+
+#[test]
+fn rules_check_a_policy_at_run_time() {
+    let rules = Rules::new().max_steps(7).max_total_wait(ms(66)).only_on(&[Class::Conflict]);
+    let broken = |text: &str| rules.check(&text.parse().unwrap()).err().map(|it| it.to_string());
+    assert_eq!(broken("steps = 7"), None);
+    assert!(broken("steps = 8").unwrap().ends_with("`max_steps`: it may make at most 7 attempts"));
+    assert!(
+        broken("base = 1s").unwrap().ends_with("`max_total_wait`: it may wait at most 66ms in all")
+    );
+    assert!(
+        broken("on = [forbidden]").unwrap().ends_with("`only_on`: it may retry only [conflict]")
+    );
+    assert_eq!(Rules::new().check(&Policy::CONTENDED), Ok(()));
+}
