@@ -1,18 +1,58 @@
-//! A platform crate sets the retry policy once, and an operator uses it.
-//! The two crates to copy from are beside this file.
+//! An operator under a platform team's rules. The two crates to copy from are beside this file.
 //!
-//!     cargo run --example platform
+//! One object loses a few races and another loses all of them, so the operator is in a long wait
+//! when it is told to stop. The in-memory cluster has no watches, so this needs a real API server:
+//!
+//!     scripts/with-apiserver cargo run --example platform -- --retry 'steps = 3, base = 10s'
 
+use std::time::{Duration, Instant};
+
+use acme_operator::{Operator, claim};
+use acme_platform::retry::Policy;
+use acme_platform::{Metrics, RULES};
+use anyhow::Context;
+use clap::Parser;
 use test_cluster::{Cluster, counter};
+use tokio_util::sync::CancellationToken;
+
+/// Runs a small operator, and prints its retry metrics. Run it under scripts/with-apiserver.
+#[derive(Parser)]
+#[command(name = "platform")]
+struct Args {
+    /// How to retry a write of the contact
+    #[arg(long, value_name = "POLICY", default_value = "steps = 3, base = 10s")]
+    retry: Policy,
+    /// When to stop, unless Ctrl-C comes first
+    #[arg(long, value_name = "SECONDS", default_value_t = 2)]
+    stop_after: u64,
+}
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let cluster = Cluster::for_example().await?;
-    counter::create(&cluster.api(), "settings").await?;
-    let tap = cluster.tap();
-    tap.lose_races("settings", 3);
+    let Args { retry: policy, stop_after } = Args::parse();
+    RULES.check(&policy).context("--retry")?;
+    let metrics = Metrics::install()?;
 
-    acme_operator::claim(&tap.api(), "settings", "payments").await?;
-    println!("Claimed. The platform counted {} retries.", acme_platform::retries());
-    cluster.finish().await
+    let cluster = Cluster::real()
+        .await
+        .context("try `scripts/with-apiserver cargo run --example platform`")?;
+    counter::create(&cluster.api(), "calm").await?;
+    counter::create(&cluster.api(), "busy").await?;
+    claim(&cluster.api(), "busy", "search").await?;
+    let tap = cluster.tap();
+    tap.lose_races("calm", 3);
+    tap.lose_races("busy", u32::MAX);
+
+    let shutdown = CancellationToken::new();
+    let running =
+        tokio::spawn(Operator { api: tap.api(), policy, shutdown: shutdown.clone() }.run());
+    tokio::select! {
+        _ = tokio::signal::ctrl_c() => {}
+        () = tokio::time::sleep(Duration::from_secs(stop_after)) => {}
+    }
+    let told = Instant::now();
+    shutdown.cancel();
+    running.await?;
+    println!("{metrics}Stopped {:.0?} after being told to.", told.elapsed());
+    Ok(())
 }

@@ -224,13 +224,3 @@ async fn scaling_keeps_the_other_writers_change() -> Result<()> {
     assert_eq!((stored.spec.unwrap().replicas, tap.count(409)), (Some(3), 1));
     Ok(())
 }
-
-#[tokio::test]
-async fn the_platform_counts_its_users_retries() -> Result<()> {
-    let tap = Cluster::start().await?.tap();
-    counter::create(&tap.api(), "a").await?;
-    tap.lose_races("a", 6);
-    let claimed = acme_operator::claim(&tap.api(), "a", "payments").await?;
-    assert_eq!((&*claimed.labels()["team"], acme_platform::retries()), ("payments", 6));
-    Ok(())
-}

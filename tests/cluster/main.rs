@@ -8,6 +8,7 @@ mod helpers;
 #[cfg(feature = "kube-4")]
 mod kube4;
 mod merging;
+mod platform;
 mod racing;
 mod retrying;
 mod stored;

@@ -1,30 +1,19 @@
-//! A company's retry policies, and the runtime that runs them.
+//! A company's retry rules, policies and metrics, and the runtime that runs them.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+mod metrics;
 
+use std::time::Duration;
+
+pub use metrics::Metrics;
 pub use retry_runtime as retry;
-use retry_runtime::{EventKind, Policy, RetryEvent, policy};
+use retry_runtime::{Class, Policy, Rules, policy};
+
+/// What every operator is held to. A policy from a flag is checked at start-up.
+pub const RULES: Rules = Rules::new()
+    .max_steps(10)
+    .max_total_wait(Duration::from_secs(30))
+    .only_on(&[Class::Conflict, Class::AlreadyExists])
+    .allow_run_time_policies();
 
 /// For writes in a reconciler: up to 7 attempts, waiting at most 132 ms in all.
-pub const WRITES: Policy = policy!(steps = 7, base = "20ms", observe = count);
-
-/// For objects that many controllers share: as [`Policy::CONTENDED`], for at most 10 s.
-pub const SHARED: Policy = policy!(policy = Policy::CONTENDED, timeout = "10s", observe = count);
-
-// A change that takes a policy over its budget doesn't compile.
-const _: () = assert!(WRITES.max_total_wait().as_millis() < 200);
-const _: () = assert!(SHARED.max_total_wait().as_secs() <= 10);
-
-static RETRIES: AtomicU64 = AtomicU64::new(0);
-
-/// A real one would add to a metric, labelled with `event.operation()` and `event.class()`.
-fn count(event: &RetryEvent<'_>) {
-    if event.kind() == EventKind::Retrying {
-        RETRIES.fetch_add(1, Relaxed);
-    }
-}
-
-/// How many retries these policies have made in this process.
-pub fn retries() -> u64 {
-    RETRIES.load(Relaxed)
-}
+pub const WRITES: Policy = policy!(steps = 7, base = "20ms");
