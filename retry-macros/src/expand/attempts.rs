@@ -69,7 +69,7 @@ impl Attempts<'_> {
             #(let #number = __retry_call.attempt();)*
             let __retry_result #attempt;
             #type_when #before_hooks
-            if #next.is_break() {
+            if let ::core::ops::ControlFlow::Break(()) = #next {
                 #release
                 break __retry_result;
             }

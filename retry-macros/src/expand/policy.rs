@@ -71,10 +71,13 @@ pub fn call(
     private: &TokenStream,
     span: Span,
 ) -> TokenStream {
-    let (function, alias) =
-        (format_ident!("{function}"), format_ident!("__retry_{function}", span = span));
-    let call = quote_spanned!(span=> #alias(#arguments));
-    quote!({ use #private::#function as #alias; #call })
+    let path = quote!(#private::).into_iter().map(|mut token| {
+        token.set_span(token.span().located_at(span));
+        token
+    });
+    let (path, function): (TokenStream, _) =
+        (path.collect(), Ident::new(function, generated_at(span)));
+    quote_spanned!(generated_at(span)=> #path #function(#arguments))
 }
 
 struct Chain<'a> {
@@ -147,8 +150,7 @@ impl Chain<'_> {
     }
 
     fn apply(&mut self, function: &str, span: Span) {
-        let applied = call(function, &self.expr, self.private, generated_at(span));
-        self.expr = quote!((#applied));
+        self.expr = call(function, &self.expr, self.private, span);
     }
 
     fn set(&mut self, option: Name, value: &TokenStream) {

@@ -2,10 +2,11 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{Expr, Path};
 
+use super::Paths;
 use super::policy::{self, Checks};
-use super::{Paths, generated_at};
 use crate::options::{Options, Setting, Source, Usage, ungroup};
 
 /// The earliest that a value can be known.
@@ -23,7 +24,7 @@ enum Known {
 pub fn checked_policy(options: &Options, start: Option<&Expr>, paths: &Paths) -> TokenStream {
     let Paths { runtime, private, .. } = paths;
     let has_when = options.when.is_some();
-    let at_site = generated_at(start.map_or_else(Span::call_site, syn::spanned::Spanned::span));
+    let at_site = start.map_or_else(Span::call_site, Spanned::span);
     let check = |function: &str, arguments: TokenStream| {
         policy::call(function, &quote!(#private::rules!(), #has_when, #arguments), private, at_site)
     };
