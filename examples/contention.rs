@@ -24,17 +24,17 @@ async fn increment(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> 
 }
 
 #[retry_on_conflict(steps = 5, base = "10ms")]
-async fn with_retry(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
+pub(crate) async fn with_retry(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
     increment(api, name).await
 }
 
 #[retry_on_conflict(policy = Policy::CONTENDED)]
-async fn with_contended(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
+pub(crate) async fn with_contended(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
     increment(api, name).await
 }
 
 #[retry_on_conflict(key = name)]
-async fn with_key(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
+pub(crate) async fn with_key(api: &Api<ConfigMap>, name: &str) -> kube::Result<ConfigMap> {
     increment(api, name).await
 }
 

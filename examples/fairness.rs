@@ -30,7 +30,7 @@ struct Backoff {
 
 /// No waiting here, where it would hold up a worker.
 #[retry_on_conflict(steps = 3, base = "0s")]
-async fn allocate(api: &Api<ConfigMap>, name: &str) -> kube::Result<()> {
+pub(crate) async fn allocate(api: &Api<ConfigMap>, name: &str) -> kube::Result<()> {
     let mut live = api.get(name).await?;
     if live.data.get_or_insert_default().insert("allocated".into(), "true".into()).is_none() {
         api.replace(name, &PostParams::default(), &live).await?;

@@ -2,7 +2,7 @@
 //!
 //!     cargo run --example scale
 
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use kube::ResourceExt;
 use kube::api::{Api, PostParams};
 use retry_runtime::{Outcome, Policy, retrying};
@@ -14,9 +14,12 @@ pub(crate) async fn scale(
     name: &str,
     replicas: i32,
 ) -> kube::Result<Outcome<Deployment>> {
-    retrying!(api, Policy::DEFAULT)
-        .modify(name, |live| live.spec.get_or_insert_default().replicas = Some(replicas))
-        .await
+    retrying!(api, Policy::DEFAULT).modify(name, |live| spec(live).replicas = Some(replicas)).await
+}
+
+/// `spec` is an `Option` before Kubernetes 1.37. This works with both.
+fn spec(deployment: &mut Deployment) -> &mut DeploymentSpec {
+    Option::from(&mut deployment.spec).expect("a stored Deployment has a spec")
 }
 
 pub(crate) async fn create(api: &Api<Deployment>, name: &str) -> anyhow::Result<Deployment> {
@@ -41,9 +44,9 @@ async fn main() -> anyhow::Result<()> {
     let tap = cluster.tap();
     tap.lose_races("web", 1);
 
-    let web = scale(&tap.api(), "web", 3).await?.into_inner();
+    let mut web = scale(&tap.api(), "web", 3).await?.into_inner();
     println!("requests: {}", tap.summary().join(", "));
     println!("the other writer's annotation: {:?}", web.annotations().get("rival"));
-    println!("our replicas: {:?}", web.spec.and_then(|spec| spec.replicas));
+    println!("our replicas: {:?}", spec(&mut web).replicas);
     cluster.finish().await
 }

@@ -1,7 +1,7 @@
-//! An API server in memory, for tests of Kubernetes operators.
-
+#![doc = include_str!("../README.md")]
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is hidden")]
 
+mod check;
 mod path;
 mod server;
 
@@ -13,6 +13,7 @@ mod tap;
 #[allow(missing_docs, clippy::missing_errors_doc)]
 mod wire;
 
+pub use check::{Check, Failure, FailureKind, Report};
 pub use replies::status;
 pub use server::Server;
 

@@ -74,6 +74,14 @@ impl Path {
 }
 
 impl ObjectId {
+    /// As `configmaps/web`, and with its namespace if that isn't the client's default.
+    pub(crate) fn label(&self, default_namespace: &str) -> String {
+        let other = self.namespace.as_ref().filter(|it| *it != default_namespace);
+        let label = other.map_or_else(|| self.to_string(), |it| format!("{self} in {it}"));
+        // A name may be made from the namespace's, which differs from run to run.
+        label.replace(default_namespace, "default")
+    }
+
     /// As the server's messages have it: `configmaps`, or `deployments.apps`.
     pub(crate) fn resource(&self) -> String {
         let Self { group, plural, .. } = self;
@@ -84,6 +92,6 @@ impl ObjectId {
 impl Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.name.is_empty() { "" } else { "/" };
-        write!(f, "{}{slash}{}", self.plural, self.name)
+        write!(f, "{}{slash}{}", self.resource(), self.name)
     }
 }

@@ -30,8 +30,7 @@ pub fn all() -> impl Iterator<Item = Reply> {
 /// For [`Class::Connection`], which has no reply, and if `T` can't be read from a `Status`.
 #[track_caller]
 pub fn status<T: DeserializeOwned>(class: Class) -> T {
-    let name = format!("{class:?}").to_lowercase();
-    let Some(reply) = all().find(|reply| reply.class.replace('_', "") == name) else {
+    let Some(reply) = all().find(|reply| reply.class == class.as_str()) else {
         panic!("`Class::{class:?}` has no reply: use `kube::Error::Service` with an `io::Error`")
     };
     serde_json::from_str(&reply.body).expect("the type asked for must be kube's `Status`")

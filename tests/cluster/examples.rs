@@ -1,18 +1,5 @@
 //! The examples' own code, with their races made to happen.
 
-#![allow(dead_code, reason = "each example has a `main`")]
-
-#[path = "../../examples/conditions.rs"]
-mod conditions;
-#[path = "../../examples/fairness.rs"]
-mod fairness;
-#[path = "../../examples/scale.rs"]
-mod scale;
-#[path = "../../examples/startup.rs"]
-mod startup;
-#[path = "../../examples/status.rs"]
-mod status;
-
 use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -29,6 +16,7 @@ use retry_runtime::{Class, Outcome, classify};
 use test_cluster::{Cluster, Verdict, Webhook, counter};
 use tokio::time::timeout;
 
+use crate::{conditions, fairness, scale, startup, status};
 use conditions::{AppSet, AppSetSpec, clear_error, conditions_of, mark_generated, mark_up_to_date};
 use status::{Model, ModelSpec};
 

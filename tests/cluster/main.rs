@@ -5,6 +5,7 @@ mod cached;
 mod examples;
 mod faults;
 mod helpers;
+mod kit;
 #[cfg(feature = "kube-4")]
 mod kube4;
 mod merging;
@@ -13,3 +14,21 @@ mod racing;
 mod retrying;
 mod stored;
 mod thing;
+
+macro_rules! examples {
+    ($($name:ident $path:literal)*) => {$(
+        #[path = $path]
+        #[allow(dead_code, reason = "each example has a `main`")]
+        mod $name;
+    )*};
+}
+
+examples! {
+    check "../../examples/check.rs"
+    conditions "../../examples/conditions.rs"
+    contention "../../examples/contention.rs"
+    fairness "../../examples/fairness.rs"
+    scale "../../examples/scale.rs"
+    startup "../../examples/startup.rs"
+    status "../../examples/status.rs"
+}

@@ -116,10 +116,10 @@ impl Maker {
 
     /// Draws the same numbers for the whole JSON and for its typed view.
     fn change(&mut self, spec: &mut Value) {
+        let key = if spec.get("size").is_some() { "size" } else { "replicas" };
         for _ in 0..self.rng.u8(..4) {
             match self.rng.u8(..8) {
                 0 => {
-                    let key = if spec.get("size").is_some() { "size" } else { "replicas" };
                     let value = self.rng.bool().then(|| json!(self.rng.u32(2..9)));
                     set(spec, key, value);
                 }

@@ -30,6 +30,14 @@ async fn the_platform_counts_its_users_retries() -> Result<()> {
     tap.lose_races("a", 6);
     let claimed = claim(&tap.api(), "a", "payments").await?;
     assert_eq!((&*claimed.labels()["team"], counted("claim", "retrying", "")), ("payments", 6));
+
+    // This is here since its retries are counted too.
+    let maps = kube::Api::default_namespaced;
+    retry_testkit::Check::new(kube::Client::new)
+        .setup(async |client| counter::create(&maps(client), "a").await)
+        .lose_replies()
+        .run(async |client| claim(&maps(client), "a", "payments").await)
+        .await?;
     Ok(())
 }
 

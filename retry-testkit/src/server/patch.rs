@@ -18,9 +18,6 @@ pub(super) fn apply(content_type: &str, mut object: Value, patch: Value) -> Resu
                 .map_err(|error| Refusal::BadRequest(format!("error decoding patch: {error}")))?;
             operations.into_iter().try_for_each(|it| operate(&mut object, it))?;
         }
-        "application/apply-patch+yaml" => {
-            return Err(Refusal::Unsupported("server-side apply".to_owned()));
-        }
         other => return Err(Refusal::Unsupported(format!("patches of the type {other}"))),
     }
     Ok(object)

@@ -32,6 +32,9 @@ fn route(store: &mut Store, request: &Request) -> Result<Value, Refusal> {
         Some("status") => return Err(Refusal::NotFound(id.clone())),
         Some(other) => return Err(Refusal::Unsupported(format!("the subresource {other}"))),
     };
+    if header(request, "content-type").starts_with("application/apply-patch") {
+        return Err(Refusal::Unsupported("server-side apply".to_owned()));
+    }
     let write = Write { id, to_status, dry_run: is_dry_run(request)? };
     let body = wire::json(request.body());
 

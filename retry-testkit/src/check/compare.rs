@@ -1,0 +1,141 @@
+//! Compares what a raced run left with what several sound runs left.
+//!
+//! Where the sound runs disagree, the value is noise, such as a UID or a random token:
+//!
+//! ```text
+//! sound  {"count": 1, "token": "x7"}
+//! sound  {"count": 1, "token": "k2"}
+//! raced  {"count": 2, "token": "p9"}   differs only at /count
+//! ```
+//!
+//! The order of a list is no difference, and nor is an empty map or a `null` beside an absent one.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+
+use serde_json::Value;
+
+use super::state::{Names, State};
+
+const LONGEST_VALUE: usize = 160;
+
+pub(super) struct Difference {
+    /// The object's label, and the keys inside it.
+    pub path: Vec<String>,
+    pub expected: Value,
+    pub found: Value,
+}
+
+pub(super) fn differences(sound: &[State], raced: &State, ignored: &[String]) -> Vec<Difference> {
+    let names = Names::of(sound);
+    let sound: Vec<_> = sound.iter().map(|state| state.comparable(&names, ignored)).collect();
+    between(&sound.iter().collect::<Vec<_>>(), &raced.comparable(&names, ignored), &[])
+}
+
+fn between(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference> {
+    let first = sound[0];
+    let whole =
+        || vec![Difference { path: path.to_vec(), expected: first.clone(), found: found.clone() }];
+    // A missing or extra object is one difference, and not one for each field.
+    let is_map = |it: &&Value| it.is_object() || (it.is_null() && path.len() != 1);
+    let length = |it: &Value| it.as_array().map(Vec::len);
+
+    if sound.contains(&found) {
+        Vec::new()
+    } else if sound.iter().all(is_map) && is_map(&found) {
+        in_maps(sound, found, path).unwrap_or_else(whole)
+    } else if first.is_array() && sound.iter().all(|it| length(it) == length(first)) {
+        if length(found) == length(first) { in_lists(sound, found, path) } else { whole() }
+    } else if sound.iter().all(|it| *it == first)
+        || (found.is_null() && !sound.iter().any(|it| it.is_null()))
+    {
+        whole()
+    } else {
+        Vec::new()
+    }
+}
+
+/// `None` if the keys are noise themselves, and there are too many or too few.
+fn in_maps(sound: &[&Value], found: &Value, path: &[String]) -> Option<Vec<Difference>> {
+    fn keys(map: &Value) -> BTreeSet<&String> {
+        map.as_object().into_iter().flatten().map(|(key, _)| key).collect()
+    }
+    let mut compared = keys(sound[0]);
+    compared.retain(|key| sound.iter().all(|map| map.get(key).is_some()));
+    let others = |map| keys(map).difference(&compared).count();
+    let counts: BTreeSet<_> = sound.iter().map(|map| others(map)).collect();
+    if counts.last() == Some(&0) {
+        compared.extend(keys(found));
+    } else if !(counts.first()?..=counts.last()?).contains(&&others(found)) && !path.is_empty() {
+        return None;
+    }
+    let fields = compared.into_iter().flat_map(|key| {
+        let sound: Vec<_> = sound.iter().map(|map| &map[key]).collect();
+        between(&sound, &found[key], &[path, std::slice::from_ref(key)].concat())
+    });
+    Some(fields.collect())
+}
+
+/// The lists are all of one length.
+fn in_lists(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference> {
+    let mut slots: Vec<Vec<&Value>> = items(sound[0]).iter().map(|item| vec![item]).collect();
+    for list in &sound[1..] {
+        let places = align(&slots, items(list));
+        slots.iter_mut().zip(places).for_each(|(slot, place)| slot.push(&list[place]));
+    }
+    let pairs = slots.iter().zip(align(&slots, items(found)));
+    let inside = |place: usize| [path, &[place.to_string()]].concat();
+    pairs.flat_map(|(slot, place)| between(slot, &found[place], &inside(place))).collect()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// For each slot, the index of the item that is most like it. Equal items are paired first.
+fn align(slots: &[Vec<&Value>], items: &[Value]) -> Vec<usize> {
+    let mut free: Vec<_> = (0..items.len()).collect();
+    let mut places = vec![None; slots.len()];
+    let cost = |slot: &[&Value], item: usize| {
+        between(slot, &items[item], &[String::new(), String::new()]).len()
+    };
+    for pass in 0..3 {
+        for (slot, place) in slots.iter().zip(&mut places).filter(|(_, place)| place.is_none()) {
+            let best = match pass {
+                0 => free.iter().position(|&item| slot.iter().all(|it| **it == items[item])),
+                1 => free.iter().position(|&item| cost(slot, item) == 0),
+                _ => (0..free.len()).min_by_key(|&index| cost(slot, free[index])),
+            };
+            *place = best.map(|index| free.remove(index));
+        }
+    }
+    places.into_iter().flatten().collect()
+}
+
+impl Difference {
+    pub(super) fn is_extra_object(&self) -> bool {
+        self.path.len() == 1 && count(&self.found) > count(&self.expected)
+    }
+}
+
+fn count(objects: &Value) -> usize {
+    objects.as_array().map_or(usize::from(!objects.is_null()), Vec::len)
+}
+
+impl Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show = |value: &Value| match value {
+            _ if self.path.len() == 1 => {
+                format!("{} object{}", count(value), if count(value) == 1 { "" } else { "s" })
+            }
+            Value::Null => "nothing".to_owned(),
+            value => super::failure::shortened(&value.to_string(), LONGEST_VALUE),
+        };
+        f.write_str(&self.path[0])?;
+        for (index, key) in self.path[1..].iter().enumerate() {
+            let space = if index == 0 { " " } else { "" };
+            write!(f, "{space}/{}", key.replace('~', "~0").replace('/', "~1"))?;
+        }
+        write!(f, ": expected {}, found {}", show(&self.expected), show(&self.found))
+    }
+}

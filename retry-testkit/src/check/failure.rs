@@ -1,0 +1,100 @@
+//! Why a check failed, as its user reads it.
+
+use std::fmt::{self, Debug, Display};
+
+use super::log::{Exchange, Who};
+
+/// A longer list shows this many lines from its start, and half as many from its end.
+const MOST_LINES: usize = 24;
+const LONGEST_SUMMARY: usize = 700;
+
+/// Why a check failed. It prints the write that was raced, each request with its reply, the fields
+/// that differ, and the likely cause with its fix. `Debug` prints the same, so `unwrap` does too.
+#[derive(Clone)]
+pub struct Failure {
+    kind: FailureKind,
+    text: String,
+}
+
+/// What kind of [`Failure`] it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// `setup` or the call fails with no rival, as when the body conflicts with itself. So does a
+    /// rival that always fails, and a server on which the kit's own requests fail.
+    Undisturbed,
+    /// No rival had a write to race, so the check could not have failed.
+    NothingToCheck,
+    /// The kit can't serve a request. This never passes, even if the code swallows the error.
+    Unsupported,
+    /// The call returned an error, panicked or never ended, once a rival had got in.
+    NotRetried,
+    /// The call returned `Ok`, and a change is missing, doubled or overwritten.
+    WrongState,
+}
+
+impl Failure {
+    /// What kind of failure it is.
+    #[must_use]
+    pub const fn kind(&self) -> FailureKind {
+        self.kind
+    }
+
+    pub(super) fn new(kind: FailureKind, summary: impl AsRef<str>) -> Self {
+        // anyhow's `Debug` ends with one where RUST_BACKTRACE is set.
+        let summary = summary.as_ref().split("\n\nStack backtrace:").next().unwrap_or_default();
+        Self { kind, text: format!("{kind:?}: {}", shortened(summary, LONGEST_SUMMARY)) }
+    }
+
+    /// Leaves out those of `setup`, unless the run got no further.
+    pub(super) fn with_requests(self, log: &[Exchange]) -> Self {
+        let start = log.iter().position(|it| it.who != Who::Setup).unwrap_or(0);
+        let raced = log.iter().position(|it| it.is_raced).unwrap_or(0);
+        self.with_list("Requests", &log[start..], raced.saturating_sub(start))
+    }
+
+    /// A long list is cut, but never at the line `kept`.
+    pub(super) fn with_list(mut self, title: &str, lines: &[impl Display], kept: usize) -> Self {
+        let is_shown = |index: usize| {
+            index < MOST_LINES || index + MOST_LINES / 2 >= lines.len() || index.abs_diff(kept) <= 4
+        };
+        if !lines.is_empty() {
+            self.text.extend(["\n\n", title, ":"]);
+        }
+        for (index, line) in lines.iter().enumerate() {
+            if is_shown(index) {
+                self.text.extend(["\n  ", &line.to_string()]);
+            } else if is_shown(index - 1) {
+                let left_out = (index..lines.len()).take_while(|&it| !is_shown(it)).count();
+                self.text.extend(["\n  (", &left_out.to_string(), " more)"]);
+            }
+        }
+        self
+    }
+
+    pub(super) fn with_cause(mut self, cause: &str) -> Self {
+        self.text.extend(["\n\nLikely cause: ", cause]);
+        self
+    }
+}
+
+pub(super) fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Failure {}

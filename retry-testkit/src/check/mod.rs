@@ -1,0 +1,137 @@
+//! The check that users build, and what it is given.
+
+mod actor;
+mod compare;
+mod diagnose;
+mod failure;
+mod log;
+mod play;
+mod report;
+mod state;
+mod verdict;
+mod world;
+
+use std::fmt::{self, Debug};
+
+use bytes::Bytes;
+use http_body::Body;
+
+use crate::wire::{self, BoxError, Request, Service};
+use actor::Step;
+pub use failure::{Failure, FailureKind};
+pub use report::Report;
+use world::Remote;
+
+/// Runs a call under every race that its writes can lose, and judges what it leaves.
+///
+/// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
+#[must_use = "a check does nothing until `run` is awaited"]
+pub struct Check<'a, C> {
+    connect: Box<dyn Fn(Service, String) -> C + 'a>,
+    setups: Vec<Box<dyn Step<C> + 'a>>,
+    rivals: Vec<Box<dyn Step<C> + 'a>>,
+    loses_replies: bool,
+    ignored: Vec<String>,
+    without_status: Vec<String>,
+    remote: Option<Box<dyn Remote + 'a>>,
+}
+
+impl<'a, C: 'static> Check<'a, C> {
+    /// Takes `kube::Client::new`, which is how the kit works with any version of kube.
+    pub fn new(connect: impl Fn(Service, String) -> C + 'a) -> Self {
+        Self {
+            connect: Box::new(connect),
+            setups: Vec::new(),
+            rivals: Vec::new(),
+            loses_replies: false,
+            ignored: Vec::new(),
+            without_status: Vec::new(),
+            remote: None,
+        }
+    }
+
+    /// Creates what the call needs. It runs before every run of the call, on an empty server.
+    /// Several run in order.
+    pub fn setup<T, E: Debug>(mut self, setup: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.setups.push(Box::new(setup));
+        self
+    }
+
+    /// Adds a rival of your own, such as the same function. It gets in before each write in turn.
+    ///
+    /// Each object must end as it does when the two run one after the other, in either order. The
+    /// rival stands for another process, so it shares no `key` with the call. Several are tried apart.
+    pub fn rival<T, E: Debug>(mut self, rival: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.rivals.push(Box::new(rival));
+        self
+    }
+
+    /// Also sends each write twice, and shows the call only the second reply. kube does that after
+    /// a 504, from version 4. The call must leave what it does undisturbed.
+    pub fn lose_replies(mut self) -> Self {
+        self.loses_replies = true;
+        self
+    }
+
+    /// Leaves a field of every object out of the comparison, such as `"/status/attempts"`.
+    ///
+    /// # Panics
+    ///
+    /// If `json_pointer` doesn't start with a `/`.
+    #[track_caller]
+    pub fn ignore(mut self, json_pointer: impl Into<String>) -> Self {
+        let pointer = json_pointer.into();
+        assert!(
+            pointer.starts_with('/'),
+            "`ignore` takes a JSON pointer, such as \"/status/attempts\", and got {pointer:?}"
+        );
+        self.ignored.push(pointer);
+        self
+    }
+
+    /// As [`Server::without_status`](crate::Server::without_status).
+    pub fn without_status(mut self, plural: &str) -> Self {
+        self.without_status.push(plural.to_owned());
+        self
+    }
+
+    /// Runs on your server in place of the one in memory:
+    /// `.against(async |request| client.send(request).await)`.
+    ///
+    /// Each run gets a new namespace, which is the client's default and is deleted afterwards. A
+    /// watch, or a write outside that namespace, is [`Unsupported`](FailureKind::Unsupported). Don't
+    /// pause tokio's clock: it would jump ahead while a request is on the network.
+    pub fn against<B, R, E>(
+        mut self,
+        send: impl AsyncFn(http::Request<B>) -> Result<http::Response<R>, E> + 'a,
+    ) -> Self
+    where
+        B: From<Bytes>,
+        R: Body<Error: Into<BoxError>>,
+        E: Into<BoxError>,
+    {
+        let send = async move |request: Request| {
+            wire::buffered(send(request.map(B::from)).await.map_err(Into::into)?).await
+        };
+        self.remote = Some(Box::new(send));
+        self
+    }
+
+    /// Checks `call`, which runs several times.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn run<T, E: Debug>(
+        mut self,
+        mut call: impl AsyncFnMut(C) -> Result<T, E>,
+    ) -> Result<Report, Failure> {
+        verdict::judge(&mut self, &mut call).await
+    }
+}
+
+impl<C> Debug for Check<'_, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Check").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,130 @@
+//! What a run left, in a form that can be compared with another run's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+
+use crate::path::{ObjectId, Path};
+
+const SERVERS_METADATA: [&str; 6] =
+    ["resourceVersion", "uid", "generation", "managedFields", "name", "namespace"];
+
+#[derive(Clone)]
+pub(super) struct State {
+    /// The client's default.
+    pub namespace: String,
+    pub objects: BTreeMap<ObjectId, Value>,
+    /// Every object of the run, in the order of its first write.
+    pub created: Vec<ObjectId>,
+}
+
+/// The annotation that the kit's rival left, and on what.
+pub(super) struct Mark {
+    pub path: Path,
+    pub uid: Value,
+}
+
+impl Mark {
+    pub(super) const KEY: &str = "retry-testkit.rival";
+    pub(super) const VALUE: &str = "was here";
+}
+
+/// How objects are told apart. One whose name changes from run to run is known only by its kind.
+pub(super) struct Names {
+    stable: BTreeSet<String>,
+    /// The kinds that have an object of the other sort.
+    unstable: BTreeSet<String>,
+}
+
+impl Names {
+    pub(super) fn of(runs: &[State]) -> Self {
+        let in_all = |label: &String| runs.iter().all(|run| run.labels().any(|it| it.1 == *label));
+        let (mut stable, mut unstable) = (BTreeSet::new(), BTreeSet::new());
+        for (id, label) in runs.iter().flat_map(State::labels) {
+            if in_all(&label) {
+                stable.insert(label)
+            } else {
+                unstable.insert(id.plural.clone())
+            };
+        }
+        Self { stable, unstable }
+    }
+}
+
+impl State {
+    fn labels(&self) -> impl Iterator<Item = (&ObjectId, String)> {
+        self.objects.keys().map(|id| (id, id.label(&self.namespace)))
+    }
+
+    /// This state, had the annotation that `raced` got been added at the end.
+    pub(super) fn marked(mut self, mark: &Mark, raced: &Self) -> Self {
+        let Some(marked) = raced.objects.get(&mark.path.id) else { return self };
+        // It went with the object, if the call made that anew.
+        if marked["metadata"]["uid"] != mark.uid {
+            return self;
+        }
+        let label = mark.path.id.label(&raced.namespace);
+        let named = self.labels().find(|it| it.1 == label).map(|it| it.0.clone());
+        let id = named.or_else(|| self.namesake(&mark.path.id, raced));
+        if let Some(object) = id.and_then(|id| self.objects.get_mut(&id)) {
+            object["metadata"]["annotations"][Mark::KEY] = Mark::VALUE.into();
+        }
+        self
+    }
+
+    /// For a name that is made up anew: the object of that kind that was created in the same place.
+    fn namesake(&self, id: &ObjectId, raced: &Self) -> Option<ObjectId> {
+        let place =
+            raced.created.iter().filter(|it| it.plural == id.plural).position(|it| it == id)?;
+        self.created.iter().filter(|it| it.plural == id.plural).nth(place).cloned()
+    }
+
+    /// A map from each object's label to the object, without what is no difference.
+    pub(super) fn comparable(&self, names: &Names, ignored: &[String]) -> Value {
+        let mut all = Map::new();
+        for (id, label) in self.labels() {
+            let mut object = self.objects[id].clone();
+            ignored.iter().for_each(|pointer| remove(&mut object, pointer));
+            SERVERS_METADATA.iter().for_each(|it| remove(&mut object, &format!("/metadata/{it}")));
+            self.mask(&mut object);
+            if names.stable.contains(&label) || !names.unstable.contains(&id.plural) {
+                all.insert(label, object);
+            } else if let Value::Array(list) =
+                all.entry(format!("{}/*", id.plural)).or_insert(Value::Array(Vec::new()))
+            {
+                list.push(object);
+            }
+        }
+        all.into()
+    }
+
+    fn mask(&self, value: &mut Value) {
+        match value {
+            Value::String(text) if is_timestamp(text) => *text = "(a time)".to_owned(),
+            Value::String(text) => *text = text.replace(&self.namespace, "default"),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.mask(field)),
+            _ => {}
+        }
+    }
+}
+
+fn remove(object: &mut Value, pointer: &str) {
+    let Some((parent, key)) = pointer.rsplit_once('/') else { return };
+    if let Some(Value::Object(fields)) = object.pointer_mut(parent) {
+        fields.remove(&key.replace("~1", "/").replace("~0", "~"));
+    } else if let Some(item) = object.pointer_mut(pointer) {
+        item.take();
+    }
+}
+
+fn is_timestamp(text: &str) -> bool {
+    let fits = |(found, wanted): (u8, u8)| match wanted {
+        b'0' => found.is_ascii_digit(),
+        wanted => found == wanted,
+    };
+    let (shape, is_zone) =
+        ("0000-00-00T00:00:00", |c: char| c.is_ascii_digit() || ".:+-Z".contains(c));
+    text.bytes().zip(shape.bytes()).all(fits)
+        && text.get(shape.len()..).is_some_and(|it| it.chars().all(is_zone))
+}
