@@ -18,7 +18,9 @@ type Change = fn(&mut Vec<EnvVar>);
 const CHANGES: [(&str, Change); 2] = [
     ("Change one item", |list| list[50].value = None),
     ("Change all, and reverse", |list| {
-        list.iter_mut().for_each(|item| item.value.get_or_insert_default().push('!'));
+        for item in &mut *list {
+            item.value.get_or_insert_default().push('!');
+        }
         list.reverse();
     }),
 ];

@@ -5,15 +5,14 @@
 //! that by running a function's body again:
 //!
 //! ```
-//! use k8s_openapi::api::apps::v1::Deployment;
+//! use k8s_openapi::api::core::v1::Node;
 //! use kube::api::{Api, PostParams};
-//! use retry_runtime::retry_on_conflict;
 //!
-//! #[retry_on_conflict(steps = 5, base = "10ms")]
-//! async fn scale(api: &Api<Deployment>, name: &str, replicas: i32) -> kube::Result<Deployment> {
-//!     let mut live = api.get(name).await?; // read again on every attempt
-//!     live.spec.get_or_insert_default().replicas = Some(replicas);
-//!     api.replace(name, &PostParams::default(), &live).await
+//! #[retry_runtime::retry_on_conflict]
+//! async fn cordon(api: &Api<Node>, name: &str) -> kube::Result<Node> {
+//!     let mut node = api.get(name).await?; // read again on every attempt
+//!     node.spec.get_or_insert_default().unschedulable = Some(true);
+//!     api.replace(name, &PostParams::default(), &node).await
 //! }
 //! ```
 //!
@@ -23,8 +22,9 @@
 //! |---|---|
 //! | Retry a function | [`retry_on_conflict`](macro@retry_on_conflict), which lists every option |
 //! | Retry a block | [`retry!`] |
-//! | Share one policy, and hold it to a budget | [`policy!`], [`Policy`] |
-//! | See retries in logs and metrics | [`RetryEvent`] |
+//! | Name a policy, or read one from a file | [`policy!`], [`Policy`] |
+//! | Hold a crate to limits | [`enforce!`], [`Rules`] |
+//! | See retries in logs and metrics | [`set_observer`], [`RetryEvent`] |
 //! | Tell errors apart | [`classify!`], [`Class`], [`Classify`] |
 //! | Modify, upsert or create with no loop of your own | [`retrying!`] |
 

@@ -8,7 +8,7 @@ mod server;
 // Users reach these only through `__private`.
 #[allow(missing_docs, clippy::missing_panics_doc)]
 mod replies;
-#[allow(missing_docs, clippy::missing_panics_doc)]
+#[allow(missing_docs, clippy::missing_errors_doc)]
 mod tap;
 #[allow(missing_docs, clippy::missing_errors_doc)]
 mod wire;

@@ -22,10 +22,12 @@ pub struct Exchange {
 #[derive(Clone, Default)]
 pub struct Tap(Arc<Mutex<State>>);
 
+type Rival = Pin<Box<dyn Future<Output = ()> + Send>>;
+
 #[derive(Default)]
 struct State {
     log: Vec<Exchange>,
-    rivals: VecDeque<(Method, Pin<Box<dyn Future<Output = ()> + Send>>)>,
+    rivals: VecDeque<(Method, Rival)>,
     /// How many more races the writes of each object name are to lose.
     losses: HashMap<String, u32>,
 }

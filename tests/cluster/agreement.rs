@@ -14,12 +14,12 @@ use crate::thing;
 #[derive(Clone, Copy)]
 struct Kind {
     api_version: &'static str,
-    kind: &'static str,
+    name: &'static str,
     plural: &'static str,
 }
 
-const CONFIG_MAP: Kind = Kind { api_version: "v1", kind: "ConfigMap", plural: "configmaps" };
-const THING: Kind = Kind { api_version: "retry.example.com/v1", kind: "Thing", plural: "things" };
+const CONFIG_MAP: Kind = Kind { api_version: "v1", name: "ConfigMap", plural: "configmaps" };
+const THING: Kind = Kind { api_version: "retry.example.com/v1", name: "Thing", plural: "things" };
 
 /// One server, with the versions and UIDs that it has given out, which the requests refer to.
 struct Side {
@@ -141,9 +141,9 @@ impl Side {
         let query = if rng.u8(..10) == 0 { "?dryRun=All" } else { "" };
         let path = format!("/{name}{part}{query}");
         let mut object = self.fields(rng);
-        let mut patch = object.clone();
+        let mut merge = object.clone();
         (object["apiVersion"], object["kind"]) =
-            (self.kind.api_version.into(), self.kind.kind.into());
+            (self.kind.api_version.into(), self.kind.name.into());
         object["metadata"]["name"] = if rng.u8(..20) == 0 { "b" } else { name }.into();
 
         let (method, path, mime, body) = match rng.u8(..9) {
@@ -161,10 +161,10 @@ impl Side {
             4 | 5 => {
                 for (field, value) in [("resourceVersion", version), ("uid", uid)] {
                     if rng.u8(..3) == 0 {
-                        patch["metadata"][field] = value;
+                        merge["metadata"][field] = value;
                     }
                 }
-                (Method::PATCH, path, "application/merge-patch+json", patch)
+                (Method::PATCH, path, "application/merge-patch+json", merge)
             }
             6 | 7 => {
                 let map = if self.kind.plural == "configmaps" { "/data" } else { "/spec" };

@@ -67,7 +67,7 @@ async fn what_was_trimmed_from_a_copy_is_not_erased() -> Result<()> {
     let (api, tap, copy) = with_copy().await?;
     let trimmed = ConfigMap { data: None, ..(*copy).clone() };
     let add = |live: &mut ConfigMap| {
-        drop(live.data.get_or_insert_default().insert("k".into(), "v".into()))
+        drop(live.data.get_or_insert_default().insert("k".into(), "v".into()));
     };
     retrying!(tap.api(), ONE_STEP).cached(&trimmed).modify("a", add).await?;
     assert_eq!(tap.summary(), ["PATCH 422", "GET 200", "PATCH 200"]);

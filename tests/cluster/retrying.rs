@@ -144,9 +144,12 @@ async fn its_requests_are_those_of_the_apis_own_methods() -> Result<()> {
         (PatchParams { field_manager, ..Default::default() }, Patch::Merge(json!({})));
     let live = api.get("a").await?;
     api.create(&post, &thing::new("b", json!({}))).await?;
-    (api.get("a").await?, api.patch("a", &params, &patch).await?);
-    (api.get("a").await?, api.patch_status("a", &params, &patch).await?);
-    (metadata.get("a").await?, metadata.patch("a", &params, &patch).await?);
+    api.get("a").await?;
+    api.patch("a", &params, &patch).await?;
+    api.get("a").await?;
+    api.patch_status("a", &params, &patch).await?;
+    metadata.get("a").await?;
+    metadata.patch("a", &params, &patch).await?;
     assert_eq!(ours, *seen.lock().unwrap());
     assert_eq!((live.labels().len(), live.spec), (1, json!({"n": 1})));
     Ok(())

@@ -74,7 +74,7 @@ async fn both_may_use_self_and_an_argument_that_the_body_consumes() {
     #[async_trait]
     impl Save for u64 {
         #[retry_on_conflict(
-            until = sleep(ms(*self + name.len() as u64)),
+            until = sleep(ms(*self + name.len() as Self)),
             give_up = move |error, attempts| Operator::Exhausted(name, attempts, error.into()),
         )]
         async fn save(&self, name: String) -> Result<(), Operator> {

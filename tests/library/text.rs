@@ -59,7 +59,7 @@ fn a_file_may_hold_the_text_or_a_map() {
     for (config, expected) in [
         (yaml("retry: {steps: 0}"), "`steps` must be at least 1"),
         (yaml("retry: {base: 10}"), "with its unit"),
-        (yaml("retry: {timeout: }"), "`timeout` takes"),
+        (yaml("retry:\n  timeout:"), "`timeout` takes"),
         (toml("retry.factor = inf"), "`factor` takes a number"),
         (toml("retry.step = 3"), "did you mean `steps`?"),
         (json(r#"{"retry": {"steps": 2, "steps": 3}}"#), "given twice"),

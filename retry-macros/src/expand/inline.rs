@@ -28,7 +28,9 @@ pub fn attempt(before: &TokenStream, code: TokenStream) -> Option<TokenStream> {
     let mut stmts = Block::parse_within.parse2(code).ok()?;
     let label = Lifetime::new("'__retry_attempt", Span::mixed_site());
     let mut exits = Exits { label: &label, all_seen: true };
-    stmts.iter_mut().for_each(|stmt| exits.visit_stmt_mut(stmt));
+    for stmt in &mut stmts {
+        exits.visit_stmt_mut(stmt);
+    }
     exits.all_seen.then(|| quote!(#label: { #before { #(#stmts)* } }))
 }
 

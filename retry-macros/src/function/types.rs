@@ -55,8 +55,8 @@ pub fn moved_by(pat: &Pat, ty: Option<&Type>) -> Vec<Ident> {
         (Pat::Ident(binding), _) if binding.subpat.is_none() => vec![binding.ident.clone()],
         (Pat::Tuple(pats), Some(Type::Tuple(types))) => {
             let has_rest = pats.elems.iter().any(|pat| matches!(pat, Pat::Rest(_)));
-            let parts = pats.elems.iter().zip(&types.elems);
-            parts.flat_map(|(pat, ty)| moved_by(pat, Some(ty).filter(|_| !has_rest))).collect()
+            let pairs = pats.elems.iter().zip(&types.elems);
+            pairs.flat_map(|(pat, ty)| moved_by(pat, Some(ty).filter(|_| !has_rest))).collect()
         }
         (Pat::Slice(pats), Some(Type::Array(array))) => {
             pats.elems.iter().flat_map(|pat| moved_by(pat, Some(&array.elem))).collect()

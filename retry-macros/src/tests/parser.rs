@@ -1,6 +1,6 @@
 //! `policy!` and the runtime's parser take the same text, and refuse it in the same words.
 
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use retry_runtime::{__private as runtime, Class, Policy};
@@ -77,14 +77,11 @@ fn option(name: &str, rng: &mut Rng) -> String {
 
 /// What the macro's expansion would evaluate to, or each message that it could give.
 fn by_macro(text: &str) -> Result<String, Vec<String>> {
-    fn set<T: Copy>(
+    fn set<T: Copy + RefUnwindSafe>(
         setting: Option<&Setting<T>>,
         literal: fn(Policy, T) -> Policy,
         keyword: fn(Policy) -> Policy,
-    ) -> Box<dyn Fn(Policy) -> Policy + std::panic::RefUnwindSafe + '_>
-    where
-        T: std::panic::RefUnwindSafe,
-    {
+    ) -> Box<dyn Fn(Policy) -> Policy + RefUnwindSafe + '_> {
         match setting.map(|setting| &setting.source) {
             Some(&Source::Literal(value)) => Box::new(move |policy| literal(policy, value)),
             Some(Source::Keyword) => Box::new(keyword),

@@ -34,7 +34,9 @@ impl Scan<'_> {
             }
         }
         let since = self.steps.len();
-        args.iter().for_each(|arg| self.visit_expr(arg));
+        for arg in &args {
+            self.visit_expr(arg);
+        }
         if is_one_of(method, &["extend", "push", "push_back", "insert"]) {
             self.pour(since, receiver);
         }

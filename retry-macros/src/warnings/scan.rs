@@ -114,7 +114,7 @@ impl Scan<'_> {
             // What is changed is the field, and not all that `meta_mut()` lends.
             Expr::Field(it) => match &*it.base {
                 Expr::MethodCall(call) if call.method == "meta_mut" => {
-                    self.visit_expr(&call.receiver)
+                    self.visit_expr(&call.receiver);
                 }
                 base => self.visit_expr(base),
             },

@@ -81,7 +81,7 @@ macro_rules! __if_kube_has_another_name_set_the_kube_option {
 
 #[inline]
 #[expect(clippy::type_complexity)]
-pub fn classified<'a, R, Error: 'a, A, B, C, D, E, F, Shows, H, Has1, At1, Has2, At2>(
+pub fn classified<'a, R, Error, A, B, C, D, E, F, Shows, H, Has1, At1, Has2, At2>(
     result: &'a R,
     reader: StatusReader,
     _: ((A, B, C, D, E, F, Shows, H), (Has1, At1), (Has2, At2)),
@@ -89,7 +89,7 @@ pub fn classified<'a, R, Error: 'a, A, B, C, D, E, F, Shows, H, Has1, At1, Has2,
 where
     R: Fallible<Error = Error> + Answers<(A, B, C, D, E, F, Shows, H), 0>,
     R: Answers<At1, 1> + Inner<Has1, At1, 1> + Answers<At2, 2> + Inner<Has2, At2, 2>,
-    Error: Classifiable<(A, B, C, D, E, F, Shows, H), 0> + MaybeDisplay<Shows>,
+    Error: Classifiable<(A, B, C, D, E, F, Shows, H), 0> + MaybeDisplay<Shows> + 'a,
 {
     match result.error() {
         Some(error) => Some(Failure { shown: error.display(), ..error.read(reader) }),
@@ -100,21 +100,21 @@ where
 
 /// For `on = []`, which asks nothing of the error's type.
 #[inline]
-pub fn unclassified<'a, R: Fallible<Error = E>, E: 'a, Shown>(
+pub fn unclassified<'a, R: Fallible<Error = E>, E, Shown>(
     result: &'a R,
     _: Shown,
 ) -> Option<Failure<'a>>
 where
-    E: MaybeDisplay<Shown>,
+    E: MaybeDisplay<Shown> + 'a,
 {
     let error = result.error()?;
     Some(Failure { shown: error.display(), ..Failure::default() })
 }
 
-pub fn class_of<E: ?Sized, All>(error: &E, reader: StatusReader, _: All) -> Class
+pub fn class_of<E, All>(error: &E, reader: StatusReader, _: All) -> Class
 where
     PhantomData<E>: Answers<All, 0>,
-    E: Classifiable<All, 0>,
+    E: Classifiable<All, 0> + ?Sized,
 {
     error.read(reader).class.unwrap_or(Class::Other)
 }

@@ -120,7 +120,7 @@ pub(super) async fn play<C>(
     .await;
 
     let Stage { world, log, call, rival, mark, .. } = stage;
-    let state = world.close().await;
+    let left = world.close().await;
     match ended {
         Some(Err(Halt::Failed(kind @ FailureKind::Unsupported, why))) if is_in_memory => {
             let cause = "the call needs a real server. Give the check one with `.against`.";
@@ -128,7 +128,7 @@ pub(super) async fn play<C>(
         }
         Some(Err(Halt::Failed(kind, why))) => Err(Failure::new(kind, why).with_requests(&log)),
         _ if !is_set_up => Err(broken("`setup` never ended".to_owned()).with_requests(&log)),
-        _ => Ok(Played { log, call, rival, mark, state: state.map_err(broken)? }),
+        _ => Ok(Played { log, call, rival, mark, state: left.map_err(broken)? }),
     }
 }
 

@@ -84,8 +84,11 @@ impl State {
         let mut all = Map::new();
         for (id, label) in self.labels() {
             let mut object = self.objects[id].clone();
-            ignored.iter().for_each(|pointer| remove(&mut object, pointer));
-            SERVERS_METADATA.iter().for_each(|it| remove(&mut object, &format!("/metadata/{it}")));
+            for pointer in
+                ignored.iter().chain(&SERVERS_METADATA.map(|it| format!("/metadata/{it}")))
+            {
+                remove(&mut object, pointer);
+            }
             self.mask(&mut object);
             if names.stable.contains(&label) || !names.unstable.contains(&id.plural) {
                 all.insert(label, object);
@@ -100,7 +103,7 @@ impl State {
 
     fn mask(&self, value: &mut Value) {
         match value {
-            Value::String(text) if is_timestamp(text) => *text = "(a time)".to_owned(),
+            Value::String(text) if is_timestamp(text) => "(a time)".clone_into(text),
             Value::String(text) => *text = text.replace(&self.namespace, "default"),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask(item)),
             Value::Object(fields) => fields.values_mut().for_each(|field| self.mask(field)),

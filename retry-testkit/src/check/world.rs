@@ -37,7 +37,9 @@ enum Server<'a> {
 impl<'a> World<'a> {
     pub(super) fn in_memory(seed: u64, without_status: &[String]) -> Self {
         let mut store = Store::new(seed);
-        without_status.iter().for_each(|plural| store.without_status(plural));
+        for plural in without_status {
+            store.without_status(plural);
+        }
         Self { server: Server::InMemory(store), namespace: "default".into(), written: Vec::new() }
     }
 

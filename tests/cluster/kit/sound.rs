@@ -184,7 +184,7 @@ async fn a_status_that_holds_the_time_of_day_and_other_noise() {
 async fn a_call_that_means_to_replace_the_annotations() {
     let call = async |client| {
         let own = |live: &mut ConfigMap| {
-            live.metadata.annotations = Some([("a".into(), "b".into())].into())
+            live.metadata.annotations = Some([("a".into(), "b".into())].into());
         };
         retrying!(maps(client), Policy::DEFAULT).modify("a", own).await
     };

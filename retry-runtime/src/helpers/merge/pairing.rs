@@ -150,9 +150,9 @@ impl<'a> Lists<'a> {
         last = None;
         for (index, &origin) in self.origins.iter().enumerate() {
             if origin.is_some() {
-                last = origin
+                last = origin;
             } else {
-                runs.entry(last).or_default().1.push(index)
+                runs.entry(last).or_default().1.push(index);
             }
         }
         runs.into_values().collect()

@@ -69,7 +69,7 @@ impl<'a> Walk<'a> {
         for key in keys_of_both(before, after) {
             let (old, new) = (before.get(key), after.get(key));
             let writes_defaults = is_rebuilt || self.writes_defaults(Some(key));
-            if old == new && !(writes_defaults && !after[key].is_null()) {
+            if old == new && (!writes_defaults || after[key].is_null()) {
                 continue;
             }
             let mut name = key;
