@@ -14,6 +14,8 @@ pages! {
     from_go: "from-go.md",
     performance: "performance.md",
     recipes: "recipes.md",
+    teams: "teams.md",
+    testkit: "../retry-testkit/README.md",
     testing: "testing.md",
     when_not_to_retry: "when-not-to-retry.md",
 }
