@@ -15,7 +15,8 @@ use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use retry_runtime::{Class, Outcome, Policy, classify, policy, retry, retry_on_conflict, retrying};
-use serde_json::{Value, json};
+use retry_testkit::{Check, FailureKind};
+use serde_json::json;
 use tokio::sync::Barrier;
 use tokio::task::JoinSet;
 
@@ -28,7 +29,9 @@ struct Wrapped(#[from] Box<kube::Error>);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     every_reply_gets_its_class_and_only_conflicts_are_retried().await?;
-    let api = Api::namespaced(real_client().await?, "kube-public");
+    let client = real_client().await?;
+    the_kit_gives_its_verdicts(&client).await?;
+    let api = Api::namespaced(client, "kube-public");
     five_racing_writers_all_land(&api).await?;
     every_helper_works_and_can_be_spawned(&api).await
 }
@@ -40,16 +43,14 @@ async fn every_reply_gets_its_class_and_only_conflicts_are_retried() -> Result<(
         Ok(api.get("a").await.map_err(Box::new)?)
     }
 
-    let replies = include_str!("../../retry-testkit/src/api-errors.jsonl").lines();
-    for line in replies.clone() {
-        let reply: Value = serde_json::from_str(line)?;
-        let (name, class) = (&reply["name"], reply["class"].as_str().context("no class")?);
-        let api = &always_replying(&reply)?;
+    for reply in retry_testkit::__private::replies() {
+        let (name, class) = (&reply.name, &reply.class);
+        let api = &always_replying(reply.http, &reply.body)?;
 
         let calls = Cell::new(0);
         let error = get(api, &calls).await.unwrap_err();
-        let found = format!("{:?}", classify!(&error));
-        assert_eq!(found.to_lowercase(), class.replace('_', ""), "{name}");
+        assert_eq!(classify!(&error).as_str(), class, "{name}");
+        assert_eq!(classify!(&error.to_string()).as_str(), class, "{name} as text");
         assert_eq!(calls.get(), if class == "conflict" { 3 } else { 1 }, "{name}");
 
         let mut last = 0;
@@ -60,13 +61,16 @@ async fn every_reply_gets_its_class_and_only_conflicts_are_retried() -> Result<(
         assert!(block.await.is_err());
         assert_eq!(last, calls.get(), "{name} in anyhow");
     }
-    println!("{} captured replies got their class.", replies.count());
+    assert_eq!(
+        classify!(&kube::Error::Api(retry_testkit::status(Class::Conflict))),
+        Class::Conflict
+    );
+    println!("Every captured reply got its class.");
     Ok(())
 }
 
-fn always_replying(reply: &Value) -> Result<Api<ConfigMap>> {
-    let status = http::StatusCode::from_u16(serde_json::from_value(reply["http"].clone())?)?;
-    let body = reply["body"].as_str().context("no body")?.as_bytes().to_vec();
+fn always_replying(code: u16, body: &str) -> Result<Api<ConfigMap>> {
+    let (status, body) = (http::StatusCode::from_u16(code)?, body.as_bytes().to_vec());
     let service = tower::service_fn(move |_| {
         let mut response = http::Response::new(Body::from(body.clone()));
         *response.status_mut() = status;
@@ -145,5 +149,34 @@ async fn every_helper_works_and_can_be_spawned(api: &Api<ConfigMap>) -> Result<(
     let no_status = helper().modify_status(&name, add_mark).await.unwrap_err();
     assert_eq!(classify!(&no_status), Class::NotFound);
     println!("Every helper worked.");
+    Ok(())
+}
+
+async fn the_kit_gives_its_verdicts(real: &Client) -> Result<()> {
+    let new: ConfigMap = serde_json::from_value(json!({"metadata": {"name": "a"}}))?;
+    let unretried = async |client| {
+        let api = Api::default_namespaced(client);
+        let mut live = api.get("a").await?;
+        add_mark(&mut live);
+        api.replace("a", &PostParams::default(), &live).await
+    };
+    let sound = async |client| {
+        retrying!(Api::default_namespaced(client), QUICK).modify("a", add_mark).await
+    };
+    for is_real in [false, true] {
+        let check = || {
+            let check = Check::new(Client::new).setup(async |client| {
+                Api::default_namespaced(client).create(&PostParams::default(), &new).await
+            });
+            if is_real { check.against(async |request| real.send(request).await) } else { check }
+        };
+        check().rival(sound).run(sound).await?;
+        assert_eq!(check().run(unretried).await.unwrap_err().kind(), FailureKind::NotRetried);
+        assert_eq!(
+            check().lose_replies().run(sound).await.unwrap_err().kind(),
+            FailureKind::WrongState
+        );
+    }
+    println!("The kit gave its verdicts, in memory and on the real server.");
     Ok(())
 }

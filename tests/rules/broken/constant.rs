@@ -7,6 +7,7 @@ async fn save() -> Result<(), String> {
     Ok(())
 }
 
-fn main() {
-    drop(save());
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    save().await.unwrap();
 }
