@@ -9,7 +9,14 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-const ROUNDS: usize = 3;
+/// The command, the number of functions, whether they are in modules of 50, and the rounds.
+const ROWS: [(&str, usize, bool, usize); 5] = [
+    ("check", 200, false, 7),
+    ("check", 2000, false, 2),
+    ("check", 2000, true, 2),
+    ("build", 200, false, 7),
+    ("build", 2000, false, 2),
+];
 
 const SIGNATURE: &str = "pub async fn label_N(api: &Api<ConfigMap>, name: &str, value: String) -> kube::Result<ConfigMap>";
 
@@ -38,7 +45,7 @@ fn backon() -> String {
 }
 
 /// Each function is boxed, or it would never be compiled to machine code.
-fn source(function: &str, count: usize) -> String {
+fn source(function: &str, count: usize, in_modules: bool) -> String {
     let header = "
         #![allow(unused)]
         use std::{pin::Pin, time::Duration};
@@ -53,7 +60,11 @@ fn source(function: &str, count: usize) -> String {
             .replace("_N", &format!("_{n}"))
             .replace("-N", &format!("-{n}"))
     };
-    (0..count).map(numbered).fold(header.to_owned(), |source, function| source + &function)
+    let functions: Vec<_> = (0..count).map(numbered).collect();
+    let groups = functions.chunks(50).map(<[_]>::concat).enumerate().map(|(index, group)| {
+        if in_modules { format!("pub mod m{index} {{ use super::*; {group} }}") } else { group }
+    });
+    header.to_owned() + &groups.collect::<String>()
 }
 
 /// Seconds to run `cargo <command>` after the crate's source has changed.
@@ -93,26 +104,21 @@ fn main() -> Result<()> {
     println!(
         "| Command | Functions | backon | The attribute, × backon | With `enforce!`, × backon |"
     );
-    for command in ["check", "build"] {
+    for (command, count, in_modules, rounds) in ROWS {
         time(folder, command, "")?;
-        for count in [200, 2000] {
-            let sources = [
-                source(&backon(), count),
-                source(&ours(), count),
-                source(&ours(), count) + ENFORCE,
-            ];
-            let mut best = [f64::MAX; 3];
-            for _ in 0..ROUNDS {
-                for (best, source) in best.iter_mut().zip(&sources) {
-                    *best = best.min(time(folder, command, source)?);
-                }
+        let [backon, ours] = [backon(), ours()].map(|it| source(&it, count, in_modules));
+        let sources = [backon, ours.clone(), ours + ENFORCE];
+        let mut best = [f64::MAX; 3];
+        for _ in 0..rounds {
+            for (best, source) in best.iter_mut().zip(&sources) {
+                *best = best.min(time(folder, command, source)?);
             }
-            let [plain, enforced] = [best[1] / best[0], best[2] / best[0]];
-            println!(
-                "| `cargo {command}` | {count} | {:.1} s | {plain:.2} | {enforced:.2} |",
-                best[0]
-            );
         }
+        let place = if in_modules { "in modules" } else { "at the root" };
+        let [backon, plain, enforced] = [best[0], best[1] / best[0], best[2] / best[0]];
+        println!(
+            "| `cargo {command}` | {count}, {place} | {backon:.1} s | {plain:.2} | {enforced:.2} |"
+        );
     }
     Ok(())
 }

@@ -96,10 +96,11 @@ pub fn has_word(stream: TokenStream, word: &str) -> bool {
 pub fn mentions(stream: TokenStream, variable: &Ident) -> bool {
     let written = variable.to_string();
     let name = written.trim_start_matches("r#");
-    let raw = format!("r#{name}");
-    any(stream, &mut |token| {
-        let named = is_word(token.at(0), name) || is_word(token.at(0), &raw);
-        (named && token.is_variable()) || token.formats(name)
+    any(stream, &mut |token| match token.at(0) {
+        Some(TokenTree::Ident(word)) => {
+            word.to_string().trim_start_matches("r#") == name && token.is_variable()
+        }
+        _ => token.formats(name),
     })
 }
 

@@ -55,12 +55,14 @@ impl Scan<'_> {
         let Some(name) = function_name(&call.func) else {
             return visit::visit_expr_call(self, call);
         };
-        let path = text_of(&call.func);
+        let is_from_mem = || text_of(&call.func).contains("mem::");
         match args[..] {
-            [taken] if path.ends_with("mem::take") && self.drain(taken, name.span(), false) => {
+            [taken] if name == "take" && is_from_mem() && self.drain(taken, name.span(), false) => {
                 return;
             }
-            [dropped @ Expr::Path(_)] if path == "drop" || path.ends_with("mem::drop") => {
+            [dropped @ Expr::Path(_)]
+                if name == "drop" && (is_from_mem() || text_of(&call.func) == "drop") =>
+            {
                 let place = self.names.place(dropped);
                 return place.into_iter().for_each(|it| self.note(Act::Drop(it, name.span())));
             }
@@ -101,9 +103,11 @@ impl Scan<'_> {
         if !WRITES.iter().any(|(name, count)| method == name && args.len() == *count) {
             return;
         }
-        let (api, words) = (self.words_of(api), self.words_of(params));
-        let is_default = is_awaited && text_of(params).replace(' ', "") == "&Default::default()";
-        if !is_default && !any_word(quote!(#api #words), is_kubes_word) {
+        let words = self.words_of(params);
+        let is_default = || is_awaited && text_of(params).replace(' ', "") == "&Default::default()";
+        let is_kubes =
+            any_word(words.clone(), is_kubes_word) || any_word(self.words_of(api), is_kubes_word);
+        if !is_kubes && !is_default() {
             return;
         }
         let object = match ungroup(object) {

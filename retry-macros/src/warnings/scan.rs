@@ -1,6 +1,6 @@
 //! Walks the body once, in the order that it runs, and notes each step that a warning may ask about.
 
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, TokenTree};
 use quote::ToTokens;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
@@ -28,7 +28,7 @@ pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>)
             }
         };
         let origin = Origin::Outside { lasting, ty: ty.clone().map(Box::new) };
-        scan.names.bind(name, origin, ty.to_token_stream());
+        scan.names.bind(name, origin, Some(Box::new(ty.clone())));
     }
     scan.stmts(&stmts, Fate::Returned);
     Some(Trace { variables: scan.names.variables, steps: scan.steps })
@@ -204,7 +204,7 @@ impl Visit<'_> for Scan<'_> {
     }
 
     fn visit_pat_ident(&mut self, pat: &PatIdent) {
-        self.names.bind(&pat.ident, Origin::Inside(Value::Unknown), TokenStream::new());
+        self.names.bind(&pat.ident, Origin::Inside(Value::Unknown), None);
         visit::visit_pat_ident(self, pat);
     }
 
@@ -222,7 +222,7 @@ impl Visit<'_> for Scan<'_> {
             pat => Some(pat),
         };
         if let Some(Pat::Ident(PatIdent { ident, by_ref: None, .. })) = whole {
-            self.names.bind(ident, Origin::Inside(value), local.to_token_stream());
+            self.names.bind(ident, Origin::Inside(value), Some(Box::new(local.clone())));
         } else {
             self.touch(&init.expr);
             self.visit_pat(pat);

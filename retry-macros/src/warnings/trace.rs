@@ -1,6 +1,7 @@
 //! What the scan found: the body's variables, and its steps in the order that they run.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
+use quote::ToTokens;
 use syn::Type;
 
 pub const VERSION: [&str; 2] = ["metadata", "resource_version"];
@@ -15,7 +16,7 @@ pub struct Variable {
     pub name: String,
     pub origin: Origin,
     /// Its type or initialiser.
-    pub declaration: TokenStream,
+    pub declaration: Option<Box<dyn ToTokens>>,
 }
 
 pub enum Origin {

@@ -23,7 +23,7 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn bind(&mut self, name: &Ident, origin: Origin, declaration: TokenStream) {
+    pub fn bind(&mut self, name: &Ident, origin: Origin, declaration: Option<Box<dyn ToTokens>>) {
         self.scope.push(self.variables.len());
         self.variables.push(Variable { name: written_name(&name.unraw()), origin, declaration });
     }
@@ -38,7 +38,7 @@ impl Names {
                 |it: &Variable| it.name == name && matches!(it.origin, Origin::Outside { .. });
             self.variables.iter().position(is_it).or_else(|| {
                 let origin = Origin::Outside { lasting: Lasting::Captured, ty: None };
-                self.variables.push(Variable { name, origin, declaration: TokenStream::new() });
+                self.variables.push(Variable { name, origin, declaration: None });
                 Some(self.variables.len() - 1)
             })
         })?;
