@@ -9,14 +9,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-/// The command, the number of functions, whether they are in modules of 50, and the rounds.
-const ROWS: [(&str, usize, bool, usize); 5] = [
-    ("check", 200, false, 7),
-    ("check", 2000, false, 2),
-    ("check", 2000, true, 2),
-    ("build", 200, false, 7),
-    ("build", 2000, false, 2),
-];
+/// The command, the number of functions, and the rounds.
+const ROWS: [(&str, usize, usize); 4] =
+    [("check", 200, 5), ("check", 2000, 2), ("build", 200, 5), ("build", 2000, 1)];
 
 const SIGNATURE: &str = "pub async fn label_N(api: &Api<ConfigMap>, name: &str, value: String) -> kube::Result<ConfigMap>";
 
@@ -45,7 +40,7 @@ fn backon() -> String {
 }
 
 /// Each function is boxed, or it would never be compiled to machine code.
-fn source(function: &str, count: usize, in_modules: bool) -> String {
+fn source(function: &str, count: usize) -> String {
     let header = "
         #![allow(unused)]
         use std::{pin::Pin, time::Duration};
@@ -60,11 +55,7 @@ fn source(function: &str, count: usize, in_modules: bool) -> String {
             .replace("_N", &format!("_{n}"))
             .replace("-N", &format!("-{n}"))
     };
-    let functions: Vec<_> = (0..count).map(numbered).collect();
-    let groups = functions.chunks(50).map(<[_]>::concat).enumerate().map(|(index, group)| {
-        if in_modules { format!("pub mod m{index} {{ use super::*; {group} }}") } else { group }
-    });
-    header.to_owned() + &groups.collect::<String>()
+    (0..count).map(numbered).fold(header.to_owned(), |source, function| source + &function)
 }
 
 /// Seconds to run `cargo <command>` after the crate's source has changed.
@@ -104,9 +95,9 @@ fn main() -> Result<()> {
     println!(
         "| Command | Functions | backon | The attribute, × backon | With `enforce!`, × backon |"
     );
-    for (command, count, in_modules, rounds) in ROWS {
+    for (command, count, rounds) in ROWS {
         time(folder, command, "")?;
-        let [backon, ours] = [backon(), ours()].map(|it| source(&it, count, in_modules));
+        let [backon, ours] = [backon(), ours()].map(|it| source(&it, count));
         let sources = [backon, ours.clone(), ours + ENFORCE];
         let mut best = [f64::MAX; 3];
         for _ in 0..rounds {
@@ -114,11 +105,8 @@ fn main() -> Result<()> {
                 *best = best.min(time(folder, command, source)?);
             }
         }
-        let place = if in_modules { "in modules" } else { "at the root" };
         let [backon, plain, enforced] = [best[0], best[1] / best[0], best[2] / best[0]];
-        println!(
-            "| `cargo {command}` | {count}, {place} | {backon:.1} s | {plain:.2} | {enforced:.2} |"
-        );
+        println!("| `cargo {command}` | {count} | {backon:.1} s | {plain:.2} | {enforced:.2} |");
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! They have only the syntax to go by, and stay silent when in doubt.
 
 mod calls;
+mod clues;
 mod drained_input;
 mod hidden_conflict;
 mod kept_argument;
@@ -13,12 +14,11 @@ mod syntax;
 mod trace;
 mod values;
 
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::quote;
 
 use crate::function::Binding;
 use crate::options::{Options, Warning};
-use crate::tokens;
 
 pub struct Finding {
     pub warning: Warning,
@@ -42,13 +42,8 @@ pub fn emit(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> To
 }
 
 pub fn find(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> Vec<Finding> {
-    const CLUES: [&str; 6] = ["replace", "patch", "drain", "append", "take", "drop"];
-    let has_clue = tokens::any(code.stream(), &mut |token| {
-        let Some(TokenTree::Ident(word)) = token.at(0) else { return false };
-        let word = word.to_string();
-        CLUES.iter().any(|clue| word.starts_with(clue))
-    });
-    let trace = has_clue.then(|| scan::scan(code, bindings, options.attempt.as_ref())).flatten();
+    let scan = || scan::scan(code, bindings, options.attempt.as_ref());
+    let trace = clues::may_warn(code.stream(), bindings).then(scan).flatten();
     let Some(trace) = trace else { return Vec::new() };
 
     let wanted = Warning::ALL.into_iter().filter(|warning| !options.allow.contains(warning));
