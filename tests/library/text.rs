@@ -18,6 +18,7 @@ fn message(text: &str) -> String {
 fn text_may_be_typed_many_ways() {
     for text in [
         r#"steps = 7, base = "1500ms", jitter = full, on = [conflict, not_found]"#,
+        "steps = 7\rbase = 1.5s\rjitter = full\ron = [conflict, not_found]",
         "steps=7,base=1.5s,jitter=full,on=[not_found,conflict,],",
         "  steps = '7' ,\tbase = 1500 ms , jitter = \"full\", on = ['conflict', \"not_found\"]\n",
         "steps = 7\r\nbase = 1s 500ms,\r\njitter = full\r\non = [\r\n  conflict,\r\n  not_found\r\n]\r\n",

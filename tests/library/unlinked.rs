@@ -95,6 +95,8 @@ fn a_programs_own_words_are_no_reply() {
         "file \"a\" already exists",
         "user \"a\" not found",
         "deleting is forbidden: ask an admin",
+        "Error { kind: InternalError }",
+        "failed: ServiceUnavailableException",
         "Status { code: 409 }",
         "Status { code: Aborted, message: \"conflict\", reason: \"Conflict\" }",
         "Status { message: \"unterminated",

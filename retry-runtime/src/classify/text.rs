@@ -68,7 +68,10 @@ fn first_sentence(text: &str) -> Option<(&'static str, Class)> {
     text.lines().find_map(|line| {
         let found = SENTENCES.iter().filter_map(|&(start, then, class)| {
             let at = line.find(start)?;
-            line[at + start.len()..].contains(then).then_some((at, (start, class)))
+            let rest = &line[at + start.len()..];
+            // A reason alone counts only where it ends the status, and not as a field's value.
+            let is_whole = !start.starts_with(": ") || rest.is_empty() || rest.starts_with(" (");
+            (is_whole && rest.contains(then)).then_some((at, (start, class)))
         });
         found.min_by_key(|(at, _)| *at).map(|(_, sentence)| sentence)
     })

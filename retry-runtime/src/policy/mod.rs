@@ -57,6 +57,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// # Ok::<_, Box<dyn std::error::Error>>(())
 /// ```
 ///
+/// An option that is left out keeps its default, so empty text is [`DEFAULT`](Self::DEFAULT).
 /// An unknown option or a bad value is an error, with the macro's message. What `Display` prints
 /// parses back to the same policy, without its observer.
 #[derive(Clone, Copy)]

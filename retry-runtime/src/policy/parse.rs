@@ -165,7 +165,7 @@ fn split(text: &str) -> impl Iterator<Item = &str> {
             (']' | ')', None) => depth = depth.saturating_sub(1),
             _ => {}
         }
-        (c == ',' || c == '\n') && depth == 0 && quote.is_none()
+        [',', '\n', '\r'].contains(&c) && depth == 0 && quote.is_none()
     });
     parts.filter(|part| !part.trim().is_empty())
 }
