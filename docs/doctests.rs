@@ -15,7 +15,6 @@ pages! {
     performance: "performance.md",
     recipes: "recipes.md",
     teams: "teams.md",
-    testkit: "../retry-testkit/README.md",
     testing: "testing.md",
     when_not_to_retry: "when-not-to-retry.md",
 }
