@@ -1,9 +1,9 @@
 //! The errors that the helpers raise themselves.
 
+use retry_merge::merge::Refusal;
 use serde_json::json;
 
 use super::adapter::Fault;
-use super::merge::Refusal;
 
 impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {

@@ -2,12 +2,12 @@
 
 use std::convert::Infallible;
 
+use retry_merge::json::{self, meta};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::adapter::{Adapter, Fault};
 use super::attempts::{Attempts, Ended, Stop};
-use super::json::{self, meta};
 use super::target::Target;
 use super::{Outcome, Part, Retrying};
 use crate::class::Class;

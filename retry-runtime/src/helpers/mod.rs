@@ -8,16 +8,15 @@ mod create;
 #[cfg(any(feature = "kube-4", feature = "kube-5"))]
 mod ext;
 mod faults;
-mod json;
-mod merge;
 mod methods;
 mod outcome;
-mod patch;
 mod reply;
 mod target;
 mod update;
 
 use std::marker::PhantomData;
+
+use retry_merge::{Part, json};
 
 use crate::policy::Policy;
 use adapter::{Adapter, ByFeature};
@@ -98,11 +97,4 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
         self.dry_run = true;
         self
     }
-}
-
-/// Which endpoint a write goes to.
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Object,
-    Status,
 }

@@ -1,9 +1,9 @@
 //! What the reply to a write says of the change that was asked for.
 
+use retry_merge::json::{keys_of_both, meta};
 use serde_json::Value;
 
 use super::Part;
-use super::json::{keys_of_both, meta};
 
 /// The metadata that a closure has reason to change. The rest is the server's.
 const USERS_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];

@@ -1,10 +1,10 @@
 //! The one object that a helper's call is about, and the requests for it.
 
+use retry_merge::json::meta;
+use retry_merge::patch::Patch;
 use serde_json::Value;
 
 use super::adapter::{Adapter, Fault, Request, Verb};
-use super::json::meta;
-use super::patch::Patch;
 use super::{Part, Retrying};
 use crate::class::Class;
 use crate::classify::{self, Failure};

@@ -1,15 +1,16 @@
 //! One attempt to change an object that exists.
 
+use retry_merge::cached;
+use retry_merge::json::{self, meta};
+use retry_merge::merge::{Views, merge};
+use retry_merge::patch::Patch;
 use serde_json::Value;
 
 use super::adapter::{Adapter, Fault};
 use super::attempts::Stop;
-use super::json::{self, meta};
-use super::merge::{Views, merge};
-use super::patch::Patch;
 use super::reply::Write;
 use super::target::Target;
-use super::{Outcome, Part, cached};
+use super::{Outcome, Part};
 
 /// An attempt's result, with what the closure returned.
 pub(super) type Done<K, T, Error, E> = Result<(Outcome<K>, T), Stop<Error, E>>;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::json::{keys_of_both, pointer};
 
-pub(super) enum Patch {
+pub enum Patch {
     /// RFC 7386.
     Merge(Value),
     /// RFC 6902.
@@ -13,7 +13,7 @@ pub(super) enum Patch {
 
 impl Patch {
     /// A merge patch if one can say it. Either kind gets a 409 unless `version` is the stored one.
-    pub(super) fn between(stored: &Value, merged: &Value, version: &str) -> Self {
+    pub fn between(stored: &Value, merged: &Value, version: &str) -> Self {
         if let Some(mut patch) = merge_patch(stored, merged) {
             patch["metadata"]["resourceVersion"] = version.into();
             return Self::Merge(patch);
@@ -30,20 +30,20 @@ impl Patch {
         Self::at_version(operations, version)
     }
 
-    pub(super) fn at_version(mut operations: Vec<Value>, version: &str) -> Self {
+    pub fn at_version(mut operations: Vec<Value>, version: &str) -> Self {
         let path = "/metadata/resourceVersion";
         operations.push(json!({"op": "replace", "path": path, "value": version}));
         Self::Json(operations)
     }
 
-    pub(super) fn content_type(&self) -> &'static str {
+    pub fn content_type(&self) -> &'static str {
         match self {
             Self::Merge(_) => "application/merge-patch+json",
             Self::Json(_) => "application/json-patch+json",
         }
     }
 
-    pub(super) fn into_body(self) -> Vec<u8> {
+    pub fn into_body(self) -> Vec<u8> {
         match self {
             Self::Merge(patch) => patch,
             Self::Json(operations) => operations.into(),

@@ -5,8 +5,6 @@
 
 mod shape;
 
-use std::fmt;
-
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -14,23 +12,8 @@ use super::Part;
 use super::json::{keys_of_both, meta, pointer, without_nulls};
 use super::patch::Patch;
 
-/// The copy. It is kept as JSON so that a helper's future asks no `Sync` of the object's type.
-pub(super) struct Cached(pub serde_json::Result<Value>);
-
-impl fmt::Debug for Cached {
-    /// Leaves out the contents, which may be a Secret's.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.0.as_ref().ok().and_then(|copy| meta(copy, "name"));
-        f.debug_tuple("Cached").field(&name).finish()
-    }
-}
-
 /// The patch from `before` to `after`. `None` if it takes a read to make it safely.
-pub(super) fn patch<K: DeserializeOwned>(
-    before: &Value,
-    after: &Value,
-    part: Part,
-) -> Option<Patch> {
+pub fn patch<K: DeserializeOwned>(before: &Value, after: &Value, part: Part) -> Option<Patch> {
     let version = meta(before, "resourceVersion")?;
     K::deserialize(&without_nulls(after)).ok()?;
     let mut plan = Plan { part, path: Vec::new(), tests: Vec::new(), changes: Vec::new() };

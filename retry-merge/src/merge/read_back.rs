@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::pairing;
-use crate::helpers::json::keys_of_both;
+use crate::json::keys_of_both;
 
 /// Whether they are equal, but for `null` fields and the order of items, which a set doesn't keep.
 pub(super) fn is_same(expected: &Value, read: &Value) -> bool {

@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use super::aliases::Aliases;
 use super::pairing::{self, Doubt};
 use super::{Refusal, Retype, Views, origins};
-use crate::helpers::Part;
-use crate::helpers::json::{keys_of_both, without_nulls};
+use crate::Part;
+use crate::json::{keys_of_both, without_nulls};
 
 /// A later one is tried only when the result of the one before doesn't read back right.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

@@ -24,18 +24,18 @@ use super::Part;
 use walk::{Effort, Walk};
 
 /// Parses JSON as the user's type, and serialises that again.
-pub(super) type Retype = fn(&Value) -> serde_json::Result<Value>;
+pub type Retype = fn(&Value) -> serde_json::Result<Value>;
 
 /// One place in an object, in each of its forms. What is absent is `Null`.
 #[derive(Clone, Copy)]
-pub(super) struct Views<'a> {
+pub struct Views<'a> {
     pub stored: &'a Value,
     pub before: &'a Value,
     pub after: &'a Value,
 }
 
 #[derive(Debug)]
-pub(super) enum Refusal {
+pub enum Refusal {
     /// The list at this path changed in a way that leaves an item's unknown fields with no home.
     UnclearItem(String),
     Unparsable(serde_json::Error),
@@ -44,7 +44,7 @@ pub(super) enum Refusal {
 }
 
 /// The object to store. It has been parsed back, and holds the change.
-pub(super) fn merge(views: Views<'_>, part: Part, retype: Retype) -> Result<Value, Refusal> {
+pub fn merge(views: Views<'_>, part: Part, retype: Retype) -> Result<Value, Refusal> {
     let Views { stored, before, after } = views;
     // A type need not read its own output back as it was: it may round, sort or fill in.
     let normalised = LazyCell::new(|| retype(&super::json::without_nulls(after)).ok());
