@@ -9,7 +9,7 @@ pub fn of(object: &impl Serialize) -> serde_json::Result<Value> {
     serde_json::from_slice(&serde_json::to_vec(object)?)
 }
 
-pub fn retype<K: Serialize + DeserializeOwned>(json: &Value) -> serde_json::Result<Value> {
+pub(crate) fn retype<K: Serialize + DeserializeOwned>(json: &Value) -> serde_json::Result<Value> {
     of(&K::deserialize(json)?)
 }
 
@@ -18,8 +18,18 @@ pub fn meta<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
     object["metadata"][field].as_str().filter(|text| !text.is_empty())
 }
 
+/// An object's fields. Any other value has none.
+pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> + Clone {
+    value.as_object().map(|it| it.iter()).into_iter().flatten().map(|(key, it)| (&**key, it))
+}
+
+/// A list's items. Any other value has none.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// A copy with no field that is `null`, at any depth.
-pub fn without_nulls(value: &Value) -> Value {
+pub(crate) fn without_nulls(value: &Value) -> Value {
     match value {
         Value::Object(fields) => (fields.iter().filter(|(_, value)| !value.is_null()))
             .map(|(key, value)| (key.clone(), without_nulls(value)))
@@ -29,13 +39,38 @@ pub fn without_nulls(value: &Value) -> Value {
     }
 }
 
+/// Whether a field is `null`, at any depth.
+pub(crate) fn has_null_field(value: &Value) -> bool {
+    fields(value).any(|(_, it)| it.is_null() || has_null_field(it))
+        || items(value).iter().any(has_null_field)
+}
+
+/// Whether `whole` has every value of `part` in the same place, `null` fields apart.
+pub(crate) fn contains(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(_), Value::Object(_)) => {
+            fields(part).all(|(key, it)| it.is_null() || contains(&whole[key], it))
+        }
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len() && whole.iter().zip(part).all(|(a, b)| contains(a, b))
+        }
+        _ => whole == part,
+    }
+}
+
+/// Whether `whole` has every key of `part` in the same place, whatever its value.
+pub(crate) fn has_keys_of(whole: &Value, part: &Value) -> bool {
+    fields(part).all(|(key, it)| whole.get(key).is_some_and(|whole| has_keys_of(whole, it)))
+        && items(part).iter().enumerate().all(|(index, it)| has_keys_of(&whole[index], it))
+}
+
 /// Each key that either value has, once.
 pub fn keys_of_both<'a>(old: &'a Value, new: &'a Value) -> impl Iterator<Item = &'a str> {
-    let keys = |value: &'a Value| value.as_object().into_iter().flatten().map(|(key, _)| &**key);
+    let keys = |value| fields(value).map(|(key, _)| key);
     keys(old).chain(keys(new).filter(|key| old.get(key).is_none()))
 }
 
 /// The JSON pointer to the field `key` of what `parent` points to.
-pub fn pointer(parent: &str, key: &str) -> String {
+pub(crate) fn pointer(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

@@ -2,54 +2,85 @@
 
 use serde_json::{Map, Value, json};
 
-use super::json::{keys_of_both, pointer};
+use crate::go_json;
+use crate::json::{has_null_field, keys_of_both, pointer};
 
-pub enum Patch {
+/// The body of a `PATCH`.
+pub struct Patch(Kind);
+
+enum Kind {
     /// RFC 7386.
     Merge(Value),
     /// RFC 6902.
-    Json(Vec<Value>),
+    Json(Vec<Operation>),
+}
+
+/// Each has a JSON pointer.
+pub(crate) enum Operation {
+    Test(String, Value),
+    Add(String, Value),
+    Remove(String),
 }
 
 impl Patch {
+    pub(crate) const VERSION: &str = "/metadata/resourceVersion";
+
     /// A merge patch if one can say it. Either kind gets a 409 unless `version` is the stored one.
     pub fn between(stored: &Value, merged: &Value, version: &str) -> Self {
         if let Some(mut patch) = merge_patch(stored, merged) {
             patch["metadata"]["resourceVersion"] = version.into();
-            return Self::Merge(patch);
+            return Self(Kind::Merge(patch));
         }
         // These apply to any object, so a lost race is never the 422 of a path that has gone.
         let mut operations = Vec::new();
         for key in keys_of_both(stored, merged).filter(|key| stored.get(key) != merged.get(key)) {
-            let path = pointer("", key);
-            operations.push(json!({"op": "add", "path": path, "value": merged[key]}));
+            operations.push(Operation::Add(pointer("", key), merged[key].clone()));
             if merged.get(key).is_none() {
-                operations.push(json!({"op": "remove", "path": path}));
+                operations.push(Operation::Remove(pointer("", key)));
             }
         }
         Self::at_version(operations, version)
     }
 
-    pub fn at_version(mut operations: Vec<Value>, version: &str) -> Self {
-        let path = "/metadata/resourceVersion";
-        operations.push(json!({"op": "replace", "path": path, "value": version}));
-        Self::Json(operations)
+    pub(crate) fn at_version(mut operations: Vec<Operation>, version: &str) -> Self {
+        operations.push(Operation::Add(Self::VERSION.to_owned(), version.into()));
+        Self(Kind::Json(operations))
     }
 
+    /// The request's `Content-Type`.
     pub fn content_type(&self) -> &'static str {
-        match self {
-            Self::Merge(_) => "application/merge-patch+json",
-            Self::Json(_) => "application/json-patch+json",
+        match self.0 {
+            Kind::Merge(_) => "application/merge-patch+json",
+            Kind::Json(_) => "application/json-patch+json",
         }
     }
 
+    /// The request's body.
     pub fn into_body(self) -> Vec<u8> {
-        match self {
-            Self::Merge(patch) => patch,
-            Self::Json(operations) => operations.into(),
+        match self.0 {
+            Kind::Merge(patch) => patch.to_string(),
+            Kind::Json(operations) => {
+                let operations: Vec<_> = operations.into_iter().map(Operation::into_text).collect();
+                format!("[{}]", operations.join(","))
+            }
         }
-        .to_string()
         .into_bytes()
+    }
+}
+
+impl Operation {
+    fn into_text(self) -> String {
+        let with = |op, path, value| -> Value {
+            [("op", json!(op)), ("path", Value::String(path)), ("value", value)]
+                .into_iter()
+                .collect()
+        };
+        match self {
+            // The server compares bytes, with what it has just written itself.
+            Self::Test(path, value) => go_json::to_string(&with("test", path, value)),
+            Self::Add(path, value) => with("add", path, value).to_string(),
+            Self::Remove(path) => json!({"op": "remove", "path": path}).to_string(),
+        }
     }
 }
 
@@ -64,14 +95,6 @@ fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
         Some((key.to_owned(), patch))
     });
     fields.collect::<Option<Map<_, _>>>().map(Value::Object)
-}
-
-fn has_null_field(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => fields.values().any(|it| it.is_null() || has_null_field(it)),
-        Value::Array(items) => items.iter().any(has_null_field),
-        _ => false,
-    }
 }
 
 #[cfg(test)]

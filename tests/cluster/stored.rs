@@ -20,7 +20,7 @@ use crate::thing::{self, Thing};
 const WAYS: [(bool, u32); 4] = [(false, 0), (false, 1), (true, 0), (true, 1)];
 
 /// Checks that `change` turns the spec `stored` into `expected`.
-async fn turns<Spec>(stored: Value, change: impl Fn(&mut Spec), expected: Value) -> Result<()>
+pub async fn turns<Spec>(stored: Value, change: impl Fn(&mut Spec), expected: Value) -> Result<()>
 where
     Spec: Clone + Debug + Serialize + DeserializeOwned,
 {
@@ -41,7 +41,7 @@ where
 }
 
 /// Checks that `change` is refused with `why`, and that nothing is written.
-async fn refuses<Spec>(stored: Value, change: impl Fn(&mut Spec), why: &str) -> Result<()>
+pub async fn refuses<Spec>(stored: Value, change: impl Fn(&mut Spec), why: &str) -> Result<()>
 where
     Spec: Clone + Debug + Serialize + DeserializeOwned,
 {
@@ -54,8 +54,8 @@ where
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Items<T> {
-    items: T,
+pub struct Items<T> {
+    pub items: T,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -152,10 +152,10 @@ async fn an_items_unknown_fields_stay_with_it() -> Result<()> {
         json!({"items": [c, {"name": "b", "port": 7, "x": "b"}, {"name": "a", "port": 2, "x": "a"}]}),
     )
     .await?;
-    turns(
+    refuses(
         json!({"items": [{"port": 1, "x": 1}, {"port": 2, "x": 2}]}),
         |it: &mut Ports| it.items = vec![it.items[1].clone(), Port { name: None, port: 3 }],
-        json!({"items": [{"port": 2, "x": 2}, {"port": 3}]}),
+        "unclear which item",
     )
     .await
 }
@@ -293,7 +293,7 @@ async fn a_change_that_would_lose_something_is_refused() -> Result<()> {
     let both = json!({"items": [{"port": 2}, {"port": 3}]});
     turns(json!({"items": [{"port": 1}]}), two, both).await?;
     let clear = |it: &mut Required| it.value = Value::Null;
-    refuses(json!({"value": 1}), clear, "couldn't parse the result: missing field `value`").await
+    turns(json!({"value": 1}), clear, json!({"value": null})).await
 }
 
 #[tokio::test]

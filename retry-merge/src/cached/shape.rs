@@ -5,17 +5,31 @@
 
 use std::fmt::{self, Display};
 
-use serde::de::value::MapDeserializer;
-use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer};
+use serde::de::{DeserializeOwned, Deserializer, Expected, IntoDeserializer, MapAccess, Visitor};
 use serde_json::{Value, json};
 
-/// The names that the struct at `path` takes. `None` if a map, an enum or a flattened struct is there.
-pub(super) fn field_names<K: DeserializeOwned>(path: &[&str]) -> Option<&'static [&'static str]> {
+type Names = &'static [&'static str];
+
+/// The two questions, for one type.
+pub(super) struct Shape {
+    /// The names that the struct at a path takes. `None` if a map, an enum or a flattened struct is there.
+    pub field_names: fn(&[&str]) -> Option<Names>,
+    /// Whether two names are one field of the struct at a path, for which the value is valid.
+    pub are_one: fn(&[&str], [&str; 2], &Value) -> bool,
+}
+
+impl Shape {
+    pub(super) fn of<K: DeserializeOwned>() -> Self {
+        Self { field_names: field_names::<K>, are_one: are_one::<K> }
+    }
+}
+
+fn field_names<K: DeserializeOwned>(path: &[&str]) -> Option<Names> {
     K::deserialize(Probe(path)).err()?.0
 }
 
-/// Whether both `names` are one field of the struct at `path`, for which `value` is valid.
-pub(super) fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], value: &Value) -> bool {
+fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], value: &Value) -> bool {
     let fields = json!({names[0]: value, names[1]: value});
     let object = path.iter().rev().fold(fields, |inner, key| json!({*key: inner}));
     // serde meets a repeated field before it misses any.
@@ -26,23 +40,44 @@ pub(super) fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], valu
 struct Probe<'a>(&'a [&'a str]);
 
 #[derive(Debug)]
-struct Found(Option<&'static [&'static str]>);
+struct Found(Option<Names>);
+
+impl Probe<'_> {
+    /// An object that has the path's next key alone.
+    fn next_key<'de>(self) -> Result<impl MapAccess<'de, Error = Found>, Found> {
+        let (key, rest) = self.0.split_first().ok_or(Found(None))?;
+        Ok(MapDeserializer::new(std::iter::once((*key, Probe(rest)))))
+    }
+}
 
 impl<'de> Deserializer<'de> for Probe<'_> {
     type Error = Found;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Found> {
-        let (key, rest) = self.0.split_first().ok_or(Found(None))?;
-        visitor.visit_map(MapDeserializer::new(std::iter::once((*key, Probe(rest)))))
+        visitor.visit_map(self.next_key()?)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &str,
-        names: &'static [&'static str],
+        names: Names,
         visitor: V,
     ) -> Result<V::Value, Found> {
-        if self.0.is_empty() { Err(Found(Some(names))) } else { self.deserialize_any(visitor) }
+        if !self.0.is_empty() {
+            return self.deserialize_any(visitor);
+        }
+        // Such an enum asks for a struct of its tag and its content.
+        let is_enum = (&visitor as &dyn Expected).to_string().starts_with("adjacently tagged enum");
+        Err(Found((!is_enum).then_some(names)))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: Names,
+        visitor: V,
+    ) -> Result<V::Value, Found> {
+        visitor.visit_enum(MapAccessDeserializer::new(self.next_key()?))
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Found> {
@@ -59,7 +94,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
-        seq tuple tuple_struct map enum identifier ignored_any
+        seq tuple tuple_struct map identifier ignored_any
     }
 }
 

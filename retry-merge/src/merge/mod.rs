@@ -10,73 +10,65 @@
 //! merged  {"ports": [{"port": 81, "appProtocol": "http"}]}
 //! ```
 
-mod aliases;
-mod origins;
+mod list;
 mod pairing;
-mod read_back;
+mod repair;
+mod sets;
 mod walk;
 
-use std::cell::LazyCell;
-
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Part;
+use crate::ask::{Origins, Place};
+use crate::gate::{self, Likeness};
+use crate::{Part, Refusal, Retype, json};
 use walk::{Effort, Walk};
 
-/// Parses JSON as the user's type, and serialises that again.
-pub type Retype = fn(&Value) -> serde_json::Result<Value>;
-
-/// One place in an object, in each of its forms. What is absent is `Null`.
+/// An object in each of its forms.
 #[derive(Clone, Copy)]
 pub struct Views<'a> {
+    /// As the server has it.
     pub stored: &'a Value,
+    /// As the type read that.
     pub before: &'a Value,
+    /// As the closure left it.
     pub after: &'a Value,
 }
 
-#[derive(Debug)]
-pub enum Refusal {
-    /// The list at this path changed in a way that leaves an item's unknown fields with no home.
-    UnclearItem(String),
-    Unparsable(serde_json::Error),
-    /// The change at this path would not be there for the next reader.
-    NotReadBack(String),
+/// Finds the stored item of each typed one. A test puts a wrong one in, to see the gate hold.
+type Trace = fn(&Place<'_>) -> Origins;
+
+/// The object to store. Unless the closure changed nothing, it has passed the gate.
+pub fn merge<K: Serialize + DeserializeOwned>(
+    views: Views<'_>,
+    part: Part,
+) -> Result<Value, Refusal> {
+    merge_with(views, part, json::retype::<K>, Origins::of)
 }
 
-/// The object to store. It has been parsed back, and holds the change.
-pub fn merge(views: Views<'_>, part: Part, retype: Retype) -> Result<Value, Refusal> {
-    let Views { stored, before, after } = views;
-    // A type need not read its own output back as it was: it may round, sort or fill in.
-    let normalised = LazyCell::new(|| retype(&super::json::without_nulls(after)).ok());
-    let mut read = Value::Null;
-    let mut best: Option<Result<Value, Refusal>> = None;
+fn merge_with(
+    views: Views<'_>,
+    part: Part,
+    retype: Retype,
+    trace: Trace,
+) -> Result<Value, Refusal> {
+    let [before, after] = sets::sorted_alike(views.before, views.after, retype);
+    let old = Place::root(views.stored, &before, retype);
+    let new = Place::root(&after, &after, retype);
 
-    // `Whole` goes by what was last read back, and may itself be the first that parses.
-    for effort in [Effort::Plain, Effort::Aliases, Effort::Whole, Effort::Whole] {
-        let merged = Walk::new(stored, part, effort, retype).object(views, &read)?;
-        if before == after && merged == *stored {
-            return Ok(merged);
-        }
-        let verdict = match retype(&merged) {
-            Err(error) => Err(Refusal::Unparsable(error)),
-            Ok(retyped) => {
-                read = retyped;
-                let expected = || std::iter::once(after).chain((0..1).flat_map(|_| &*normalised));
-                if expected().any(|expected| read_back::is_same(expected, &read)) {
-                    return Ok(merged);
-                }
-                // What the closure left alone may differ, as a random default does.
-                let missing: Option<Vec<_>> =
-                    expected().map(|it| read_back::missing_change(before, it, &read)).collect();
-                match missing {
-                    Some(mut paths) => Err(Refusal::NotReadBack(paths.swap_remove(0))),
-                    None => Ok(merged),
-                }
-            }
-        };
-        if !matches!(best, Some(Ok(_))) {
-            best = Some(verdict);
-        }
+    let plain = Walk::new(Effort::Plain, trace);
+    let merged = plain.root(&old, &new, part)?;
+    if views.before == views.after && merged == *views.stored {
+        return Ok(merged);
     }
-    best.expect("each effort leaves a verdict")
+    match gate::check(&merged, views.after, retype, 4) {
+        Ok(Likeness::Verbatim) => return Ok(merged),
+        // The gate takes `null` for absent, so it can't tell whether one that was dropped mattered.
+        Ok(Likeness::Equivalent) if !plain.has_dropped_a_null() => return Ok(merged),
+        Ok(Likeness::Equivalent) | Err(_) => drop(merged),
+    }
+    let merged = Walk::new(Effort::Asking, trace).root(&old, &new, part)?;
+    gate::check(&merged, views.after, retype, 64)?;
+    Ok(merged)
 }

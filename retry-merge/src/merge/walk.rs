@@ -1,154 +1,168 @@
-//! One pass over the three views, which builds the merged value.
+//! One pass over an object, which builds the merged value.
+//!
+//! It goes down two places at once: `old`, in the stored JSON, and `new`, in the closure's object.
+
+use std::cell::{Cell, LazyCell};
+use std::collections::BTreeMap;
+use std::mem::discriminant;
 
 use serde_json::{Map, Value};
 
-use super::aliases::Aliases;
-use super::pairing::{self, Doubt};
-use super::{Refusal, Retype, Views, origins};
-use crate::Part;
-use crate::json::{keys_of_both, without_nulls};
+use super::Trace;
+use crate::ask::Place;
+use crate::json::{contains, fields, has_null_field, keys_of_both, without_nulls};
+use crate::{Part, Refusal};
 
-/// A later one is tried only when the result of the one before doesn't read back right.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
+    /// Takes each field to be stored under its own name, and each `null` to be as good as absent.
     Plain,
-    /// Looks for fields that are stored under another name.
-    Aliases,
-    /// Also makes each changed struct read as the closure left it. An enum's new variant may need
-    /// a field that was only a default, or give a meaning to one that was unknown.
-    Whole,
+    /// Asks the type about both, and checks how each changed struct reads.
+    Asking,
 }
 
-/// A step into the stored JSON.
-#[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
-    Field(&'a str),
-    /// A key of an object that is too wide to be a struct.
-    Entry(&'a str),
-    Item(usize),
+/// Whether what the closure left alone is written where it isn't stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Defaults {
+    Left,
+    Written,
+    /// Only in the field `status`.
+    OfStatus,
 }
 
-const WIDEST_STRUCT: usize = 64;
-
-pub(super) struct Walk<'a> {
-    part: Part,
+pub(super) struct Walk {
     effort: Effort,
-    aliases: Aliases<'a>,
-    path: Vec<Step<'a>>,
+    pub(super) trace: Trace,
+    has_dropped_a_null: Cell<bool>,
 }
 
-impl<'a> Walk<'a> {
-    pub(super) fn new(stored: &'a Value, part: Part, effort: Effort, retype: Retype) -> Self {
-        Self { part, effort, aliases: Aliases::new(stored, retype), path: Vec::new() }
+impl Walk {
+    pub(super) fn new(effort: Effort, trace: Trace) -> Self {
+        Self { effort, trace, has_dropped_a_null: Cell::new(false) }
     }
 
-    /// `read` is how the last effort's result read back.
-    fn value(&mut self, step: Step<'a>, views: Views<'a>, read: &Value) -> Result<Value, Refusal> {
-        self.path.push(step);
-        let is_unchanged = views.before == views.after;
-        let merged = match (views.stored, views.after) {
-            _ if is_unchanged && !self.writes_defaults(None) => views.stored.clone(),
-            (Value::Object(_), Value::Object(_)) => self.object(views, read)?,
-            (Value::Array(stored), Value::Array(after)) => {
-                let before = views.before.as_array().map_or(&[][..], Vec::as_slice);
-                self.list(stored, before, after, read)?
-            }
-            _ if is_unchanged => views.stored.clone(),
-            _ => without_nulls(views.after),
+    pub(super) fn has_dropped_a_null(&self) -> bool {
+        self.has_dropped_a_null.get()
+    }
+
+    pub(super) fn root(
+        &self,
+        old: &Place<'_>,
+        new: &Place<'_>,
+        part: Part,
+    ) -> Result<Value, Refusal> {
+        let defaults = match part {
+            Part::Object => Defaults::Left,
+            Part::Status => Defaults::OfStatus,
         };
-        self.path.pop();
-        Ok(merged)
+        self.object(old, new, defaults)
     }
 
-    pub(super) fn object(&mut self, views: Views<'a>, read: &Value) -> Result<Value, Refusal> {
-        let Views { stored, before, after } = views;
-        let is_rebuilt = self.effort == Effort::Whole && !self.path.is_empty() && before != after;
-        // `None` removes the key.
-        let mut changes = std::collections::BTreeMap::<&str, Option<Value>>::new();
+    pub(super) fn value(
+        &self,
+        old: &Place<'_>,
+        new: &Place<'_>,
+        defaults: Defaults,
+    ) -> Result<Value, Refusal> {
+        let is_unchanged = old.seen == new.seen;
+        if is_unchanged && (defaults == Defaults::Left || contains(old.held, old.seen)) {
+            return Ok(old.held.clone());
+        }
+        match (old.held, new.seen) {
+            (Value::Object(_), Value::Object(_)) => self.object(old, new, defaults),
+            (Value::Array(_), Value::Array(_)) => self.list(old, new, defaults),
+            _ if is_unchanged => Ok(old.held.clone()),
+            // The closure changed something inside it, and didn't put another kind of value there.
+            (Value::Object(_), Value::Array(_)) | (Value::Array(_), Value::Object(_))
+                if discriminant(old.seen) == discriminant(new.seen) =>
+            {
+                let unknown = old.unknown();
+                if unknown.is_empty() {
+                    return Ok(self.fresh(new));
+                }
+                Err(Refusal::OtherForm { path: old.path(), unknown })
+            }
+            _ => Ok(self.fresh(new)),
+        }
+    }
 
-        for key in keys_of_both(before, after) {
-            let (old, new) = (before.get(key), after.get(key));
-            let writes_defaults = is_rebuilt || self.writes_defaults(Some(key));
-            if old == new && (!writes_defaults || after[key].is_null()) {
+    fn object(
+        &self,
+        old: &Place<'_>,
+        new: &Place<'_>,
+        defaults: Defaults,
+    ) -> Result<Value, Refusal> {
+        let unshown = LazyCell::new(|| old.unshown_keys());
+        // By stored name. `None` removes the key.
+        let mut changes = BTreeMap::<&str, Option<Value>>::new();
+        let mut has_own_change = false;
+
+        for key in keys_of_both(old.seen, new.seen) {
+            let (before, after) = (old.seen.get(key), new.seen.get(key));
+            let defaults = match defaults {
+                Defaults::OfStatus if key == "status" => Defaults::Written,
+                Defaults::OfStatus => Defaults::Left,
+                inherited => inherited,
+            };
+            let is_unchanged = before == after;
+            if is_unchanged && (defaults == Defaults::Left || new.seen[key].is_null()) {
                 continue;
             }
             let mut name = key;
-            if self.effort >= Effort::Aliases && stored.get(key).is_none() {
-                name = self.aliases.find(&self.path, views, key).unwrap_or(key);
+            if self.effort == Effort::Asking && old.held.get(key).is_none() {
+                let value = before.filter(|it| !it.is_null()).unwrap_or(&new.seen[key]);
+                name = old.alias(key, value, &unshown).unwrap_or(key);
             }
-            let merged = match (stored.get(name), &after[key]) {
-                (_, Value::Null) if old.is_none() => continue,
-                (_, Value::Null) => None,
-                (None, new) => Some(without_nulls(new)),
-                (Some(held), new) => {
-                    let is_map = stored.as_object().is_some_and(|it| it.len() > WIDEST_STRUCT);
-                    let step = if is_map { Step::Entry(name) } else { Step::Field(name) };
-                    let views = Views { stored: held, before: &before[key], after: new };
-                    Some(self.value(step, views, &read[key])?)
+            let (old_field, new_field) = (old.field(name, key), new.field(key, key));
+            has_own_change |= !is_unchanged && !is_same_container(old_field.seen, new_field.seen);
+            let held = old.held.get(name);
+            let merged = match after {
+                None => None,
+                // A stored `null` stays, also where a new variant is the first to show it.
+                Some(Value::Null) if before.is_none() && held.is_some_and(Value::is_null) => {
+                    continue;
                 }
+                Some(Value::Null) => self.keeps_null(new, key).then_some(Value::Null),
+                Some(_) if held.is_none() => Some(self.fresh(&new_field)),
+                Some(_) => Some(self.value(&old_field, &new_field, defaults)?),
             };
             changes.insert(name, merged);
         }
 
-        let has_surfaced = |key: &str| is_rebuilt && after[key].is_null() && !read[key].is_null();
-        let kept = (stored.as_object().into_iter().flatten())
-            .filter(|(key, _)| !changes.contains_key(key.as_str()) && !has_surfaced(key));
-        let mut merged: Map<_, _> = kept.map(|(key, it)| (key.clone(), it.clone())).collect();
+        let kept = fields(old.held).filter(|(key, _)| !changes.contains_key(key));
+        let mut merged: Map<_, _> = kept.map(|(key, it)| (key.to_owned(), it.clone())).collect();
         merged.extend(changes.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))));
+        if self.effort == Effort::Asking && has_own_change {
+            return Ok(self.repaired(old, new, merged.into()));
+        }
         Ok(merged.into())
     }
 
-    fn list(
-        &mut self,
-        stored: &'a [Value],
-        before: &'a [Value],
-        after: &'a [Value],
-        read: &Value,
-    ) -> Result<Value, Refusal> {
-        let homes = origins::find(stored, before);
-        let pairing = pairing::pair(before, after);
-        let held = |old: usize| homes[old].map(|home| &stored[home]);
-        let is_at_stake = |doubt: &Doubt| match doubt {
-            Doubt::Twins(twins) => twins.iter().any(|&old| held(old) != held(twins[0])),
-            Doubt::Changed(old) => held(*old).is_some_and(|it| origins::hides(it, &before[*old])),
-        };
-        if pairing.doubts.iter().any(is_at_stake) {
-            return Err(Refusal::UnclearItem(self.place()));
+    /// What to store for a value that has no stored one to start from.
+    pub(super) fn fresh(&self, new: &Place<'_>) -> Value {
+        match new.seen {
+            value if !has_null_field(value) => value.clone(),
+            value if self.effort == Effort::Plain => {
+                self.has_dropped_a_null.set(true);
+                without_nulls(value)
+            }
+            Value::Array(items) => {
+                (0..items.len()).map(|at| self.fresh(&new.item(at, at))).collect()
+            }
+            object => (fields(object))
+                .filter(|(key, it)| !it.is_null() || self.keeps_null(new, key))
+                .map(|(key, _)| (key, self.fresh(&new.field(key, key))))
+                .collect(),
         }
-
-        let mut items = Vec::with_capacity(after.len());
-        for (index, (new, old)) in after.iter().zip(pairing.origins).enumerate() {
-            items.push(match old.and_then(|old| Some((old, homes[old]?))) {
-                Some((old, home)) => {
-                    let views = Views { stored: &stored[home], before: &before[old], after: new };
-                    (Some(home), self.value(Step::Item(home), views, &read[index])?)
-                }
-                None => (None, without_nulls(new)),
-            });
-        }
-        if before == after {
-            // Only defaults are added, so a set keeps its stored order.
-            items.sort_by_key(|(home, _)| *home);
-        }
-        let items = items.into_iter().map(|(_, item)| item);
-        Ok(origins::with_unseen(items, stored, &homes).into())
     }
 
-    /// Whether this place, or its field `key`, is in the status that `modify_status` writes.
-    fn writes_defaults(&self, key: Option<&str>) -> bool {
-        let top = match self.path.first() {
-            Some(Step::Field(top)) => Some(*top),
-            Some(Step::Entry(_) | Step::Item(_)) => None,
-            None => key,
-        };
-        self.part == Part::Status && top == Some("status")
+    pub(super) fn keeps_null(&self, new: &Place<'_>, key: &str) -> bool {
+        let is_kept = self.effort == Effort::Asking && new.needs_null(key);
+        self.has_dropped_a_null.set(self.has_dropped_a_null.get() || !is_kept);
+        is_kept
     }
+}
 
-    fn place(&self) -> String {
-        let steps = self.path.iter().map(|step| match step {
-            Step::Field(key) | Step::Entry(key) => format!(".{key}"),
-            Step::Item(index) => format!("[{index}]"),
-        });
-        steps.collect()
-    }
+fn is_same_container(one: &Value, other: &Value) -> bool {
+    one.is_object() && other.is_object() || one.is_array() && other.is_array()
 }

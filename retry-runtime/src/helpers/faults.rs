@@ -1,6 +1,6 @@
 //! The errors that the helpers raise themselves.
 
-use retry_merge::merge::Refusal;
+use retry_merge::Refusal;
 use serde_json::json;
 
 use super::adapter::Fault;
@@ -44,20 +44,7 @@ impl Fault {
         ))
     }
 
-    pub(super) fn unmergeable(name: &str, refusal: Refusal) -> Self {
-        let why = match refusal {
-            Refusal::UnclearItem(list) => format!(
-                "items of {list} hold fields that the Rust type doesn't know, and it is unclear \
-                 which item became which: add those fields to the type, or change, add and remove \
-                 items in separate calls"
-            ),
-            Refusal::Unparsable(error) => {
-                format!("the Rust type couldn't parse the result: {error}")
-            }
-            Refusal::NotReadBack(path) => {
-                format!("the Rust type wouldn't read {path} back as the closure set it")
-            }
-        };
+    pub(super) fn unmergeable(name: &str, why: &Refusal) -> Self {
         Self::Invalid(format!("nothing was written to {name:?}, since {why}"))
     }
 

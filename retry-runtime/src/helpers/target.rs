@@ -1,7 +1,7 @@
 //! The one object that a helper's call is about, and the requests for it.
 
+use retry_merge::Patch;
 use retry_merge::json::meta;
-use retry_merge::patch::Patch;
 use serde_json::Value;
 
 use super::adapter::{Adapter, Fault, Request, Verb};

@@ -1,9 +1,7 @@
 //! One attempt to change an object that exists.
 
-use retry_merge::cached;
 use retry_merge::json::{self, meta};
-use retry_merge::merge::{Views, merge};
-use retry_merge::patch::Patch;
+use retry_merge::{Patch, Views, cached, merge};
 use serde_json::Value;
 
 use super::adapter::{Adapter, Fault};
@@ -56,8 +54,8 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
             meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(self.name))?;
         let Edit { before, after, returned } = self.edit(serde_json::from_str(live)?, change)?;
         let views = Views { stored: &stored, before: &before, after: &after };
-        let merged = merge(views, part, json::retype::<Kube::Object>)
-            .map_err(|refusal| Fault::unmergeable(self.name, refusal))?;
+        let merged = merge::<Kube::Object>(views, part)
+            .map_err(|refusal| Fault::unmergeable(self.name, &refusal))?;
         drop((before, after));
         if merged == stored {
             return Ok((Outcome::Unchanged(serde_json::from_str(live)?), returned));

@@ -1,0 +1,91 @@
+//! What the type makes of one field of the object at a place.
+
+use serde_json::{Value, json};
+
+use super::digest::Noise;
+use super::{Place, reads_as, with_field};
+use crate::json::fields;
+
+/// A key that no struct has.
+pub const NOVEL_KEY: &str = "retry-merge-probe";
+
+impl<'a> Place<'a> {
+    /// What the object here reads as, cut down, with `key` set or removed.
+    pub(super) fn read_with(&self, key: &str, value: Option<Value>) -> serde_json::Result<Value> {
+        self.read(with_field(self.least(), key, value))
+    }
+
+    /// The stored keys that the type doesn't write back: unknown fields, skipped ones and aliases.
+    pub fn unshown_keys(&self) -> Vec<&'a str> {
+        fields(self.held).map(|it| it.0).filter(|key| self.seen.get(key).is_none()).collect()
+    }
+
+    /// The one of `unshown` under which the field `key` is stored. `value` is one that it can take.
+    ///
+    /// serde refuses a field that is given twice. So `size` is `replicas` if `{"size": 1}` reads as
+    /// `{"replicas": 1}` does, and the two don't parse together.
+    pub fn alias(&self, key: &str, value: &Value, unshown: &[&'a str]) -> Option<&'a str> {
+        if unshown.is_empty() {
+            return None;
+        }
+        let mut all = with_field(self.least(), key, Some(value.clone()));
+        for &name in unshown {
+            all[name] = self.held[name].clone();
+        }
+        self.read(all).err()?;
+        unshown.iter().copied().find(|&name| {
+            let held = || Some(self.held[name].clone());
+            let aliased = with_field(self.least(), name, held());
+            let both = with_field(&aliased, key, held());
+            let renamed = with_field(&both, name, None);
+            self.read(both).is_err()
+                && (self.read(aliased))
+                    .is_ok_and(|it| reads_as(&it, || self.read(renamed.clone()).ok()))
+        })
+    }
+
+    /// Whether the field `key` must be stored to read as `null`, and is no key of a map.
+    pub fn needs_null(&self, key: &str) -> bool {
+        let with_null = || self.read_with(key, Some(Value::Null));
+        let Ok(with) = with_null() else { return false };
+        let Ok(without) = self.read_with(key, None) else { return true };
+        let is_same = with == without
+            || with_null().is_ok_and(|again| Noise::between(&with, &again).hides(&with, &without));
+        !is_same && !self.is_entry(key)
+    }
+
+    /// Whether `key` is one of a map or a `Value`: it can be absent, and any other key is read as it is.
+    pub fn is_entry(&self, key: &str) -> bool {
+        #[derive(PartialEq)]
+        enum Answer {
+            Read,
+            Refused,
+            NoField,
+        }
+        let answer = |key| match self.read_with(key, Some(json!([[{NOVEL_KEY: true}]]))) {
+            Ok(read) if read.get(key).is_some() => Answer::Read,
+            Err(error) if !error.to_string().starts_with("unknown field") => Answer::Refused,
+            Ok(_) | Err(_) => Answer::NoField,
+        };
+        let novel = answer(NOVEL_KEY);
+        novel != Answer::NoField
+            && novel == answer(key)
+            && self.read_with(key, None).is_ok_and(|read| read.get(key).is_none())
+    }
+
+    /// The fields that would read as they do now if they weren't stored.
+    pub fn possible_defaults(&self) -> Vec<&'a str> {
+        let empty = || self.read(json!({})).ok();
+        let of_empty = empty();
+        let is_default = |key: &str, seen| {
+            let without = || match of_empty {
+                Some(_) => empty(),
+                None => self.read_with(key, None).ok(),
+            };
+            of_empty.as_ref().is_none_or(|it| !it[key].is_null())
+                && reads_as(seen, || without()?.get_mut(key).map(Value::take))
+        };
+        let found = fields(self.seen).filter(|&(key, it)| !it.is_null() && is_default(key, it));
+        found.map(|it| it.0).collect()
+    }
+}

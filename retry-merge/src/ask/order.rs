@@ -1,0 +1,56 @@
+//! Whether the type keeps a list's order.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::Place;
+use super::digest::digest;
+use crate::json::items;
+
+/// A `HashSet` of two items often comes out in the order given, so it is asked this often, and
+/// a longer one less. The chance that it passes for ordered is then under one in a billion.
+const ROUNDS_TIMES_ITEMS: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    /// As by a `Vec`, a tuple or an `IndexSet`.
+    Kept,
+    /// Items are moved, but their order still counts, as after a stable sort.
+    Partly,
+    /// As by a `BTreeSet` or a `HashSet`.
+    Dropped,
+    /// The type doesn't parse the items that it wrote.
+    Unknown,
+}
+
+impl Place<'_> {
+    /// What the list here does to the order of `typed`, which are items as the type writes them.
+    pub fn order<'v>(&self, typed: impl IntoIterator<Item = &'v Value>) -> Order {
+        let mut met = HashSet::new();
+        let distinct = typed.into_iter().map(|it| (digest(it), it)).filter(|it| met.insert(it.0));
+        let (given, sample): (Vec<_>, Vec<_>) = distinct.unzip();
+        let Some(&first) = sample.first() else { return Order::Kept };
+        let read = |sample: &mut dyn Iterator<Item = &Value>| {
+            let list = self.read(sample.cloned().collect()).ok()?;
+            Some(items(&list).iter().map(digest).collect::<Vec<_>>())
+        };
+        let both_ways =
+            || (read(&mut sample.iter().copied()), read(&mut sample.iter().copied().rev()));
+
+        let is_unique = read(&mut [first, first].into_iter()).is_some_and(|it| it.len() == 1);
+        let rounds = if is_unique { 1 + ROUNDS_TIMES_ITEMS / sample.len() } else { 0 };
+        let answer = both_ways();
+        match &answer {
+            (None, _) => Order::Unknown,
+            (_, None) => Order::Kept,
+            _ if sample.len() == 1 && !is_unique => Order::Kept,
+            (forward, back) if forward == back => Order::Dropped,
+            _ if (0..rounds).any(|_| both_ways() != answer) => Order::Dropped,
+            (Some(forward), Some(back)) => {
+                let is_kept = *forward == given && back.iter().rev().eq(&given);
+                if is_kept { Order::Kept } else { Order::Partly }
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The last check before a write: the result must read as the closure's object would after `replace`.
+//!
+//! It compares the whole object, touched or not. It uses nothing of `merge`, `ask` or `json`, so a
+//! mistake of theirs can't also be its own.
+
+mod slack;
+
+use serde_json::Value;
+
+use crate::{Refusal, Retype};
+use slack::Slack;
+
+/// How a result that passed reads.
+#[derive(PartialEq)]
+pub enum Likeness {
+    /// As the closure's object, to the last `null`.
+    Verbatim,
+    /// As that or as its own reading, but for `null`s and for what differs between two parses.
+    Equivalent,
+}
+
+/// Checks `result` against what the closure `made`.
+///
+/// Two parses of a small `HashSet` often agree by chance, so a difference is only final after
+/// `patience` more parses have failed to explain it.
+pub fn check(
+    result: &Value,
+    made: &Value,
+    retype: Retype,
+    patience: usize,
+) -> Result<Likeness, Refusal> {
+    let parse = || retype(result).map_err(Refusal::Unparsable);
+    let read = parse()?;
+    if read == *made {
+        return Ok(Likeness::Verbatim);
+    }
+    // A type need not read its own output back as it was: it may round, sort or fill in.
+    let replaced = std::cell::LazyCell::new(|| retype(made).ok());
+    let mut slack = Slack::new(made, result);
+    let mut parses = 0..patience;
+    loop {
+        let found = slack.normal(&read);
+        let Some(mut path) = difference(&slack.normal(made), &found) else { break };
+        if let Some(replaced) = &*replaced {
+            let Some(other) = difference(&slack.normal(replaced), &found) else { break };
+            path = other;
+        }
+        // Compares again only when there is more to go by.
+        loop {
+            if parses.next().is_none() {
+                return Err(Refusal::NotReadBack(path));
+            }
+            if slack.learn(&read, &parse()?) {
+                break;
+            }
+        }
+    }
+    Ok(Likeness::Equivalent)
+}
+
+/// The path to the first place where they differ.
+///
+/// A `null` that is wanted may be absent, since that removes a map's key. One that is found must be
+/// wanted, since it may be an enum's variant.
+fn difference(wanted: &Value, found: &Value) -> Option<String> {
+    match (wanted, found) {
+        (Value::Object(ones), Value::Object(others)) => {
+            let unwanted = || others.keys().find(|it| !ones.contains_key(*it));
+            (ones.iter())
+                .find_map(|(key, it)| Some(format!(".{key}{}", difference(it, &found[key])?)))
+                .or_else(|| Some(format!(".{}", unwanted()?)))
+        }
+        (Value::Array(ones), Value::Array(others)) if ones.len() == others.len() => {
+            let mut pairs = ones.iter().zip(others).enumerate();
+            pairs.find_map(|(index, (a, b))| Some(format!("[{index}]{}", difference(a, b)?)))
+        }
+        _ => (wanted != found).then(String::new),
+    }
+}

@@ -1,0 +1,72 @@
+//! What the values of one item say of which item it is.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::ask::digest::{hash, sum};
+use crate::json::{fields, items};
+
+pub(super) type Path = &'static [&'static str];
+
+/// The first of these that two items both have says whether they are one.
+pub(super) const IDENTIFYING: [Path; 6] =
+    [&["uid"], &["name"], &["metadata", "name"], &["id"], &["key"], &["type"]];
+
+pub(super) fn identity(item: &Value, path: Path) -> Option<&Value> {
+    Some(path.iter().fold(item, |value, key| &value[key])).filter(|it| !it.is_null() && *it != "")
+}
+
+pub(super) fn are_distinct(old: &Value, new: &Value) -> bool {
+    let differs = |path| Some(identity(old, path)? != identity(new, path)?);
+    IDENTIFYING.into_iter().find_map(differs).unwrap_or(false)
+}
+
+/// A hash of the item's strings that are in no list of its own. `None` if it has none.
+pub(super) fn own_strings(item: &Value) -> Option<u64> {
+    if let Value::String(text) = item {
+        return Some(hash(text));
+    }
+    let strings = fields(item).filter_map(|(key, it)| Some(hash((key, own_strings(it)?))));
+    strings.reduce(u64::wrapping_add)
+}
+
+/// A hash that is equal for items that differ only in numbers and booleans, set or not.
+pub(super) fn apart_from_numbers(item: &Value) -> Option<u64> {
+    match item {
+        Value::Null | Value::Bool(_) | Value::Number(_) => None,
+        Value::String(text) => Some(hash(text)),
+        Value::Array(all) => Some(hash(all.iter().map(apart_from_numbers).collect::<Vec<_>>())),
+        Value::Object(_) => Some(sum(
+            fields(item).filter_map(|(key, it)| Some(hash((key, apart_from_numbers(it)?))))
+        )),
+    }
+}
+
+/// A hash of each scalar and each empty container, with the keys that lead to it. A `null` is no value.
+pub(super) fn values(item: &Value) -> HashSet<u64> {
+    fn collect(value: &Value, path: u64, all: &mut HashSet<u64>) {
+        fields(value).for_each(|(key, it)| collect(it, hash((path, key)), all));
+        for item in items(value) {
+            collect(item, path, all);
+        }
+        if !value.is_null() && fields(value).next().is_none() && items(value).is_empty() {
+            all.insert(hash((path, value)));
+        }
+    }
+    let mut all = HashSet::new();
+    collect(item, 0, &mut all);
+    all
+}
+
+/// Whether the two have one field between them, so that no change could have kept a value.
+pub(super) fn have_one_field(old: &Value, new: &Value) -> bool {
+    fn collect(value: &Value, path: u64, all: &mut HashSet<u64>) {
+        fields(value).for_each(|(key, it)| collect(it, hash((path, key)), all));
+        all.extend((!value.is_null() && !value.is_object()).then_some(path));
+    }
+    let mut all = HashSet::new();
+    collect(old, 0, &mut all);
+    collect(new, 0, &mut all);
+    all.len() <= 1
+}

@@ -1,0 +1,41 @@
+//! Runs the model's cases. `MERGE_ROUNDS=20000` makes it a million.
+
+use std::collections::BTreeMap;
+
+use retry_merge::Part;
+
+use crate::model::holders::Holder;
+use crate::model::{Body, Case, for_each_type, seeds};
+use crate::server::write;
+
+/// For each edit, how often it was stored and how often refused.
+type Tally = BTreeMap<&'static str, [u32; 2]>;
+
+fn check<H: Holder>(tally: &mut Tally, faults: &mut Vec<String>) {
+    for seed in seeds(100) {
+        let case = Case::new::<H>(seed);
+        let part = if case.is_status { Part::Status } else { Part::Object };
+        let written = write(&case.stored, part, case.is_cached, |it: &mut Body<H>| case.apply(it));
+        tally.entry(case.edit).or_default()[usize::from(written.result.is_err())] += 1;
+        if case.is_cached && case.is_one_request && written.requests > 1 {
+            faults.push(format!("{} requests for {case:?}", written.requests));
+        }
+        faults.extend(case.judge::<H>(written.result).err());
+    }
+}
+
+#[test]
+fn an_edit_stores_the_full_items_or_is_refused_as_the_rules_allow() {
+    let (mut tally, mut faults) = (Tally::new(), Vec::new());
+    macro_rules! run {
+        ($holder:ty) => {
+            check::<$holder>(&mut tally, &mut faults)
+        };
+    }
+    for_each_type!(run);
+    println!("stored and refused: {tally:?}");
+    let count = faults.len();
+    faults.sort_by_key(String::len);
+    faults.truncate(8);
+    assert!(count == 0, "{count} faults, of which the shortest:\n\n{}", faults.join("\n\n"));
+}
