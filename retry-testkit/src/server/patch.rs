@@ -27,15 +27,35 @@ pub(super) fn apply(content_type: &str, mut object: Value, patch: Value) -> Resu
 fn operate(object: &mut Value, operation: PatchOperation) -> Result<(), Refusal> {
     let path = operation.path();
     let parent = path.parent().and_then(|parent| object.pointer(parent.as_str()));
-    let is_absent = parent.is_some_and(Value::is_object) && object.pointer(path.as_str()).is_none();
+    let found = object.pointer(path.as_str());
+    let is_absent = parent.is_some_and(Value::is_object) && found.is_none();
     let operation = match operation {
         PatchOperation::Test(test) if is_absent && test.value.is_null() => return Ok(()),
+        PatchOperation::Test(test) if found.is_some_and(|it| is_spelled(it, &test.value)) => {
+            return Ok(());
+        }
         PatchOperation::Replace(it) if is_absent => {
             PatchOperation::Add(AddOperation { path: it.path, value: it.value })
         }
         operation => operation,
     };
     json_patch::patch_unsafe(object, &[operation]).map_err(|_| Refusal::PatchRejected)
+}
+
+/// Whether `stored` is `given` as Go writes it, with `1` for `1.0`.
+fn is_spelled(stored: &Value, given: &Value) -> bool {
+    match (stored, given) {
+        (Value::Object(stored), Value::Object(given)) => {
+            let is_alike =
+                |(key, it)| given.get::<String>(key).is_some_and(|given| is_spelled(it, given));
+            stored.len() == given.len() && stored.iter().all(is_alike)
+        }
+        (Value::Array(stored), Value::Array(given)) => {
+            stored.len() == given.len() && stored.iter().zip(given).all(|(a, b)| is_spelled(a, b))
+        }
+        _ if stored.is_f64() => stored.as_f64() == given.as_f64(),
+        _ => stored == given,
+    }
 }
 
 fn without_nulls_in_lists(patch: Value) -> Value {
