@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, PartialObjectMeta, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use kube::{Client, Resource, ResourceExt};
@@ -113,6 +113,23 @@ async fn a_dry_run_stores_nothing_and_tells_what_would_happen() -> Result<()> {
     assert!(matches!(helper().upsert(&absent, label).await?, Outcome::Created(_)));
     assert!(matches!(helper().ensure_created(&absent).await?, Outcome::Created(_)));
     assert_eq!((api.get("a").await?, api.get_opt("b").await?), (before, None));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_dry_run_tells_of_a_change_that_the_server_stores_in_another_field() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let (api, new) = (cluster.api::<Secret>(), json!({"metadata": {"name": "a"}}));
+    let password = |text: &'static str| {
+        move |live: &mut Secret| live.string_data = Some([("password".into(), text.into())].into())
+    };
+    let helper = || retrying!(api, Policy::DEFAULT);
+    let copy = helper().upsert(&serde_json::from_value(new)?, password("old")).await?.into_inner();
+    for helper in [helper().dry_run(), helper().dry_run().cached(&copy)] {
+        assert!(matches!(helper.modify("a", password("new")).await?, Outcome::Updated(_)));
+        assert!(matches!(helper.modify("a", password("old")).await?, Outcome::Unchanged(_)));
+    }
+    assert_eq!(api.get("a").await?, copy);
     Ok(())
 }
 

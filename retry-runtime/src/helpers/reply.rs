@@ -22,6 +22,13 @@ impl Write<'_> {
         meta(self.old, "resourceVersion") != meta(self.reply, "resourceVersion") || self.took()
     }
 
+    /// Whether the server changed a field of its own choice, as it does `data` for a Secret's
+    /// `stringData`. It can only be told if `old` is the stored JSON.
+    pub(super) fn has_side_effect(self) -> bool {
+        let mut keys = keys_of_both(self.old, self.reply).filter(|&key| key != "metadata");
+        keys.any(|key| differ(&self.old[key], &self.reply[key]))
+    }
+
     /// Logs a warning if the server ignored a part that has another method.
     pub(super) fn warn_of_ignored(self, part: Part, operation: &str, name: &str) {
         let (fields, method): (Vec<_>, _) = match part {

@@ -31,11 +31,16 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         let Edit { before, after, returned } =
             self.edit(serde::Deserialize::deserialize(copy).ok()?, change).ok()?;
         let patch = cached::patch::<Kube::Object>(&before, &after, part)?;
-        Some(match self.patch(part, patch).await {
+        let outcome = match self.patch(part, patch).await {
             Err(error) if Self::is_refusal(&error) => return None,
             Err(error) => Err(Stop::Server(error)),
-            Ok(reply) => self.outcome(part, &before, &after, &reply).map(|it| (it, returned)),
-        })
+            Ok(reply) => self.outcome(part, &before, &after, &reply, |it| it.is_change()),
+        };
+        // With no new version to go by, only the stored JSON can show that nothing would change.
+        if self.helper.dry_run && matches!(outcome, Ok(Outcome::Unchanged(_))) {
+            return None;
+        }
+        Some(outcome.map(|it| (it, returned)))
     }
 
     /// Writes from what a read gave. With `uid`, the object must be that one.
@@ -62,7 +67,8 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         }
         let patch = Patch::between(&stored, &merged, version);
         let reply = self.patch(part, patch).await.map_err(Stop::Server)?;
-        Ok((self.outcome(part, &stored, &merged, &reply)?, returned))
+        let is_change = |it: Write<'_>| it.is_change() || it.has_side_effect();
+        Ok((self.outcome(part, &stored, &merged, &reply, is_change)?, returned))
     }
 
     fn edit<T, E>(
@@ -89,10 +95,11 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         old: &Value,
         asked: &Value,
         reply: &str,
+        is_change: fn(Write<'_>) -> bool,
     ) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, E>> {
         let object = serde_json::from_str(reply)?;
         let write = Write { old, asked, reply: &serde_json::from_str(reply)? };
         write.warn_of_ignored(part, self.operation, self.name);
-        Ok(if write.is_change() { Outcome::Updated(object) } else { Outcome::Unchanged(object) })
+        Ok(if is_change(write) { Outcome::Updated(object) } else { Outcome::Unchanged(object) })
     }
 }
