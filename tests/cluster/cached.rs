@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
-use kube::api::{Api, DeleteParams};
+use kube::api::{Api, DeleteParams, PostParams};
+use kube::client::Body;
 use retry_runtime::{Class, Outcome, Policy, classify, policy, retrying};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{from_value, json};
 use test_cluster::{Cluster, Tap, counter};
 
+use crate::stored::Items;
 use crate::thing::{self, Thing};
 
 /// Shows that a copy costs no step, wait or event.
@@ -49,7 +51,7 @@ async fn a_partial_type_and_a_status_cost_one_request_too() -> Result<()> {
     let copy = json!(thing::set_status(&raw, json!({"old": 1, "x": 1})).await?);
     let api = tap.api::<Thing<Counts, Counts>>();
     let copy = retrying!(api, ONE_STEP)
-        .cached(&serde_json::from_value(copy)?)
+        .cached(&from_value(copy)?)
         .modify("a", |live| live.spec = Counts { old: 2, new: Some(3) })
         .await?;
     retrying!(api, ONE_STEP)
@@ -59,6 +61,78 @@ async fn a_partial_type_and_a_status_cost_one_request_too() -> Result<()> {
     assert_eq!(tap.summary(), ["PATCH 200", "PATCH 200"]);
     let (live, both) = (raw.get("a").await?, json!({"old": 2, "new": 3, "x": 1}));
     assert_eq!((live.spec, live.status), (both.clone(), Some(both)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn any_characters_and_numbers_cost_one_request() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Spec {
+        text: String,
+        scale: f64,
+    }
+    let (raw, tap) = thing::stored(json!({"text": "a && b <\u{2028}>\n", "scale": 1.0})).await?;
+    let change = |live: &mut Thing<Spec>| live.spec = Spec { text: "&".into(), scale: 0.5 };
+    let copy = from_value(json!(raw.get("a").await?))?;
+    retrying!(tap.api(), ONE_STEP).cached(&copy).modify("a", change).await?;
+    assert_eq!(tap.summary(), ["PATCH 200"]);
+    assert_eq!(raw.get("a").await?.spec, json!({"text": "&", "scale": 0.5}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_key_of_a_large_map_costs_one_small_request() -> Result<()> {
+    let (cluster, mut new) = (Cluster::start().await?, counter::new("a"));
+    new.data.get_or_insert_default().insert("script".into(), "a && b\n".repeat(130_000));
+    let copy = cluster.api().create(&PostParams::default(), &new).await?;
+    let tap = cluster.tap();
+    let inner = tap.client();
+    let weighed = tower::service_fn(move |request: http::Request<Body>| {
+        let (inner, (head, body)) = (inner.clone(), request.into_parts());
+        async move {
+            let body = body.collect_bytes().await?;
+            assert!(body.len() < 2000, "{} bytes", body.len());
+            inner.send(http::Request::from_parts(head, body.into())).await
+        }
+    });
+    let api = Api::default_namespaced(kube::Client::new(weighed, cluster.namespace()));
+    retrying!(api, ONE_STEP).cached(&copy).modify("a", counter::add_one).await?;
+    assert_eq!(tap.summary(), ["PATCH 200"]);
+    counter::add_one(&mut new);
+    assert!(api.get("a").await?.data == new.data);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_field_beside_a_pods_conditions_costs_one_request() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let (api, tap) = (cluster.api::<Pod>(), cluster.tap());
+    let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+    let pod = from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?;
+    api.create(&PostParams::default(), &pod).await?;
+    // The server adds `lastProbeTime: null`, which `Pod` doesn't write.
+    let status = from_value(json!({"conditions": [{"type": "Ready", "status": "False"}]}))?;
+    let set = |live: &mut Pod| live.status.clone_from(&status);
+    let copy = retrying!(api, ONE_STEP).modify_status("a", set).await?.into_inner();
+
+    let explain = |live: &mut Pod| live.status.get_or_insert_default().reason = Some("a".into());
+    retrying!(tap.api(), ONE_STEP).cached(&copy).modify_status("a", explain).await?;
+    assert_eq!(tap.summary(), ["PATCH 200"]);
+    assert_eq!(api.get("a").await?.status.unwrap().reason.unwrap(), "a");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_null_that_a_rival_put_in_a_list_costs_a_read() -> Result<()> {
+    let (raw, tap) = thing::stored(json!({"items": [1, 2]})).await?;
+    let mut live = raw.get("a").await?;
+    let copy: Thing<Items<Vec<Option<u8>>>> = from_value(json!(live))?;
+    live.spec["items"] = json!([1, null]);
+    raw.replace("a", &PostParams::default(), &live).await?;
+    let push = |live: &mut Thing<Items<Vec<_>>>| live.spec.items.push(Some(3));
+    retrying!(tap.api(), ONE_STEP).cached(&copy).modify("a", push).await?;
+    assert_eq!(tap.summary(), ["PATCH 422", "GET 200", "PATCH 200"]);
+    assert_eq!(raw.get("a").await?.spec, json!({"items": [1, null, 3]}));
     Ok(())
 }
 

@@ -2,13 +2,18 @@
 
 mod agreement;
 mod cached;
+mod exact;
 mod examples;
 mod faults;
+mod generated;
 mod helpers;
+mod kinds;
 mod kit;
 #[cfg(feature = "kube-4")]
 mod kube4;
 mod merging;
+#[path = "../../retry-merge/tests/merge/model/mod.rs"]
+mod model;
 mod platform;
 mod racing;
 mod retrying;

@@ -17,10 +17,7 @@ fn check<H: Holder>(tally: &mut Tally, faults: &mut Vec<String>) {
         let part = if case.is_status { Part::Status } else { Part::Object };
         let written = write(&case.stored, part, case.is_cached, |it: &mut Body<H>| case.apply(it));
         tally.entry(case.edit).or_default()[usize::from(written.result.is_err())] += 1;
-        if case.is_cached && case.is_one_request && written.requests > 1 {
-            faults.push(format!("{} requests for {case:?}", written.requests));
-        }
-        faults.extend(case.judge::<H>(written.result).err());
+        faults.extend(case.judge::<H>(written.result, written.requests).err());
     }
 }
 

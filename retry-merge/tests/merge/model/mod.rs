@@ -58,7 +58,7 @@ pub struct Case {
     pub is_status: bool,
     pub is_cached: bool,
     /// Whether a cached copy must take one request.
-    pub is_one_request: bool,
+    is_one_request: bool,
     pub edit: &'static str,
     edited: Value,
     /// What must be stored. There are two if defaults are optional.
@@ -113,7 +113,11 @@ impl Case {
     }
 
     /// Checks what was stored, or the refusal. An error says what is wrong.
-    pub fn judge<H: Holder>(&self, result: Result<Value, String>) -> Result<(), String> {
+    pub fn judge<H: Holder>(
+        &self,
+        result: Result<Value, String>,
+        requests: usize,
+    ) -> Result<(), String> {
         let comparable = |mut body: Value| {
             if let Some(Value::Array(items)) = body["items"].pointer_mut(H::LIST) {
                 // After an unclear edit, an item with nothing unknown may be written anew.
@@ -128,7 +132,10 @@ impl Case {
         };
         let found = match result.map(comparable) {
             Ok(body) if self.truths.iter().any(|it| comparable(it.clone()) == body) => {
-                return Ok(());
+                if !(self.is_cached && self.is_one_request && requests > 1) {
+                    return Ok(());
+                }
+                format!("slow: {requests} requests")
             }
             Err(why) if self.may_be_refused && why.contains("unclear which") => return Ok(()),
             Ok(body) => format!("wrong: {} in round {}", body["items"], body["round"]),
