@@ -14,6 +14,8 @@ mod list;
 mod pairing;
 mod repair;
 mod sets;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use serde::Serialize;
