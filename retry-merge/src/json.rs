@@ -1,7 +1,9 @@
 //! Objects as JSON.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::fmt;
+
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserializer, Serialize};
 use serde_json::Value;
 
 /// Goes through text as `Api::replace` does. `to_value` would widen an `f32` of 0.3 to 0.300000012.
@@ -11,6 +13,31 @@ pub fn of(object: &impl Serialize) -> serde_json::Result<Value> {
 
 pub(crate) fn retype<K: Serialize + DeserializeOwned>(json: &Value) -> serde_json::Result<Value> {
     of(&K::deserialize(json)?)
+}
+
+/// The object in `text`, with only its metadata. It skips the rest, which is much quicker than parsing it.
+pub fn head(text: &str) -> serde_json::Result<Value> {
+    struct Head;
+
+    impl<'de> Visitor<'de> for Head {
+        type Value = Value;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a Kubernetes object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
+            let mut head = Value::Null;
+            while let Some(key) = fields.next_key::<String>()? {
+                match &*key {
+                    "metadata" => head[key] = fields.next_value()?,
+                    _ => _ = fields.next_value::<IgnoredAny>()?,
+                }
+            }
+            Ok(head)
+        }
+    }
+    serde_json::Deserializer::from_str(text).deserialize_map(Head)
 }
 
 /// A field of the metadata, unless it is absent or empty.

@@ -8,7 +8,8 @@
 //! sample   {"metadata": {},  "spec": {"image": "a",             "ports": [B]}}
 //! ```
 //!
-//! Nothing is shrunk until a question is asked, and each ancestor is shrunk once.
+//! Nothing is shrunk until a question is asked, and each ancestor is shrunk once. A sample is trusted
+//! only if the stored value reads the same in it as in the whole object.
 
 pub mod digest;
 mod fields;
@@ -38,9 +39,22 @@ pub struct Place<'a> {
     pub seen: &'a Value,
     retype: Retype,
     within: Option<(&'a Place<'a>, Slot<'a>)>,
-    /// Whether samples leave out this value's siblings.
-    is_cut: OnceCell<bool>,
+    has_heavy_siblings: OnceCell<bool>,
+    cut: OnceCell<Cut>,
     least: OnceCell<Value>,
+    /// As `least`, for [`Cut::Everywhere`]. `None` if that doesn't reach this place.
+    least_on_trust: OnceCell<Option<Value>>,
+}
+
+/// Where a sample leaves out the siblings of the values that lead to a place.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    /// At each level. One check covers them all, so this is tried first.
+    Everywhere,
+    /// At this level. The parent decides for its own.
+    Here,
+    /// Not at this level.
+    NotHere,
 }
 
 /// Where a value is in its parent. An alias changes the key, and a set the index.
@@ -52,7 +66,8 @@ enum Slot<'a> {
 
 impl<'a> Place<'a> {
     pub fn root(held: &'a Value, seen: &'a Value, retype: Retype) -> Self {
-        Self { held, seen, retype, within: None, is_cut: OnceCell::new(), least: OnceCell::new() }
+        let (has_heavy_siblings, cut, least, least_on_trust) = Default::default();
+        Self { held, seen, retype, within: None, has_heavy_siblings, cut, least, least_on_trust }
     }
 
     /// The field that is held under the first name, and seen under the second.
@@ -80,43 +95,65 @@ impl<'a> Place<'a> {
 
     /// What `value` would read as, if it were here.
     pub fn read(&self, value: Value) -> serde_json::Result<Value> {
-        self.read_cut(*self.is_cut.get_or_init(|| self.can_be_cut()), value)
+        self.read_cut(*self.cut.get_or_init(|| self.best_cut()), value)
     }
 
-    fn read_cut(&self, is_cut: bool, value: Value) -> serde_json::Result<Value> {
+    fn read_cut(&self, cut: Cut, value: Value) -> serde_json::Result<Value> {
         let Some((parent, slot)) = self.within else {
             // A parser that unwraps has only met what the server's schema lets in, until now.
             return catch_unwind(AssertUnwindSafe(|| (self.retype)(&value)))
                 .unwrap_or_else(|_| Err(serde_json::Error::custom("the type panicked")));
         };
+        let read_parent = |value| match cut {
+            Cut::Everywhere => parent.read_cut(cut, value),
+            Cut::Here | Cut::NotHere => parent.read(value),
+        };
+        let is_whole = cut == Cut::NotHere || !self.has_heavy_siblings();
         let found = match slot {
             Slot::Field { held, seen } => {
-                let around = if is_cut { parent.least() } else { parent.held };
-                parent.read(with_field(around, held, Some(value)))?.get_mut(seen).map(Value::take)
+                let around = match cut {
+                    _ if is_whole => parent.held,
+                    Cut::Everywhere => parent.least_on_trust()?,
+                    Cut::Here | Cut::NotHere => parent.least(),
+                };
+                read_parent(with_field(around, held, Some(value)))?.get_mut(seen).map(Value::take)
             }
-            Slot::Item { .. } if is_cut => {
-                parent.read(vec![value].into())?.get_mut(0).map(Value::take)
-            }
-            Slot::Item { held, seen } => {
+            Slot::Item { held, seen } if is_whole => {
                 let all = items(parent.held);
                 let (front, back) = (all[..held].iter().cloned(), all[held + 1..].iter().cloned());
                 let around = front.chain([value]).chain(back).collect();
-                parent.read(around)?.get_mut(seen).map(Value::take)
+                read_parent(around)?.get_mut(seen).map(Value::take)
             }
+            Slot::Item { .. } => read_parent(vec![value].into())?.get_mut(0).map(Value::take),
         };
         Ok(found.unwrap_or_default())
     }
 
     /// A tuple needs its other items, and an untagged enum may need the fields beside this one.
-    fn can_be_cut(&self) -> bool {
-        let is_worth_it = match self.within {
+    fn best_cut(&self) -> Cut {
+        let is_faithful = |&cut: &Cut| {
+            self.has_heavy_siblings()
+                && reads_as(self.seen, || self.read_cut(cut, self.held.clone()).ok())
+        };
+        [Cut::Everywhere, Cut::Here].into_iter().find(is_faithful).unwrap_or(Cut::NotHere)
+    }
+
+    /// An item's always count, since a set may put it anywhere among them.
+    fn has_heavy_siblings(&self) -> bool {
+        *self.has_heavy_siblings.get_or_init(|| match self.within {
             None => false,
             Some((parent, Slot::Item { .. })) => items(parent.held).len() > 1,
             Some((parent, Slot::Field { held, .. })) => {
                 !shrink::are_light(fields(parent.held).filter(|it| it.0 != held).map(|it| it.1))
             }
-        };
-        is_worth_it && reads_as(self.seen, || self.read_cut(true, self.held.clone()).ok())
+        })
+    }
+
+    fn least_on_trust(&self) -> serde_json::Result<&Value> {
+        let parses = |value| self.read_cut(Cut::Everywhere, value).is_ok();
+        let least = || Some(shrink::least(self.held, &parses)).filter(|it| parses(it.clone()));
+        let least = self.least_on_trust.get_or_init(least).as_ref();
+        least.ok_or_else(|| serde_json::Error::custom("an ancestor needs its siblings"))
     }
 
     /// What is held here, with all left out that is large and that the type can do without.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::Place;
 use super::digest::digest;
+use super::{Cut, Place, shrink};
 use crate::json::items;
 
 /// A `HashSet` of two items often comes out in the order given, so it is asked this often, and
@@ -25,6 +25,14 @@ pub enum Order {
 }
 
 impl Place<'_> {
+    /// Whether the list here is shown to hold an item twice, which no set does. Unlike `order`, this
+    /// takes no longer for large items.
+    pub fn keeps_repeats(&self, item: &Value) -> bool {
+        let read = |list: Vec<Value>| self.read_cut(Cut::Everywhere, list.into());
+        let least = shrink::least(item, &|it| read(vec![it]).is_ok());
+        read(vec![least.clone(), least]).is_ok_and(|it| it[0] == it[1] && !it[0].is_null())
+    }
+
     /// What the list here does to the order of `typed`, which are items as the type writes them.
     pub fn order<'v>(&self, typed: impl IntoIterator<Item = &'v Value>) -> Order {
         let mut met = HashSet::new();

@@ -22,12 +22,17 @@ pub struct Origins {
 impl Origins {
     pub fn of(list: &Place<'_>) -> Self {
         let (held, seen) = (items(list.held), items(list.seen));
-        let is_in_place =
-            || held.len() <= 1 || shows_its_places(held, seen) || list.order(seen) == Order::Kept;
-        if held.len() == seen.len() && is_in_place() {
+        if held.len() != seen.len() {
+            return list.trace_each_item();
+        }
+        if held.len() <= 1 || held.iter().zip(seen).all(|(held, seen)| is_verbatim(held, seen)) {
             return Self::in_place(held.len());
         }
-        list.trace_each_item()
+        match homes_by_value(held, seen) {
+            Some(homes) => Self { homes, ..Self::default() },
+            None if list.order(seen) == Order::Kept => Self::in_place(held.len()),
+            None => list.trace_each_item(),
+        }
     }
 
     pub fn in_place(len: usize) -> Self {
@@ -91,26 +96,33 @@ impl Place<'_> {
     }
 }
 
-/// Whether the values alone prove that each item was read from its own place, as they usually do.
-/// Either the type shows all and adds nothing, or each item has a value that no other has.
-fn shows_its_places(held: &[Value], seen: &[Value]) -> bool {
-    // Two items may differ only in the key of a `null`, which is how a flattened unit variant is stored.
-    let is_verbatim =
-        |(held, seen)| contains(held, seen) && contains(seen, held) && has_keys_of(seen, held);
-    if held.iter().zip(seen).all(is_verbatim) {
-        return true;
-    }
+/// Whether the type shows all of an item, and adds nothing. Two items may differ only in the key of a
+/// `null`, which is how a flattened unit variant is stored.
+fn is_verbatim(held: &Value, seen: &Value) -> bool {
+    contains(held, seen) && contains(seen, held) && has_keys_of(seen, held)
+}
+
+/// The homes, if the values alone prove them, as they usually do: each typed item shares a value with
+/// one stored item that no other has, and differs from it in none.
+fn homes_by_value(held: &[Value], seen: &[Value]) -> Option<Vec<Vec<usize>>> {
     let [held, seen] = [held, seen].map(|list| list.iter().map(own_values).collect::<Vec<_>>());
-    let mut repeated = HashSet::new();
-    for list in [&held, &seen] {
-        let mut met = HashSet::new();
-        repeated.extend(list.iter().flatten().filter(|&it| !met.insert(it)));
-    }
-    held.iter().zip(&seen).all(|(held, seen)| {
-        let in_both = || held.iter().filter_map(|it| Some((it, seen.get(it.0)?)));
-        in_both().all(|(held, seen)| held.1 == seen)
-            && in_both().any(|(held, _)| !repeated.contains(&held))
-    })
+    let [in_held, in_seen] = [&held, &seen].map(|list| {
+        let mut only_owner = HashMap::new();
+        for (index, values) in list.iter().enumerate() {
+            for value in values {
+                only_owner.entry(value).and_modify(|it| *it = None).or_insert(Some(index));
+            }
+        }
+        only_owner
+    });
+    let mut taken = HashSet::new();
+    let homes = seen.iter().map(|values| {
+        let mut homes = values.iter().filter_map(|it| in_seen[&it].and(*in_held.get(&it)?));
+        let home = homes.next().filter(|&home| homes.all(|it| it == home))?;
+        let agrees = values.iter().all(|(path, it)| held[home].get(path).is_none_or(|at| at == it));
+        (agrees && taken.insert(home)).then(|| vec![home])
+    });
+    homes.collect()
 }
 
 /// The scalars of an item that are in no list of its own, by a hash of their path.

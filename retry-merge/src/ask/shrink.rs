@@ -1,6 +1,8 @@
 //! Cuts a value down to what the type needs of it, so that a sample's size doesn't grow with the object.
 
-use serde_json::{Map, Value};
+use std::mem::discriminant;
+
+use serde_json::{Map, Value, json};
 
 use crate::json::{fields, items};
 
@@ -39,10 +41,19 @@ fn least_object(whole: &Map<String, Value>, parses: Parses<'_>) -> Value {
     let is_kept = |value: &Value| {
         whole.len() <= LIGHT && !value.is_object() && !value.is_array() && are_light([value])
     };
-    let kept = whole.iter().filter(|it| is_kept(it.1)).map(|(key, it)| (key.clone(), it.clone()));
-    let kept: Value = kept.collect();
-    if parses(kept.clone()) {
-        return kept;
+    // One of these nearly always parses, and saves parsing the whole.
+    let outline = |empties: &[Value]| -> Value {
+        let field = |(key, value): (&String, &Value)| {
+            let empty = empties.iter().find(|it| discriminant(*it) == discriminant(value));
+            Some((key.clone(), if is_kept(value) { value } else { empty? }.clone()))
+        };
+        whole.iter().filter_map(field).collect()
+    };
+    let empties = [json!([]), json!({})];
+    let most = if whole.len() <= LIGHT { empties.len() } else { 0 };
+    if let Some(found) = (0..=most).map(|it| outline(&empties[..it])).find(|it| parses(it.clone()))
+    {
+        return found;
     }
     let mut object = whole.clone();
     if parses(object.clone().into()) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::pairing::{self, Doubt};
+use super::pairing::{self, Doubt, only_change};
 use super::walk::{Defaults, Walk};
 use crate::Refusal;
 use crate::ask::{Order, Origins, Place};
@@ -63,6 +63,9 @@ fn has_places(old: &Place<'_>, new: &Place<'_>) -> bool {
         return true;
     }
     let (before, after) = (items(old.seen), items(new.seen));
+    if only_change(before, after).is_some_and(|index| old.keeps_repeats(&before[index])) {
+        return true;
+    }
     // A list that is keyed by a field would read an item and its changed self as one.
     let sample = [before, after].into_iter().find(|list| list.iter().any(|it| *it != list[0]));
     match sample.map_or_else(|| old.order(before.iter().chain(after)), |it| old.order(it)) {

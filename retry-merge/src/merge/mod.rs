@@ -71,6 +71,11 @@ fn merge_with(
         Ok(Likeness::Equivalent) | Err(_) => drop(merged),
     }
     let merged = Walk::new(Effort::Asking, trace).root(&old, &new, part)?;
+    if gate::check(&merged, views.after, retype, 4).is_ok() {
+        return Ok(merged);
+    }
+    drop(merged);
+    let merged = Walk::new(Effort::Mending, trace).root(&old, &new, part)?;
     gate::check(&merged, views.after, retype, 64)?;
     Ok(merged)
 }

@@ -17,8 +17,10 @@ use crate::{Part, Refusal};
 pub(super) enum Effort {
     /// Takes each field to be stored under its own name, and each `null` to be as good as absent.
     Plain,
-    /// Asks the type about both, and checks how each changed struct reads.
+    /// Asks the type about both.
     Asking,
+    /// Also checks how each changed struct reads, and mends it.
+    Mending,
 }
 
 /// Whether what the closure left alone is written where it isn't stored.
@@ -109,7 +111,7 @@ impl Walk {
                 continue;
             }
             let mut name = key;
-            if self.effort == Effort::Asking && old.held.get(key).is_none() {
+            if self.effort != Effort::Plain && old.held.get(key).is_none() {
                 let value = before.filter(|it| !it.is_null()).unwrap_or(&new.seen[key]);
                 name = old.alias(key, value, &unshown).unwrap_or(key);
             }
@@ -132,7 +134,7 @@ impl Walk {
         let kept = fields(old.held).filter(|(key, _)| !changes.contains_key(key));
         let mut merged: Map<_, _> = kept.map(|(key, it)| (key.to_owned(), it.clone())).collect();
         merged.extend(changes.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))));
-        if self.effort == Effort::Asking && has_own_change {
+        if self.effort == Effort::Mending && has_own_change {
             return Ok(self.repaired(old, new, merged.into()));
         }
         Ok(merged.into())
@@ -157,7 +159,7 @@ impl Walk {
     }
 
     pub(super) fn keeps_null(&self, new: &Place<'_>, key: &str) -> bool {
-        let is_kept = self.effort == Effort::Asking && new.needs_null(key);
+        let is_kept = self.effort != Effort::Plain && new.needs_null(key);
         self.has_dropped_a_null.set(self.has_dropped_a_null.get() || !is_kept);
         is_kept
     }

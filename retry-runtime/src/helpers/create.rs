@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 
+use retry_merge::json;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Fault, Verb};
@@ -9,7 +10,7 @@ use super::attempts::Stop;
 use super::reply::Write;
 use super::target::Target;
 use super::update::Done;
-use super::{Outcome, Part, json};
+use super::{Outcome, Part};
 use crate::class::Class;
 
 impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {

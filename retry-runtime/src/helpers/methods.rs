@@ -134,7 +134,7 @@ where
     ) -> Result<(Outcome<K>, T), Ended<Error, E>> {
         let target = &Target { helper: self, operation, name };
         let mut copy = target.cached().map_err(Self::ended)?;
-        let uid = copy.and_then(|copy| meta(copy, "uid"));
+        let uid = copy.and_then(|copy| meta(&copy.head, "uid"));
         let mut attempts = Attempts::new(target);
         loop {
             let attempt = async {

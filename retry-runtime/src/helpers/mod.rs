@@ -16,7 +16,7 @@ mod update;
 
 use std::marker::PhantomData;
 
-use retry_merge::{Part, json};
+use retry_merge::Part;
 
 use crate::policy::Policy;
 use adapter::{Adapter, ByFeature};
@@ -35,7 +35,7 @@ pub struct Retrying<'a, Api, Kube = ByFeature> {
     api: &'a Api,
     policy: Policy,
     module_path: &'static str,
-    cached: Option<Cached>,
+    cached: Option<serde_json::Result<Cached>>,
     in_turn: bool,
     field_manager: Option<String>,
     dry_run: bool,
@@ -78,7 +78,7 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     /// The copy may be trimmed, but the server can't check what the closure only read, or tried to
     /// remove and didn't find. Don't trim those fields.
     pub fn cached(mut self, object: &K) -> Self {
-        self.cached = Some(Cached(json::of(object)));
+        self.cached = Some(Cached::of(object));
         self
     }
 

@@ -17,9 +17,18 @@ pub(super) struct Write<'a> {
 }
 
 impl Write<'_> {
+    /// Whether something was stored, and there is nothing to warn of. It needs only the reply's metadata.
+    pub(super) fn is_plain_update(self, part: Part) -> bool {
+        self.has_new_version() && self.outside(part).is_empty()
+    }
+
     /// A dry run keeps the version, and so does a write that ends a deletion.
     pub(super) fn is_change(self) -> bool {
-        meta(self.old, "resourceVersion") != meta(self.reply, "resourceVersion") || self.took()
+        self.has_new_version() || self.took()
+    }
+
+    fn has_new_version(self) -> bool {
+        meta(self.old, "resourceVersion") != meta(self.reply, "resourceVersion")
     }
 
     /// Whether the server changed a field of its own choice, as it does `data` for a Secret's
@@ -31,21 +40,11 @@ impl Write<'_> {
 
     /// Logs a warning if the server ignored a part that has another method.
     pub(super) fn warn_of_ignored(self, part: Part, operation: &str, name: &str) {
-        let (fields, method): (Vec<_>, _) = match part {
-            Part::Object => (vec![("status".to_owned(), self.field("status"))], "modify_status"),
-            Part::Status => {
-                let metadata = self.field("metadata");
-                let metadata =
-                    USERS_METADATA.map(|it| (format!("metadata.{it}"), metadata.field(it)));
-                let rest = keys_of_both(self.old, self.asked)
-                    .filter(|key| !["status", "metadata", "apiVersion", "kind"].contains(key));
-                (
-                    rest.map(|key| (key.to_owned(), self.field(key))).chain(metadata).collect(),
-                    "modify",
-                )
-            }
+        let method = match part {
+            Part::Object => "modify_status",
+            Part::Status => "modify",
         };
-        for (field, _) in fields.iter().filter(|(_, it)| it.was_asked() && !it.took()) {
+        for (field, _) in self.outside(part).iter().filter(|(_, it)| !it.took()) {
             tracing::warn!(
                 target: "retry_runtime",
                 operation,
@@ -53,6 +52,23 @@ impl Write<'_> {
                 "the server ignored the change to {field}: make it with `{method}`"
             );
         }
+    }
+
+    /// The fields that were asked to change, and that belong to the other part.
+    fn outside(self, part: Part) -> Vec<(String, Self)> {
+        let mut fields = match part {
+            Part::Object => vec![("status".to_owned(), self.field("status"))],
+            Part::Status => {
+                let metadata = self.field("metadata");
+                let metadata =
+                    USERS_METADATA.map(|it| (format!("metadata.{it}"), metadata.field(it)));
+                let rest = keys_of_both(self.old, self.asked)
+                    .filter(|key| !["status", "metadata", "apiVersion", "kind"].contains(key));
+                rest.map(|key| (key.to_owned(), self.field(key))).chain(metadata).collect()
+            }
+        };
+        fields.retain(|(_, it)| it.was_asked());
+        fields
     }
 
     fn field(self, key: &str) -> Self {

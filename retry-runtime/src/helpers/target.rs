@@ -5,6 +5,7 @@ use retry_merge::json::meta;
 use serde_json::Value;
 
 use super::adapter::{Adapter, Fault, Request, Verb};
+use super::cached::Cached;
 use super::{Part, Retrying};
 use crate::class::Class;
 use crate::classify::{self, Failure};
@@ -45,11 +46,11 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
     }
 
     /// The cached copy, if there is one, which must be of this object.
-    pub(super) fn cached(&self) -> Result<Option<&'a Value>, Fault> {
+    pub(super) fn cached(&self) -> Result<Option<&'a Cached>, Fault> {
         let Some(cached) = &self.helper.cached else { return Ok(None) };
-        let copy = cached.0.as_ref().map_err(<serde_json::Error as serde::ser::Error>::custom)?;
-        match meta(copy, "name").unwrap_or_default() {
-            name if name == self.name => self.check_namespace("the cached copy", copy)?,
+        let copy = cached.as_ref().map_err(<serde_json::Error as serde::ser::Error>::custom)?;
+        match meta(&copy.head, "name").unwrap_or_default() {
+            name if name == self.name => self.check_namespace("the cached copy", &copy.head)?,
             other => return Err(Fault::other_copy(self.name, other)),
         }
         Ok(Some(copy))

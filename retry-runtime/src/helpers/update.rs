@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::adapter::{Adapter, Fault};
 use super::attempts::Stop;
+use super::cached::Cached;
 use super::reply::Write;
 use super::target::Target;
 use super::{Outcome, Part};
@@ -24,12 +25,12 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
     /// Writes from the cached copy. `None` if it takes a read to go on.
     pub(super) async fn update_copy<T, E>(
         &self,
-        copy: &Value,
+        copy: &Cached,
         part: Part,
         change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
     ) -> Option<Done<Kube::Object, T, Kube::Error, E>> {
         let Edit { before, after, returned } =
-            self.edit(serde::Deserialize::deserialize(copy).ok()?, change).ok()?;
+            self.edit(serde_json::from_str(&copy.text).ok()?, change).ok()?;
         let patch = cached::patch::<Kube::Object>(&before, &after, part)?;
         let outcome = match self.patch(part, patch).await {
             Err(error) if Self::is_refusal(&error) => return None,
@@ -98,6 +99,9 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         is_change: fn(Write<'_>) -> bool,
     ) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, E>> {
         let object = serde_json::from_str(reply)?;
+        if (Write { old, asked, reply: &json::head(reply)? }).is_plain_update(part) {
+            return Ok(Outcome::Updated(object));
+        }
         let write = Write { old, asked, reply: &serde_json::from_str(reply)? };
         write.warn_of_ignored(part, self.operation, self.name);
         Ok(if is_change(write) { Outcome::Updated(object) } else { Outcome::Unchanged(object) })

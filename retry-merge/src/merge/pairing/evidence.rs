@@ -59,6 +59,13 @@ pub(super) fn values(item: &Value) -> HashSet<u64> {
     all
 }
 
+/// Whether one of their [`values`] is in both, at the same indexes. It stops at the first.
+pub(super) fn keeps_a_value_in_place(old: &Value, new: &Value) -> bool {
+    fields(old).any(|(key, it)| keeps_a_value_in_place(it, &new[key]))
+        || items(old).iter().zip(items(new)).any(|(old, new)| keeps_a_value_in_place(old, new))
+        || (!old.is_null() && fields(old).next().is_none() && items(old).is_empty() && old == new)
+}
+
 /// Whether the two have one field between them, so that no change could have kept a value.
 pub(super) fn have_one_field(old: &Value, new: &Value) -> bool {
     fn collect(value: &Value, path: u64, all: &mut HashSet<u64>) {

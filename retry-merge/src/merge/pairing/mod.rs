@@ -63,6 +63,13 @@ pub(super) fn pair(old: &[Value], new: &[Value], has_places: impl FnOnce() -> bo
     Pairing { origins: lists.origins, doubts: lists.doubts }
 }
 
+/// The index of the one item that differs, if the lists are otherwise equal.
+pub(super) fn only_change(old: &[Value], new: &[Value]) -> Option<usize> {
+    let mut changed = old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new);
+    let (index, _) = changed.next().filter(|_| old.len() == new.len())?;
+    changed.next().is_none().then_some(index)
+}
+
 impl<'a> Lists<'a> {
     /// Whether all that is left was only removed, or only inserted.
     fn is_settled(&self) -> bool {

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::evidence::{apart_from_numbers, are_distinct, have_one_field, values};
-use super::{Doubt, Group, Lists};
+use super::evidence::{
+    apart_from_numbers, are_distinct, have_one_field, keeps_a_value_in_place, values,
+};
+use super::{Doubt, Group, Lists, only_change};
 use crate::ask::digest::hash;
 
 /// The paired items on each side of an item, by their old indexes.
@@ -13,6 +15,11 @@ type Gap = [Option<usize>; 2];
 
 impl Lists<'_> {
     pub(super) fn join_by_places(&mut self) {
+        // The rules below would agree, but they hash each item whole, again at each level of nesting.
+        let only = only_change(self.old, self.new);
+        if only.is_some_and(|it| keeps_a_value_in_place(&self.old[it], &self.new[it])) {
+            return (0..self.old.len()).for_each(|it| self.join(it, it));
+        }
         let free = self.free();
         if self.has_nothing_moved(&free) {
             self.join_in_place(&free);
