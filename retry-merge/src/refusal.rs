@@ -16,7 +16,7 @@ pub enum Refusal {
         /// The paths of those fields, from the item. An empty one is the item itself.
         unknown: BTreeSet<String>,
     },
-    /// The type writes a changed value in another form than is stored, as a list for an object.
+    /// A changed value has another form than is stored, as a list for an object.
     OtherForm {
         /// The path of the value.
         path: String,
@@ -58,7 +58,7 @@ impl Display for Refusal {
 impl std::error::Error for Refusal {}
 
 fn named(unknown: &BTreeSet<String>) -> String {
-    let name = |path: &String| match path.trim_start_matches('.') {
+    let name = |path: &String| match path.trim_start_matches(['.', '[', ']']) {
         "" => "every stored value".to_owned(),
         path => format!("`{path}`"),
     };

@@ -15,35 +15,6 @@ impl<'a> Place<'a> {
         self.read(with_field(self.least(), key, value))
     }
 
-    /// The stored keys that the type doesn't write back: unknown fields, skipped ones and aliases.
-    pub fn unshown_keys(&self) -> Vec<&'a str> {
-        fields(self.held).map(|it| it.0).filter(|key| self.seen.get(key).is_none()).collect()
-    }
-
-    /// The one of `unshown` under which the field `key` is stored. `value` is one that it can take.
-    ///
-    /// serde refuses a field that is given twice. So `size` is `replicas` if `{"size": 1}` reads as
-    /// `{"replicas": 1}` does, and the two don't parse together.
-    pub fn alias(&self, key: &str, value: &Value, unshown: &[&'a str]) -> Option<&'a str> {
-        if unshown.is_empty() {
-            return None;
-        }
-        let mut all = with_field(self.least(), key, Some(value.clone()));
-        for &name in unshown {
-            all[name] = self.held[name].clone();
-        }
-        self.read(all).err()?;
-        unshown.iter().copied().find(|&name| {
-            let held = || Some(self.held[name].clone());
-            let aliased = with_field(self.least(), name, held());
-            let both = with_field(&aliased, key, held());
-            let renamed = with_field(&both, name, None);
-            self.read(both).is_err()
-                && (self.read(aliased))
-                    .is_ok_and(|it| reads_as(&it, || self.read(renamed.clone()).ok()))
-        })
-    }
-
     /// Whether the field `key` must be stored to read as `null`, and is no key of a map.
     pub fn needs_null(&self, key: &str) -> bool {
         let with_null = || self.read_with(key, Some(Value::Null));

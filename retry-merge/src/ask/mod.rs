@@ -13,6 +13,8 @@
 
 pub mod digest;
 mod fields;
+mod leaves;
+mod names;
 mod order;
 mod origins;
 mod shrink;
@@ -28,6 +30,7 @@ use crate::Retype;
 use crate::json::{fields, items};
 use digest::{Noise, digest};
 pub use fields::NOVEL_KEY;
+pub use names::Names;
 pub use order::Order;
 pub use origins::Origins;
 

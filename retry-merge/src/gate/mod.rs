@@ -7,7 +7,7 @@ mod slack;
 
 use serde_json::Value;
 
-use crate::{Refusal, Retype};
+use crate::{Refusal, Retype, Views};
 use slack::Slack;
 
 /// How a result that passed reads.
@@ -19,13 +19,13 @@ pub enum Likeness {
     Equivalent,
 }
 
-/// Checks `result` against what the closure `made`.
+/// Checks `result` against what the closure made.
 ///
 /// Two parses of a small `HashSet` often agree by chance, so a difference is only final after
 /// `patience` more parses have failed to explain it.
 pub fn check(
     result: &Value,
-    made: &Value,
+    Views { stored, before, after: made }: Views<'_>,
     retype: Retype,
     patience: usize,
 ) -> Result<Likeness, Refusal> {
@@ -47,10 +47,12 @@ pub fn check(
         }
         // Compares again only when there is more to go by.
         loop {
-            if parses.next().is_none() {
-                return Err(Refusal::NotReadBack(path));
-            }
-            if slack.learn(&read, &parse()?) {
+            let Some(round) = parses.next() else { return Err(Refusal::NotReadBack(path)) };
+            // A default that is the time may have moved on only since the closure's object was read.
+            let now = (round == 2).then(|| retype(stored).ok()).flatten();
+            let has_ticked =
+                now.is_some_and(|now| slack.learn(before, &now) | slack.learn(&now, before));
+            if slack.learn(&read, &parse()?) || has_ticked {
                 break;
             }
         }

@@ -1,4 +1,4 @@
-//! What the gate lets differ: what two parses of the result have been seen to differ in, and a map
+//! What the gate lets differ: what two parses of the same JSON have been seen to differ in, and a map
 //! that held only `null`s.
 
 use std::collections::{HashMap, HashSet};
@@ -15,7 +15,7 @@ const ROOT: Spot = 0;
 pub(super) struct Slack {
     /// Where a value has changed between parses.
     varying: HashSet<Spot>,
-    /// The values of the first parse, and whether each has been in every later one.
+    /// The values of a first parse, and whether each has been in every later one.
     is_steady: HashMap<(Spot, u64), bool>,
     /// Where a list's order has changed between parses.
     shuffled: HashSet<Spot>,
@@ -33,12 +33,18 @@ impl Slack {
             spots
         };
         let nulls = spots(made, |it| !it.is_empty() && it.values().all(Value::is_null));
-        Self { hollow: &nulls & &spots(result, Map::is_empty), ..Self::default() }
+        if nulls.is_empty() {
+            return Self::default();
+        }
+        // Under an alias, the `{}` is at a spot that the closure's object lacks.
+        let empties = spots(result, Map::is_empty);
+        let may_be_aliased = !empties.is_subset(&spots(made, |_| true));
+        Self { hollow: if may_be_aliased { nulls } else { &nulls & &empties }, ..Self::default() }
     }
 
     /// Notes how a later parse differs from the first. Returns whether any of that is news.
     pub(super) fn learn(&mut self, first: &Value, later: &Value) -> bool {
-        if first == later {
+        if first == later && self.varying.is_empty() {
             return false;
         }
         let mut is_news = false;

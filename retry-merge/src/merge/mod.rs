@@ -10,6 +10,7 @@
 //! merged  {"ports": [{"port": 81, "appProtocol": "http"}]}
 //! ```
 
+mod forms;
 mod list;
 mod pairing;
 mod repair;
@@ -64,18 +65,18 @@ fn merge_with(
     if views.before == views.after && merged == *views.stored {
         return Ok(merged);
     }
-    match gate::check(&merged, views.after, retype, 4) {
+    match gate::check(&merged, views, retype, 4) {
         Ok(Likeness::Verbatim) => return Ok(merged),
         // The gate takes `null` for absent, so it can't tell whether one that was dropped mattered.
         Ok(Likeness::Equivalent) if !plain.has_dropped_a_null() => return Ok(merged),
         Ok(Likeness::Equivalent) | Err(_) => drop(merged),
     }
     let merged = Walk::new(Effort::Asking, trace).root(&old, &new, part)?;
-    if gate::check(&merged, views.after, retype, 4).is_ok() {
+    if gate::check(&merged, views, retype, 4).is_ok() {
         return Ok(merged);
     }
     drop(merged);
     let merged = Walk::new(Effort::Mending, trace).root(&old, &new, part)?;
-    gate::check(&merged, views.after, retype, 64)?;
+    gate::check(&merged, views, retype, 64)?;
     Ok(merged)
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::walk::Walk;
 use crate::ask::digest::digest;
-use crate::ask::{Place, reads_as};
+use crate::ask::{Names, Place, reads_as};
 use crate::json::{fields, without_nulls};
 
 impl Walk {
@@ -20,10 +20,10 @@ impl Walk {
         }
 
         let mut mended = merged.clone();
-        let unshown = old.unshown_keys();
+        let names = Names::of(old);
         for (key, value) in fields(new.seen).filter(|(key, _)| merged.get(key).is_none()) {
             let is_needed = !value.is_null() || self.keeps_null(new, key);
-            if is_needed && old.alias(key, value, &unshown).is_none() {
+            if is_needed && names.other(key, value).is_none() {
                 mended[key] = self.fresh(&new.field(key, key));
             }
         }

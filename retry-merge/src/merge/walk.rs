@@ -2,20 +2,19 @@
 //!
 //! It goes down two places at once: `old`, in the stored JSON, and `new`, in the closure's object.
 
-use std::cell::{Cell, LazyCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::mem::discriminant;
 
 use serde_json::{Map, Value};
 
-use super::Trace;
-use crate::ask::Place;
+use super::{Trace, forms};
+use crate::ask::{Names, Place};
 use crate::json::{contains, fields, has_null_field, keys_of_both, without_nulls};
 use crate::{Part, Refusal};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
-    /// Takes each field to be stored under its own name, and each `null` to be as good as absent.
+    /// Takes each field to have no alias, and each `null` to be as good as absent.
     Plain,
     /// Asks the type about both.
     Asking,
@@ -72,19 +71,11 @@ impl Walk {
         }
         match (old.held, new.seen) {
             (Value::Object(_), Value::Object(_)) => self.object(old, new, defaults),
-            (Value::Array(_), Value::Array(_)) => self.list(old, new, defaults),
-            _ if is_unchanged => Ok(old.held.clone()),
-            // The closure changed something inside it, and didn't put another kind of value there.
-            (Value::Object(_), Value::Array(_)) | (Value::Array(_), Value::Object(_))
-                if discriminant(old.seen) == discriminant(new.seen) =>
-            {
-                let unknown = old.unknown();
-                if unknown.is_empty() {
-                    return Ok(self.fresh(new));
-                }
-                Err(Refusal::OtherForm { path: old.path(), unknown })
+            (Value::Array(_), Value::Array(_)) if old.seen.is_array() || old.seen.is_null() => {
+                self.list(old, new, defaults)
             }
-            _ => Ok(self.fresh(new)),
+            _ if is_unchanged => Ok(old.held.clone()),
+            _ => forms::check(old, new).map(|()| self.fresh(new)),
         }
     }
 
@@ -94,7 +85,7 @@ impl Walk {
         new: &Place<'_>,
         defaults: Defaults,
     ) -> Result<Value, Refusal> {
-        let unshown = LazyCell::new(|| old.unshown_keys());
+        let names = Names::of(old);
         // By stored name. `None` removes the key.
         let mut changes = BTreeMap::<&str, Option<Value>>::new();
         let mut has_own_change = false;
@@ -110,11 +101,15 @@ impl Walk {
             if is_unchanged && (defaults == Defaults::Left || new.seen[key].is_null()) {
                 continue;
             }
-            let mut name = key;
-            if self.effort != Effort::Plain && old.held.get(key).is_none() {
-                let value = before.filter(|it| !it.is_null()).unwrap_or(&new.seen[key]);
-                name = old.alias(key, value, &unshown).unwrap_or(key);
-            }
+            let name = match self.effort {
+                _ if old.held.get(key).is_some() => None,
+                // A second spelling beside the stored one might win, and so pass the gate.
+                Effort::Plain => before.and_then(|_| names.respelled(key)),
+                Effort::Asking | Effort::Mending => {
+                    names.other(key, before.filter(|it| !it.is_null()).unwrap_or(&new.seen[key]))
+                }
+            };
+            let name = name.unwrap_or(key);
             let (old_field, new_field) = (old.field(name, key), new.field(key, key));
             has_own_change |= !is_unchanged && !is_same_container(old_field.seen, new_field.seen);
             let held = old.held.get(name);
@@ -128,6 +123,9 @@ impl Walk {
                 Some(_) if held.is_none() => Some(self.fresh(&new_field)),
                 Some(_) => Some(self.value(&old_field, &new_field, defaults)?),
             };
+            if merged.is_none() && self.effort != Effort::Plain {
+                changes.extend(names.spellings(key).iter().map(|&it| (it, None)));
+            }
             changes.insert(name, merged);
         }
 

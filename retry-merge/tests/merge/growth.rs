@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 use retry_merge::Part;
 use serde::de::DeserializeOwned;
@@ -81,6 +82,32 @@ fn a_list_in_which_every_item_is_in_doubt() {
     let shift = |list: &mut Vec<Item>| list.iter_mut().for_each(|it| it.replicas.0 += 1);
     grows_in_step(|count| (0..count).map(item).collect(), shift, false);
     grows_in_step(|count| (0..count).map(|it| json!({"size": it})).collect(), shift, true);
+}
+
+#[test]
+fn a_map_that_is_stored_as_pairs() {
+    #[derive(Serialize, Deserialize)]
+    #[serde(from = "Vec<(String, Item)>")]
+    struct Map(BTreeMap<String, Item>);
+
+    impl From<Vec<(String, Item)>> for Map {
+        fn from(pairs: Vec<(String, Item)>) -> Self {
+            Self(pairs.into_iter().collect())
+        }
+    }
+    // The last pair is the only reason to refuse.
+    let known = |index: u32| json!([index.to_string(), {"size": index}]);
+    let stored = |count| (0..count).map(known).chain([json!(["last", item(0)])]).collect();
+    grows_in_step(stored, |map: &mut Map| drop(map.0.pop_first()), false);
+}
+
+#[test]
+fn keys_that_the_type_spells_in_another_way() {
+    let stored = |count| (0..count).map(|it| (format!("FD00::{it:X}"), item(it))).collect();
+    let change = |map: &mut BTreeMap<IpAddr, Item>| {
+        map.values_mut().for_each(|it| it.replicas.0 += 1);
+    };
+    grows_in_step(stored, change, true);
 }
 
 #[test]

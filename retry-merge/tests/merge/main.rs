@@ -1,7 +1,9 @@
 //! The merge, with no server and no kube.
 
 mod growth;
+mod lists;
 mod model;
+mod noise;
 mod property;
 mod server;
 mod types;

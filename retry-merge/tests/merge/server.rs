@@ -60,6 +60,16 @@ pub fn write<Body: Serialize + DeserializeOwned>(
     Written { result, requests: requests + 1 }
 }
 
+/// What `change` stores, or the refusal. A cached copy must give the same.
+pub fn stores<Body>(stored: &Value, change: impl Fn(&mut Body)) -> Result<Value, String>
+where
+    Body: Serialize + DeserializeOwned,
+{
+    let [read, cached] = [false, true].map(|it| write(stored, Part::Object, it, &change).result);
+    assert_eq!(read, cached);
+    read
+}
+
 /// `None` if a JSON patch fails. To the server's `test`, an absent field of an object is `null`.
 fn apply(mut object: Value, kind: &str, patch: Value) -> Option<Value> {
     if kind == "application/merge-patch+json" {

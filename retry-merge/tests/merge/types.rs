@@ -1,96 +1,14 @@
-//! Types and lists that the generated cases don't reach.
+//! Types that write a value in another form, or under another key, than is stored.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use retry_merge::Part;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::server::write;
-
-/// What `change` stores, or the refusal. A cached copy must give the same.
-fn stores<Body>(stored: &Value, change: impl Fn(&mut Body)) -> Result<Value, String>
-where
-    Body: Serialize + DeserializeOwned,
-{
-    let [read, cached] = [false, true].map(|it| write(stored, Part::Object, it, &change).result);
-    assert_eq!(read, cached);
-    read
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Host {
-    host: String,
-}
-
-fn host(name: &str) -> Host {
-    Host { host: name.into() }
-}
-
-#[test]
-fn items_that_a_set_reads_as_one_stay_or_go_together() {
-    let [a, twin, b] = [("a", 1), ("a", 2), ("b", 3)].map(|it| json!({"host": it.0, "x": it.1}));
-    let stored = json!([a, b, twin]);
-    let without = |name| stores(&stored, |it: &mut BTreeSet<Host>| _ = it.remove(&host(name)));
-    assert_eq!(without("a"), Ok(json!([b])));
-    assert_eq!(without("b"), Ok(json!([a, twin])));
-}
-
-#[test]
-fn one_of_two_twins_can_be_removed_if_they_are_stored_alike() {
-    let twin = json!({"host": "a", "x": 1});
-    assert_eq!(
-        stores(&json!([twin, twin]), |it: &mut Vec<Host>| drop(it.pop())),
-        Ok(json!([twin]))
-    );
-}
-
-#[test]
-fn a_default_that_differs_in_each_parse_is_neither_a_change_nor_a_refusal() {
-    #[derive(Serialize, Deserialize)]
-    struct Task {
-        host: String,
-        #[serde(default = "next")]
-        serial: u32,
-    }
-    fn next() -> u32 {
-        static LAST: AtomicU32 = AtomicU32::new(100);
-        LAST.fetch_add(1, Ordering::Relaxed)
-    }
-    let [a, b, c] =
-        [json!({"host": "a", "x": 1}), json!({"host": "b", "serial": 1}), json!({"host": "c"})];
-    let stored = json!([a, b, c]);
-    assert_eq!(stores(&stored, |_: &mut Vec<Task>| {}), Ok(stored.clone()));
-    assert_eq!(stores(&stored, |it: &mut Vec<Task>| it.reverse()), Ok(json!([c, b, a])));
-    let set = json!([{"host": "a", "x": 1, "serial": 7}, b, c]);
-    assert_eq!(stores(&stored, |it: &mut Vec<Task>| it[0].serial = 7), Ok(set));
-}
-
-#[test]
-fn an_equal_hash_set_in_an_item_stays_as_stored() {
-    #[derive(Serialize, Deserialize)]
-    struct Rule {
-        verbs: HashSet<u8>,
-    }
-    let [a, b] = [json!({"verbs": [3, 1, 2], "x": 1}), json!({"verbs": [5, 4], "x": 2})];
-    let rebuild = |rules: &mut Vec<Rule>| {
-        *rules = vec![Rule { verbs: [4, 5].into() }, Rule { verbs: [1, 2, 3].into() }];
-    };
-    for _ in 0..50 {
-        assert_eq!(stores(&json!([a, b]), rebuild), Ok(json!([b, a])));
-    }
-}
-
-#[test]
-fn a_tuples_items_keep_their_unknown_fields() {
-    let with = |name| json!([1, {"host": name, "x": 1}, [true]]);
-    assert_eq!(
-        stores(&with("a"), |it: &mut (u8, Host, Vec<bool>)| it.1 = host("b")),
-        Ok(with("b"))
-    );
-}
+use crate::lists::{Host, host};
+use crate::server::{stores, write};
 
 #[test]
 fn a_parser_that_panics_on_a_sample_does_not_end_the_write() {
@@ -142,4 +60,91 @@ fn a_value_that_the_type_writes_in_another_form_is_refused_only_with_unknown_fie
 fn none_in_a_map_removes_the_key() {
     let clear = |it: &mut BTreeMap<String, Option<u8>>| _ = it.insert("a".into(), None);
     assert_eq!(stores(&json!({"a": 1, "b": null}), clear), Ok(json!({"b": null})));
+}
+
+#[test]
+fn none_in_a_map_that_is_aliased_and_skipped_when_empty_removes_the_key() {
+    #[derive(Serialize, Deserialize)]
+    struct Spec {
+        #[serde(alias = "old", default, skip_serializing_if = "BTreeMap::is_empty")]
+        limits: BTreeMap<String, Option<u8>>,
+    }
+    let clear = |it: &mut Spec| _ = it.limits.insert("a".into(), None);
+    assert_eq!(stores(&json!({"old": {"a": 1}}), clear), Ok(json!({"old": {}})));
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Target {
+    Name(String),
+    Ports(Vec<u8>),
+    Many(Vec<Host>),
+    One(Host),
+}
+
+#[test]
+fn a_value_that_the_closure_puts_in_another_form_is_refused_with_unknown_fields() {
+    let one = json!({"host": "a", "tls": true});
+    for result in [
+        stores(&one, |it| *it = Target::Many(vec![host("a"), host("b")])),
+        stores(&one, |it| *it = Target::Many(vec![host("b")])),
+        stores(&one, |it| *it = Target::Name("a".into())),
+        stores(&json!([one, {"host": "b"}]), |it| *it = Target::One(host("a"))),
+    ] {
+        assert!(result.as_ref().is_err_and(|it| it.contains("write `tls`")), "{result:?}");
+    }
+    let known = stores(&json!({"host": "a"}), |it| *it = Target::Many(vec![host("a")]));
+    assert_eq!(known, Ok(json!([{"host": "a"}])));
+}
+
+#[test]
+fn a_value_goes_with_its_unknown_fields_if_an_unrelated_kind_replaces_it() {
+    let one = json!({"host": "a", "tls": true});
+    assert_eq!(stores(&one, |it| *it = Target::Ports(vec![80])), Ok(json!([80])));
+    assert_eq!(stores(&one, |it| *it = Target::Name("b".into())), Ok(json!("b")));
+}
+
+#[test]
+fn a_stored_form_that_the_type_shortens_is_refused_with_its_unknown_fields_named() {
+    #[derive(Serialize, Deserialize)]
+    #[serde(from = "Target")]
+    struct Short(Target);
+
+    impl From<Target> for Short {
+        fn from(stored: Target) -> Self {
+            Self(match stored {
+                Target::Many(mut hosts) if hosts.len() == 1 => Target::One(hosts.remove(0)),
+                Target::One(one) if one.host.len() > 1 => Target::Name(one.host),
+                other => other,
+            })
+        }
+    }
+    let list = json!([{"host": "a", "tls": true}]);
+    for result in [
+        stores(&list, |it: &mut Short| it.0 = Target::One(host("b"))),
+        stores(&list, |it: &mut Short| it.0 = Target::Many(vec![host("a"), host("b")])),
+        stores(&json!({"host": "aa", "tls": 1}), |it: &mut Short| it.0 = Target::Name("b".into())),
+    ] {
+        assert!(result.as_ref().is_err_and(|it| it.contains("write `tls`")), "{result:?}");
+    }
+}
+
+#[test]
+fn a_maps_key_keeps_its_stored_spelling() {
+    type Peers = BTreeMap<IpAddr, Option<Host>>;
+    let set = |stored: &Value, value: Option<Host>| {
+        stores(stored, |it: &mut Peers| drop(it.insert("fd00::1".parse().unwrap(), value.clone())))
+    };
+    let with = |value| json!({"FD00::1": value, "FD00::2": {"host": "c"}});
+    let stored = with(json!({"host": "a", "x": 1}));
+    assert_eq!(set(&stored, Some(host("b"))), Ok(with(json!({"host": "b", "x": 1}))));
+    assert_eq!(set(&stored, None), Ok(json!({"FD00::2": {"host": "c"}})));
+    assert_eq!(stores(&stored, Peers::clear), Ok(json!({})));
+    assert_eq!(write(&stored, Part::Status, false, |_: &mut Peers| {}).result, Ok(stored));
+
+    let fill = |it: &mut Peers| it.values_mut().for_each(|it| _ = it.get_or_insert(host("b")));
+    let filled = write(&with(Value::Null), Part::Object, false, fill).result;
+    assert_eq!(filled, Ok(with(json!({"host": "b"}))));
+    let twice = json!({"FD00::1": {"host": "a"}, "fd00::1": {"host": "b"}});
+    assert_eq!(write(&twice, Part::Object, false, Peers::clear).result, Ok(json!({})));
 }

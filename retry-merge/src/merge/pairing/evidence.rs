@@ -9,7 +9,7 @@ use crate::json::{fields, items};
 
 pub(super) type Path = &'static [&'static str];
 
-/// The first of these that two items both have says whether they are one.
+/// Each of these identifies the items of a list, unless two of them share its value.
 pub(super) const IDENTIFYING: [Path; 6] =
     [&["uid"], &["name"], &["metadata", "name"], &["id"], &["key"], &["type"]];
 
@@ -17,18 +17,20 @@ pub(super) fn identity(item: &Value, path: Path) -> Option<&Value> {
     Some(path.iter().fold(item, |value, key| &value[key])).filter(|it| !it.is_null() && *it != "")
 }
 
-pub(super) fn are_distinct(old: &Value, new: &Value) -> bool {
-    let differs = |path| Some(identity(old, path)? != identity(new, path)?);
-    IDENTIFYING.into_iter().find_map(differs).unwrap_or(false)
+pub(super) fn is_unique(list: &[Value], path: Path) -> bool {
+    let mut met = HashSet::new();
+    list.iter().filter_map(|it| identity(it, path)).all(|it| met.insert(it))
 }
 
 /// A hash of the item's strings that are in no list of its own. `None` if it has none.
 pub(super) fn own_strings(item: &Value) -> Option<u64> {
-    if let Value::String(text) = item {
-        return Some(hash(text));
+    fn strings(value: &Value) -> Option<u64> {
+        let parts = fields(value).filter_map(|(key, it)| Some(hash((key, strings(it)?))));
+        value.as_str().map(hash).or_else(|| parts.reduce(u64::wrapping_add))
     }
-    let strings = fields(item).filter_map(|(key, it)| Some(hash((key, own_strings(it)?))));
-    strings.reduce(u64::wrapping_add)
+    // An item that is itself a list may be a tuple.
+    let parts = items(item).iter().zip(0..).filter_map(|(it, at)| Some(hash((at, strings(it)?))));
+    parts.reduce(u64::wrapping_add).or_else(|| strings(item))
 }
 
 /// A hash that is equal for items that differ only in numbers and booleans, set or not.

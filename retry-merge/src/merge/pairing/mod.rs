@@ -11,7 +11,7 @@ use std::hash::Hash;
 
 use serde_json::Value;
 
-use evidence::{IDENTIFYING, are_distinct, identity, own_strings, values};
+use evidence::{IDENTIFYING, Path, identity, is_unique, own_strings, values};
 
 pub(super) struct Pairing {
     /// For each new item, the index of the old one.
@@ -37,6 +37,8 @@ struct Group {
 struct Lists<'a> {
     old: &'a [Value],
     new: &'a [Value],
+    /// The first of these that two items both have says whether they are one.
+    identifying: &'a [Path],
     origins: Vec<Option<usize>>,
     /// For each old item, the index of the new one.
     fates: Vec<Option<usize>>,
@@ -46,11 +48,15 @@ struct Lists<'a> {
 /// `has_places` tells an ordered list from a set. It is asked only if names and strings don't settle all.
 pub(super) fn pair(old: &[Value], new: &[Value], has_places: impl FnOnce() -> bool) -> Pairing {
     let (origins, fates) = (vec![None; new.len()], vec![None; old.len()]);
-    let mut lists = Lists { old, new, origins, fates, doubts: Vec::new() };
-    for path in IDENTIFYING {
+    let (identifying, repeated): (Vec<_>, Vec<_>) =
+        IDENTIFYING.into_iter().partition(|path| is_unique(old, path) && is_unique(new, path));
+    let mut lists =
+        Lists { old, new, identifying: &identifying, origins, fates, doubts: Vec::new() };
+    for path in &identifying {
         lists.join_unique(|item| identity(item, path));
     }
     lists.join_unique(own_strings);
+    lists.join_by_hints(&repeated);
 
     if !lists.is_settled() {
         if has_places() {
@@ -86,9 +92,14 @@ impl<'a> Lists<'a> {
         Group { old: (0..self.old.len()).collect(), new: (0..self.new.len()).collect() }
     }
 
+    fn are_distinct(&self, old: &Value, new: &Value) -> bool {
+        let differs = |path: &Path| Some(identity(old, path)? != identity(new, path)?);
+        self.identifying.iter().find_map(differs).unwrap_or(false)
+    }
+
     fn join(&mut self, old: usize, new: usize) {
         let are_free = self.fates[old].is_none() && self.origins[new].is_none();
-        if are_free && !are_distinct(&self.old[old], &self.new[new]) {
+        if are_free && !self.are_distinct(&self.old[old], &self.new[new]) {
             (self.origins[new], self.fates[old]) = (Some(old), Some(new));
         }
     }
@@ -113,16 +124,40 @@ impl<'a> Lists<'a> {
         groups.into_values().collect()
     }
 
-    /// Pairs two items if they are the only ones with their key.
+    /// Each old item and new one that are the only ones with some key.
+    fn only_owners<K: Hash + Eq, I: IntoIterator<Item = K>>(
+        &self,
+        keys: impl Fn(&'a Value) -> I,
+    ) -> Vec<(usize, usize)> {
+        let groups = self.groups(&self.all(), keys).into_iter();
+        groups
+            .filter(|it| it.old.len() == 1 && it.new.len() == 1)
+            .map(|it| (it.old[0], it.new[0]))
+            .collect()
+    }
+
     fn join_unique<K: Hash + Eq>(&mut self, key: impl Fn(&'a Value) -> Option<K>) {
-        if self.is_settled() {
+        if !self.is_settled() {
+            self.only_owners(key).into_iter().for_each(|(old, new)| self.join(old, new));
+        }
+    }
+
+    /// A name that some items share still pairs the others, unless another value points elsewhere.
+    fn join_by_hints(&mut self, repeated: &[Path]) {
+        let hinted = repeated.iter().flat_map(|path| self.only_owners(|it| identity(it, path)));
+        let hinted: Vec<_> = hinted.collect();
+        if hinted.iter().all(|&(old, _)| self.fates[old].is_some()) {
             return;
         }
-        for group in self.groups(&self.all(), key) {
-            if let (&[old], &[new]) = (&*group.old, &*group.new) {
-                self.join(old, new);
-            }
+        let (mut olds, mut news) = (vec![0; self.old.len()], vec![0; self.new.len()]);
+        let claims: HashSet<_> =
+            self.only_owners(values).into_iter().chain(hinted.clone()).collect();
+        for (old, new) in claims {
+            olds[old] += 1;
+            news[new] += 1;
         }
+        let agreed = hinted.into_iter().filter(|&(old, new)| olds[old] == 1 && news[new] == 1);
+        agreed.for_each(|(old, new)| self.join(old, new));
     }
 
     /// Pairs equal items, in their order. Returns the twins of which as many are left as there were.
@@ -151,7 +186,8 @@ impl<'a> Lists<'a> {
             return;
         }
         let free = self.free();
-        let first_identity = |item| IDENTIFYING.into_iter().find(|it| identity(item, it).is_some());
+        let first_identity =
+            |item| self.identifying.iter().copied().find(|it| identity(item, it).is_some());
         let under = |path: Option<_>, item| path.and_then(|path| identity(item, path));
         let paths: HashSet<_> = free.old.iter().map(|&it| first_identity(&self.old[it])).collect();
 

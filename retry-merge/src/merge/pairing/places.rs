@@ -4,9 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::evidence::{
-    apart_from_numbers, are_distinct, have_one_field, keeps_a_value_in_place, values,
-};
+use super::evidence::{apart_from_numbers, have_one_field, keeps_a_value_in_place, values};
 use super::{Doubt, Group, Lists, only_change};
 use crate::ask::digest::hash;
 
@@ -58,14 +56,11 @@ impl Lists<'_> {
     fn join_in_place(&mut self, free: &Group) {
         let (old, new) = (self.old, self.new);
         free.old.iter().filter(|&&it| old[it] == new[it]).for_each(|&it| self.join(it, it));
-        let has_moved = |group: &Group| match (&*group.old, &*group.new) {
-            (&[from], &[to]) => {
-                from != to && self.fates[from].is_none() && self.fates[to].is_none()
-            }
-            _ => false,
+        let has_moved = |(from, to): (usize, usize)| {
+            from != to && self.fates[from].is_none() && self.fates[to].is_none()
         };
         // It takes two changed items for a value to go from one to the other.
-        if self.free().old.len() > 1 && self.groups(&self.all(), values).iter().any(has_moved) {
+        if self.free().old.len() > 1 && self.only_owners(values).into_iter().any(has_moved) {
             return;
         }
         for index in self.free().old {
@@ -121,7 +116,9 @@ impl Lists<'_> {
         free.old.iter().for_each(|&it| gaps.entry(old_gaps[it]).or_default().old.push(it));
         free.new.iter().for_each(|&it| gaps.entry(new_gaps[it]).or_default().new.push(it));
         let mut alone = gaps.values().filter_map(|gap| match (&*gap.old, &*gap.new) {
-            (&[old], &[new]) if !are_distinct(&self.old[old], &self.new[new]) => Some((old, new)),
+            (&[old], &[new]) if !self.are_distinct(&self.old[old], &self.new[new]) => {
+                Some((old, new))
+            }
             _ => None,
         });
         let (Some((old, new)), None) = (alone.next(), alone.next()) else { return };
@@ -129,7 +126,7 @@ impl Lists<'_> {
         let (was, is) = (&self.old[old], &self.new[new]);
         let (old_values, new_values) = (values(was), values(is));
         let could_be = |item, own_values, other| {
-            !are_distinct(item, other) && !values(other).is_disjoint(own_values)
+            !self.are_distinct(item, other) && !values(other).is_disjoint(own_values)
         };
         let has_rival =
             free.new.iter().any(|&it| it != new && could_be(was, &old_values, &self.new[it]))

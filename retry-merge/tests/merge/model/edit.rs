@@ -72,7 +72,8 @@ fn edit<H: Holder>(before: Vec<Facts>, rng: &mut Rng) -> Option<Edited> {
                 _ => item.text = "changed".into(),
             }
             let [was, is] = [&before[one], item].map(|it| values(&typed::<H::Item>(it)));
-            let is_renamed = H::Item::IS_NAMED && kind == 5 && H::SORT != Sort::Map;
+            let is_renamed =
+                H::Item::IS_NAMED && are_told_apart && kind == 5 && H::SORT != Sort::Map;
             if typed::<H::Item>(&before[one]) == typed::<H::Item>(item) {
                 return None;
             }
