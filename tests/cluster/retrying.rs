@@ -134,6 +134,17 @@ async fn a_dry_run_tells_of_a_change_that_the_server_stores_in_another_field() -
 }
 
 #[tokio::test]
+async fn a_dry_run_tells_of_a_change_to_empty_values() -> Result<()> {
+    let (api, _) = thing::stored(json!({"source": {"emptyDir": {}}})).await?;
+    let (helper, copy) = (|| retrying!(api, Policy::DEFAULT).dry_run(), api.get("a").await?);
+    for helper in [helper(), helper().cached(&copy)] {
+        let change = |live: &mut Thing| live.spec["source"] = json!({"memory": {}});
+        assert!(matches!(helper.modify("a", change).await?, Outcome::Updated(_)));
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn its_requests_are_those_of_the_apis_own_methods() -> Result<()> {
     let (cluster, seen) = (thing::cluster().await?, Arc::new(Mutex::new(Vec::new())));
     let (inner, log) = (cluster.client(), Arc::clone(&seen));

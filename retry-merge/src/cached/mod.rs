@@ -11,10 +11,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::ask::digest::digest;
 use crate::ask::{Place, reads_as};
 use crate::json::{meta, retype, without_nulls};
 use crate::{Part, Patch, Views, merge};
 use plan::Plan;
+
+/// The copy that was written as `text`, and its JSON. `None` if parsing that changes it, as a default
+/// does a `None` that is skipped.
+pub fn restore<K: Serialize + DeserializeOwned>(text: &str) -> Option<(K, Value)> {
+    let object = serde_json::from_str(text).ok()?;
+    let again = serde_json::to_string(&object).ok()?;
+    let json = serde_json::from_str(&again).ok()?;
+    let is_same = again == text || digest(&json) == digest(&serde_json::from_str(text).ok()?);
+    is_same.then_some((object, json))
+}
 
 /// The patch from `before` to `after`. `None` if it takes a read to make it safely.
 pub fn patch<K: Serialize + DeserializeOwned>(

@@ -14,13 +14,6 @@ use super::{Outcome, Part};
 /// An attempt's result, with what the closure returned.
 pub(super) type Done<K, T, Error, E> = Result<(Outcome<K>, T), Stop<Error, E>>;
 
-/// The typed object on each side of the closure, and what that returned.
-struct Edit<T> {
-    before: Value,
-    after: Value,
-    returned: T,
-}
-
 impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
     /// Writes from the cached copy. `None` if it takes a read to go on.
     pub(super) async fn update_copy<T, E>(
@@ -29,8 +22,8 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         part: Part,
         change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
     ) -> Option<Done<Kube::Object, T, Kube::Error, E>> {
-        let Edit { before, after, returned } =
-            self.edit(serde_json::from_str(&copy.text).ok()?, change).ok()?;
+        let (object, before) = cached::restore(&copy.text)?;
+        let (after, returned) = self.edit(object, &before, change).ok()?;
         let patch = cached::patch::<Kube::Object>(&before, &after, part)?;
         let outcome = match self.patch(part, patch).await {
             Err(error) if Self::is_refusal(&error) => return None,
@@ -58,7 +51,9 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         }
         let version =
             meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(self.name))?;
-        let Edit { before, after, returned } = self.edit(serde_json::from_str(live)?, change)?;
+        let object = serde_json::from_str(live)?;
+        let before = json::of(&object)?;
+        let (after, returned) = self.edit(object, &before, change)?;
         let views = Views { stored: &stored, before: &before, after: &after };
         let merged = merge::<Kube::Object>(views, part)
             .map_err(|refusal| Fault::unmergeable(self.name, &refusal))?;
@@ -72,22 +67,23 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         Ok((self.outcome(part, &stored, &merged, &reply, is_change)?, returned))
     }
 
+    /// Runs the closure. Returns the object as that left it, and what it returned.
     fn edit<T, E>(
         &self,
         mut object: Kube::Object,
+        before: &Value,
         change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
-    ) -> Result<Edit<T>, Stop<Kube::Error, E>> {
-        let before = json::of(&object)?;
+    ) -> Result<(Value, T), Stop<Kube::Error, E>> {
         let returned = change(&mut object).map_err(Stop::Closure)?;
         let mut after = json::of(&object)?;
         self.check_changed(&after)?;
-        if let Some(live) = meta(&before, "resourceVersion") {
+        if let Some(live) = meta(before, "resourceVersion") {
             if let Some(put) = meta(&after, "resourceVersion").filter(|&put| put != live) {
                 return Err(Fault::stale_copy(self.name, put, live).into());
             }
             after["metadata"]["resourceVersion"] = live.into();
         }
-        Ok(Edit { before, after, returned })
+        Ok((after, returned))
     }
 
     fn outcome<E>(
