@@ -67,9 +67,10 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     /// - The request is a JSON patch, in which the server checks the version and each old value.
     ///   If it refuses, or one request can't be made safely, the helper reads and goes on. That
     ///   costs no step, wait or event, but the closure runs once more.
-    /// - One request is enough to change a struct's field or a map's key outside any list, if the old
-    ///   value is stored as the type writes it. A list or an enum is checked whole, so unknown fields
-    ///   in it cost the read. So does a status whose defaults aren't stored yet.
+    /// - One request is enough to change a plain struct's field or a map's key outside any list, if
+    ///   the old value is stored as the type writes it. A list is checked whole, so unknown fields or
+    ///   `null`s in it can cost the read. So is an enum or a struct with `flatten`, and one over 1 kB
+    ///   costs the read anyway. So does a status whose defaults aren't stored yet.
     /// - A copy never decides that nothing changes, or that the closure failed: a read confirms it.
     /// - If the name now has another UID, `modify` and its kin return a 404 and write nothing.
     ///   `upsert` goes on from a read.
@@ -77,6 +78,9 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     ///
     /// The copy may be trimmed, but the server can't check what the closure only read, or tried to
     /// remove and didn't find. Don't trim those fields.
+    ///
+    /// The copy is kept as JSON, so the closure sees the default of a field that the type never
+    /// writes, as with `skip_serializing`. Don't use `cached` if the change depends on such a field.
     pub fn cached(mut self, object: &K) -> Self {
         self.cached = Some(Cached::of(object));
         self
