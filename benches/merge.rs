@@ -158,10 +158,12 @@ fn main() -> anyhow::Result<()> {
     for (items, padding) in [(100, 8), (1000, 8), (10_000, 8), (10_000, 114)] {
         let stored = &pod(items, padding);
         row(runtime, &format!("One of {items}"), stored, Way::Modify, |it| {
-            env(it)[50].value = None
+            env(it)[50].value = None;
         });
         row(runtime, &format!("All of {items}, and reverse"), stored, Way::Modify, |it| {
-            env(it).iter_mut().for_each(|it| it.value.get_or_insert_default().push('!'));
+            for var in env(it) {
+                var.value.get_or_insert_default().push('!');
+            }
             env(it).reverse();
         });
     }
@@ -170,7 +172,7 @@ fn main() -> anyhow::Result<()> {
         let remove = |it: &mut Tree| drop(deepest(&mut it.spec).pop_first());
         row(runtime, &format!("One in {shape}"), stored, Way::Modify, remove);
         row(runtime, &format!("All in {shape}"), stored, Way::Modify, |it: &mut Tree| {
-            grow(&mut it.spec)
+            grow(&mut it.spec);
         });
     }
     Ok(())

@@ -14,6 +14,13 @@ use super::{Outcome, Part};
 /// An attempt's result, with what the closure returned.
 pub(super) type Done<K, T, Error, E> = Result<(Outcome<K>, T), Stop<Error, E>>;
 
+/// Where the object before a write came from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Copy,
+    Read,
+}
+
 impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
     /// Writes from the cached copy. `None` if it takes a read to go on.
     pub(super) async fn update_copy<T, E>(
@@ -28,7 +35,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         let outcome = match self.patch(part, patch).await {
             Err(error) if Self::is_refusal(&error) => return None,
             Err(error) => Err(Stop::Server(error)),
-            Ok(reply) => self.outcome(part, &before, &after, &reply, |it| it.is_change()),
+            Ok(reply) => self.outcome(part, &before, &after, &reply, Source::Copy),
         };
         // With no new version to go by, only the stored JSON can show that nothing would change.
         if self.helper.dry_run && matches!(outcome, Ok(Outcome::Unchanged(_))) {
@@ -63,8 +70,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         }
         let patch = Patch::between(&stored, &merged, version);
         let reply = self.patch(part, patch).await.map_err(Stop::Server)?;
-        let is_change = |it: Write<'_>| it.is_change() || it.has_side_effect();
-        Ok((self.outcome(part, &stored, &merged, &reply, is_change)?, returned))
+        Ok((self.outcome(part, &stored, &merged, &reply, Source::Read)?, returned))
     }
 
     /// Runs the closure. Returns the object as that left it, and what it returned.
@@ -92,7 +98,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         old: &Value,
         asked: &Value,
         reply: &str,
-        is_change: fn(Write<'_>) -> bool,
+        source: Source,
     ) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, E>> {
         let object = serde_json::from_str(reply)?;
         if (Write { old, asked, reply: &json::head(reply)? }).is_plain_update(part) {
@@ -100,6 +106,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         }
         let write = Write { old, asked, reply: &serde_json::from_str(reply)? };
         write.warn_of_ignored(part, self.operation, self.name);
-        Ok(if is_change(write) { Outcome::Updated(object) } else { Outcome::Unchanged(object) })
+        let is_change = write.is_change() || (source == Source::Read && write.has_side_effect());
+        Ok(if is_change { Outcome::Updated(object) } else { Outcome::Unchanged(object) })
     }
 }
