@@ -35,8 +35,8 @@ impl Display for Refusal {
             Self::UnclearItem { list, unknown } => write!(
                 f,
                 "items of {list} hold data that the Rust type doesn't keep, and it is unclear \
-                 which item became which: make the item's type read and write {}, or change, add \
-                 and remove one item at a time",
+                 which item became which: make the item's type read and write {}, or try one \
+                 change at a time",
                 named(unknown)
             ),
             Self::OtherForm { path, unknown } => write!(

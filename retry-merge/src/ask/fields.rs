@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::digest::Noise;
-use super::{Place, reads_as, with_field};
+use super::{Place, reads_as, shrink, with_field};
 use crate::json::fields;
 
 /// A key that no struct has.
@@ -42,6 +42,21 @@ impl<'a> Place<'a> {
         novel != Answer::NoField
             && novel == answer(key)
             && self.read_with(key, None).is_ok_and(|read| read.get(key).is_none())
+    }
+
+    /// Whether `key` is one of a map that may read other spellings as it, as one of `IpAddr`s does.
+    /// `value` is one that it can take.
+    pub fn may_respell(&self, key: &str, value: &Value) -> bool {
+        let value = shrink::least(value, &|it| self.read_with(key, Some(it)).is_ok());
+        let odd_keys = [NOVEL_KEY, "Retry-Merge-Probe", " retry_merge.probe/ "];
+        let add = |object, key| with_field(&object, key, Some(value.clone()));
+        let read = self.read(odd_keys.into_iter().fold(self.least().clone(), add));
+        let keeps_any = read.is_ok_and(|read| odd_keys.iter().all(|key| read.get(key).is_some()));
+        let is_strict_number = || {
+            key.parse::<i128>().is_ok()
+                && self.read_with(&format!("0{key}"), Some(value.clone())).is_err()
+        };
+        !keeps_any && !is_strict_number() && self.is_entry(key)
     }
 
     /// The fields that would read as they do now if they weren't stored.

@@ -61,7 +61,7 @@ impl Plan {
             .filter(|key| old.held.get(key) != merged.get(key))
             .partition(|key| old.held[key].is_object() && merged[key].is_object());
 
-        if !is_tested && !own.is_empty() && !can_change_alone(old, merged, &own, keys, shape) {
+        if !is_tested && !can_change_alone(old, merged, [&own, &nested], keys, shape) {
             (old.held.to_string().len() <= MOST_TESTED && !keys.is_empty()).then_some(())?;
             self.tests.push((path.clone(), old.held.clone()));
             is_tested = true;
@@ -117,11 +117,12 @@ impl Plan {
     }
 }
 
-/// Whether the fields `own` can change whatever else is stored beside them. Those of an enum can't.
+/// Whether the fields `own`, and what is in the fields `nested`, can change whatever else is stored
+/// beside them. Those of an enum can't, nor the keys of a map that may hold another spelling of one.
 fn can_change_alone(
     old: &Place<'_>,
     merged: &Value,
-    own: &[&str],
+    [own, nested]: [&[&str]; 2],
     keys: &[&str],
     shape: &Shape,
 ) -> bool {
@@ -131,7 +132,11 @@ fn can_change_alone(
     let Some(names) = (shape.field_names)(keys) else {
         // The root is often a struct with a flattened `TypeMeta`. Only a string could be a variant's tag.
         let is_no_tag = |key: &str| keys.is_empty() && !old.held[key].is_string();
-        return own.iter().all(|key| is_no_tag(key) || old.is_entry(key));
+        let may_respell = |key: &&str| {
+            !keys.is_empty() && old.may_respell(key, merged.get(key).unwrap_or(&old.held[key]))
+        };
+        return own.iter().all(|key| is_no_tag(key) || old.is_entry(key))
+            && !own.iter().chain(nested).any(may_respell);
     };
     // A field that the copy doesn't show may yet be stored, under an alias.
     let has_alias = |key: &str| {

@@ -41,13 +41,13 @@ impl Walk {
         let mut merged = Vec::with_capacity(after.len());
         for (is, was) in pairing.origins.into_iter().enumerate() {
             match was.map(|was| (was, &*origins.homes[was])) {
-                None | Some((_, [])) => merged.push(self.fresh(&new.item(is, is))),
-                Some((was, &[home])) => merged.push(merge_item(home, was, is)?),
+                None | Some((_, [])) => merged.push((None, self.fresh(&new.item(is, is)))),
+                Some((was, &[home])) => merged.push((Some(home), merge_item(home, was, is)?)),
                 // A set has read several as one. Those that differ each hold something of their own.
                 Some((was, homes)) => {
                     let mut met = HashSet::new();
                     for &home in homes.iter().filter(|&&home| met.insert(&held[home])) {
-                        merged.push(merge_item(home, was, is)?);
+                        merged.push((Some(home), merge_item(home, was, is)?));
                     }
                 }
             }
@@ -93,15 +93,20 @@ fn unknown_at_stake(old: &Place<'_>, origins: &Origins, doubts: &[Doubt]) -> BTr
     traced.chain(untraced).collect()
 }
 
-/// `items`, with the stored ones that the closure wasn't shown put back at their indexes.
-fn with_unseen(items: Vec<Value>, held: &[Value], unseen: &[usize]) -> Vec<Value> {
-    let mut items = items.into_iter();
+/// `items`, each with its stored index, and the stored ones that the closure wasn't shown.
+///
+/// Each of those goes back at its index, but before any item that it came before, which may hide it.
+fn with_unseen(items: Vec<(Option<usize>, Value)>, held: &[Value], unseen: &[usize]) -> Vec<Value> {
+    let mut items = items.into_iter().peekable();
     let mut merged = Vec::new();
     for &index in unseen {
-        let missing = index.saturating_sub(merged.len());
-        merged.extend(items.by_ref().take(missing));
+        while let Some((_, item)) =
+            items.next_if(|(home, _)| merged.len() < index && home.is_none_or(|it| it < index))
+        {
+            merged.push(item);
+        }
         merged.push(held[index].clone());
     }
-    merged.extend(items);
+    merged.extend(items.map(|it| it.1));
     merged
 }

@@ -129,9 +129,12 @@ impl Walk {
             changes.insert(name, merged);
         }
 
-        let kept = fields(old.held).filter(|(key, _)| !changes.contains_key(key));
-        let mut merged: Map<_, _> = kept.map(|(key, it)| (key.to_owned(), it.clone())).collect();
-        merged.extend(changes.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))));
+        // Sorted as the server will, also under `preserve_order`: of two spellings, the later wins.
+        for (key, value) in fields(old.held) {
+            changes.entry(key).or_insert_with(|| Some(value.clone()));
+        }
+        let merged: Map<_, _> =
+            changes.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))).collect();
         if self.effort == Effort::Mending && has_own_change {
             return Ok(self.repaired(old, new, merged.into()));
         }

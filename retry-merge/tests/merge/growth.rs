@@ -105,7 +105,9 @@ fn a_map_that_is_stored_as_pairs() {
 fn keys_that_the_type_spells_in_another_way() {
     let stored = |count| (0..count).map(|it| (format!("FD00::{it:X}"), item(it))).collect();
     let change = |map: &mut BTreeMap<IpAddr, Item>| {
-        map.values_mut().for_each(|it| it.replicas.0 += 1);
+        for item in map.values_mut() {
+            item.replicas.0 += 1;
+        }
     };
     grows_in_step(stored, change, true);
 }

@@ -68,13 +68,39 @@ fn mounts<const N: usize>(all: [(&str, &str); N]) -> Value {
     all.iter().zip(1..).map(|(it, x)| json!({"name": it.0, "path": it.1, "x": x})).collect()
 }
 
+fn is_unclear(result: &Result<Value, String>) -> bool {
+    result.as_ref().is_err_and(|why| why.contains("unclear which"))
+}
+
 #[test]
-fn a_name_that_items_share_does_not_identify_them() {
+fn where_items_share_a_name_a_new_name_may_be_a_rename_or_another_item() {
     let stored = mounts([("data", "/a"), ("data", "/b"), ("logs", "/c")]);
-    let rename =
-        |index: usize| stores(&stored, |it: &mut Vec<Mount>| it[index].name = "tmp".into());
-    assert_eq!(rename(0), Ok(mounts([("tmp", "/a"), ("data", "/b"), ("logs", "/c")])));
-    assert_eq!(rename(2), Ok(mounts([("data", "/a"), ("data", "/b"), ("tmp", "/c")])));
+    for index in 0..3 {
+        let result = stores(&stored, |it: &mut Vec<Mount>| it[index].name = "tmp".into());
+        assert!(is_unclear(&result), "{result:?}");
+    }
+    let moved = stores(&stored, |it: &mut Vec<Mount>| it[0].path = "/d".into());
+    assert_eq!(moved, Ok(mounts([("data", "/d"), ("data", "/b"), ("logs", "/c")])));
+}
+
+#[test]
+fn a_name_that_items_share_does_not_let_their_keys_overrule_the_other_names() {
+    #[derive(Serialize, Deserialize)]
+    struct Source {
+        name: String,
+        key: String,
+    }
+    let with = |api, tls| -> Value {
+        let all = [("db", "user"), ("db", "password"), ("api", api), ("tls", tls)];
+        all.iter().zip(1..).map(|(it, x)| json!({"name": it.0, "key": it.1, "x": x})).collect()
+    };
+    let set = |api: &str, tls: &str| {
+        stores(&with("a", "b"), |it: &mut Vec<Source>| {
+            (it[2].key, it[3].key) = (api.into(), tls.into());
+        })
+    };
+    assert_eq!(set("c", "b"), Ok(with("c", "b")));
+    assert!(is_unclear(&set("b", "a")), "{:?}", set("b", "a"));
 }
 
 #[test]
@@ -84,31 +110,43 @@ fn the_other_names_in_such_a_list_count_unless_a_value_contradicts_them() {
     let moved = mounts([("data", "/a"), ("data", "/b"), ("logs", "/e"), ("tmp", "/f")]);
     assert_eq!(stores(&stored, move_two), Ok(moved));
     let trade = |it: &mut Vec<Mount>| (it[0].name, it[2].name) = ("logs".into(), "data".into());
-    assert!(stores(&stored, trade).unwrap_err().contains("unclear which"));
+    assert!(is_unclear(&stores(&stored, trade)));
+}
+
+/// A map that is stored as a list of pairs.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Vec<(Key, Host)>", into = "Vec<(Key, Host)>")]
+struct Pairs<Key: Clone + Ord>(BTreeMap<Key, Host>);
+
+impl<Key: Clone + Ord> From<Vec<(Key, Host)>> for Pairs<Key> {
+    fn from(pairs: Vec<(Key, Host)>) -> Self {
+        Self(pairs.into_iter().collect())
+    }
+}
+
+impl<Key: Clone + Ord> From<Pairs<Key>> for Vec<(Key, Host)> {
+    fn from(pairs: Pairs<Key>) -> Self {
+        pairs.0.into_iter().collect()
+    }
 }
 
 #[test]
 fn a_map_that_is_stored_as_pairs_goes_by_its_keys() {
-    type Pair = (String, Port);
-    #[derive(Clone, Serialize, Deserialize)]
-    struct Port {
-        port: u8,
-    }
-    #[derive(Clone, Serialize, Deserialize)]
-    #[serde(from = "Vec<Pair>", into = "Vec<Pair>")]
-    struct Ports(BTreeMap<String, Port>);
+    let with = |name| json!([["a", {"host": name, "x": 1}], ["b", {"host": "b", "x": 2}]]);
+    let set = |it: &mut Pairs<String>| drop(it.0.insert("a".into(), host("new")));
+    assert_eq!(stores(&with("old"), set), Ok(with("new")));
 
-    impl From<Vec<Pair>> for Ports {
-        fn from(pairs: Vec<Pair>) -> Self {
-            Self(pairs.into_iter().collect())
-        }
-    }
-    impl From<Ports> for Vec<Pair> {
-        fn from(ports: Ports) -> Self {
-            ports.0.into_iter().collect()
-        }
-    }
-    let with = |port| json!([["a", {"port": port, "x": 1}], ["b", {"port": 2, "x": 2}]]);
-    let set = |it: &mut Ports| drop(it.0.insert("a".into(), Port { port: 9 }));
-    assert_eq!(stores(&with(1), set), Ok(with(9)));
+    let pass_on = |it: &mut Pairs<u8>| it.0.extend([(1, host("b")), (2, host("a"))]);
+    let result = stores(&json!([[1, {"host": "a", "x": 1}]]), pass_on);
+    assert!(is_unclear(&result), "{result:?}");
+}
+
+#[test]
+fn an_item_that_a_later_one_hides_stays_before_it() {
+    let [a, hidden, b] =
+        [(1, "a"), (2, "hidden"), (2, "b")].map(|it| json!([it.0, {"host": it.1}]));
+    let stored = json!([a, hidden, b]);
+    let without = |key| stores(&stored, |it: &mut Pairs<u8>| drop(it.0.remove(&key)));
+    assert_eq!(without(1), Ok(json!([hidden, b])));
+    assert!(without(2).unwrap_err().contains("wouldn't read .spec back"));
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use retry_merge::Part;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -143,8 +144,33 @@ fn a_maps_key_keeps_its_stored_spelling() {
     assert_eq!(write(&stored, Part::Status, false, |_: &mut Peers| {}).result, Ok(stored));
 
     let fill = |it: &mut Peers| it.values_mut().for_each(|it| _ = it.get_or_insert(host("b")));
-    let filled = write(&with(Value::Null), Part::Object, false, fill).result;
-    assert_eq!(filled, Ok(with(json!({"host": "b"}))));
+    assert_eq!(stores(&with(Value::Null), fill), Ok(with(json!({"host": "b"}))));
+}
+
+#[test]
+fn a_key_that_is_stored_in_two_spellings_is_removed_in_both_and_never_changed_in_vain() {
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+    enum Role {
+        #[serde(alias = "master")]
+        Primary,
+    }
     let twice = json!({"FD00::1": {"host": "a"}, "fd00::1": {"host": "b"}});
-    assert_eq!(write(&twice, Part::Object, false, Peers::clear).result, Ok(json!({})));
+    assert_eq!(stores(&twice, BTreeMap::<IpAddr, Host>::clear), Ok(json!({})));
+
+    let twice = json!({"Primary": {"host": "a"}, "master": {"host": "a"}});
+    let set = |it: &mut BTreeMap<Role, Host>| drop(it.insert(Role::Primary, host("b")));
+    assert!(stores(&twice, set).unwrap_err().contains("wouldn't read .spec.Primary.host back"));
+}
+
+#[test]
+fn a_cached_copy_changes_a_large_map_in_one_request_if_its_keys_have_one_spelling() {
+    fn requests<Key: Ord + Serialize + DeserializeOwned>() -> usize {
+        let stored = (0..200).map(|it| (it.to_string(), json!({"host": "a"}))).collect();
+        let change = |it: &mut BTreeMap<Key, Host>| {
+            it.pop_first();
+            *it.last_entry().unwrap().get_mut() = host("b");
+        };
+        write(&stored, Part::Object, true, change).requests
+    }
+    assert_eq!([requests::<String>(), requests::<u8>()], [1, 1]);
 }

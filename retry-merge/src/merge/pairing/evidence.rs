@@ -9,12 +9,18 @@ use crate::json::{fields, items};
 
 pub(super) type Path = &'static [&'static str];
 
-/// Each of these identifies the items of a list, unless two of them share its value.
+/// These identify the items of a list, up to the first for which two items have one value.
 pub(super) const IDENTIFYING: [Path; 6] =
     [&["uid"], &["name"], &["metadata", "name"], &["id"], &["key"], &["type"]];
 
 pub(super) fn identity(item: &Value, path: Path) -> Option<&Value> {
     Some(path.iter().fold(item, |value, key| &value[key])).filter(|it| !it.is_null() && *it != "")
+}
+
+/// Whether the two differ in the first of `paths` that both have.
+pub(super) fn differ_in(paths: &[Path], old: &Value, new: &Value) -> bool {
+    let differs = |path: &Path| Some(identity(old, path)? != identity(new, path)?);
+    paths.iter().find_map(differs).unwrap_or(false)
 }
 
 pub(super) fn is_unique(list: &[Value], path: Path) -> bool {
@@ -28,8 +34,8 @@ pub(super) fn own_strings(item: &Value) -> Option<u64> {
         let parts = fields(value).filter_map(|(key, it)| Some(hash((key, strings(it)?))));
         value.as_str().map(hash).or_else(|| parts.reduce(u64::wrapping_add))
     }
-    // An item that is itself a list may be a tuple.
-    let parts = items(item).iter().zip(0..).filter_map(|(it, at)| Some(hash((at, strings(it)?))));
+    // An item that is itself a list may be a map's key and value. The value's strings don't tell.
+    let parts = items(item).iter().zip(0..).filter_map(|(it, at)| Some(hash((at, it.as_str()?))));
     parts.reduce(u64::wrapping_add).or_else(|| strings(item))
 }
 

@@ -11,7 +11,7 @@ use std::hash::Hash;
 
 use serde_json::Value;
 
-use evidence::{IDENTIFYING, Path, identity, is_unique, own_strings, values};
+use evidence::{IDENTIFYING, Path, differ_in, identity, is_unique, own_strings, values};
 
 pub(super) struct Pairing {
     /// For each new item, the index of the old one.
@@ -39,6 +39,8 @@ struct Lists<'a> {
     new: &'a [Value],
     /// The first of these that two items both have says whether they are one.
     identifying: &'a [Path],
+    /// The other identifying fields. Another value there may be a new item, or an edit.
+    hints: &'a [Path],
     origins: Vec<Option<usize>>,
     /// For each old item, the index of the new one.
     fates: Vec<Option<usize>>,
@@ -48,15 +50,14 @@ struct Lists<'a> {
 /// `has_places` tells an ordered list from a set. It is asked only if names and strings don't settle all.
 pub(super) fn pair(old: &[Value], new: &[Value], has_places: impl FnOnce() -> bool) -> Pairing {
     let (origins, fates) = (vec![None; new.len()], vec![None; old.len()]);
-    let (identifying, repeated): (Vec<_>, Vec<_>) =
-        IDENTIFYING.into_iter().partition(|path| is_unique(old, path) && is_unique(new, path));
-    let mut lists =
-        Lists { old, new, identifying: &identifying, origins, fates, doubts: Vec::new() };
-    for path in &identifying {
+    let unique = IDENTIFYING.iter().take_while(|it| is_unique(old, it) && is_unique(new, it));
+    let (identifying, hints) = IDENTIFYING.split_at(unique.count());
+    let mut lists = Lists { old, new, identifying, hints, origins, fates, doubts: Vec::new() };
+    for path in identifying {
         lists.join_unique(|item| identity(item, path));
     }
     lists.join_unique(own_strings);
-    lists.join_by_hints(&repeated);
+    lists.join_by_hints();
 
     if !lists.is_settled() {
         if has_places() {
@@ -93,8 +94,7 @@ impl<'a> Lists<'a> {
     }
 
     fn are_distinct(&self, old: &Value, new: &Value) -> bool {
-        let differs = |path: &Path| Some(identity(old, path)? != identity(new, path)?);
-        self.identifying.iter().find_map(differs).unwrap_or(false)
+        differ_in(self.identifying, old, new)
     }
 
     fn join(&mut self, old: usize, new: usize) {
@@ -143,8 +143,8 @@ impl<'a> Lists<'a> {
     }
 
     /// A name that some items share still pairs the others, unless another value points elsewhere.
-    fn join_by_hints(&mut self, repeated: &[Path]) {
-        let hinted = repeated.iter().flat_map(|path| self.only_owners(|it| identity(it, path)));
+    fn join_by_hints(&mut self) {
+        let hinted = self.hints.iter().flat_map(|path| self.only_owners(|it| identity(it, path)));
         let hinted: Vec<_> = hinted.collect();
         if hinted.iter().all(|&(old, _)| self.fates[old].is_some()) {
             return;
@@ -156,8 +156,12 @@ impl<'a> Lists<'a> {
             olds[old] += 1;
             news[new] += 1;
         }
-        let agreed = hinted.into_iter().filter(|&(old, new)| olds[old] == 1 && news[new] == 1);
-        agreed.for_each(|(old, new)| self.join(old, new));
+        for (old, new) in hinted {
+            let is_renamed = differ_in(self.hints, &self.old[old], &self.new[new]);
+            if olds[old] == 1 && news[new] == 1 && !is_renamed {
+                self.join(old, new);
+            }
+        }
     }
 
     /// Pairs equal items, in their order. Returns the twins of which as many are left as there were.

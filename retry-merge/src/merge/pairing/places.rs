@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::evidence::{apart_from_numbers, have_one_field, keeps_a_value_in_place, values};
+use super::evidence::{
+    apart_from_numbers, differ_in, have_one_field, keeps_a_value_in_place, values,
+};
 use super::{Doubt, Group, Lists, only_change};
 use crate::ask::digest::hash;
 
@@ -14,8 +16,10 @@ type Gap = [Option<usize>; 2];
 impl Lists<'_> {
     pub(super) fn join_by_places(&mut self) {
         // The rules below would agree, but they hash each item whole, again at each level of nesting.
-        let only = only_change(self.old, self.new);
-        if only.is_some_and(|it| keeps_a_value_in_place(&self.old[it], &self.new[it])) {
+        let only = only_change(self.old, self.new).map(|it| (&self.old[it], &self.new[it]));
+        if only.is_some_and(|(was, is)| {
+            keeps_a_value_in_place(was, is) && !differ_in(self.hints, was, is)
+        }) {
             return (0..self.old.len()).for_each(|it| self.join(it, it));
         }
         let free = self.free();
@@ -109,7 +113,7 @@ impl Lists<'_> {
         }
     }
 
-    /// Pairs one item that was changed in place, if it keeps a value or has only one field.
+    /// Pairs one item that was changed in place, if it keeps its name, and a value or its only field.
     fn join_the_one_changed(&mut self) {
         let (free, (old_gaps, new_gaps)) = (self.free(), self.gaps());
         let mut gaps = HashMap::<Gap, Group>::new();
@@ -131,7 +135,8 @@ impl Lists<'_> {
         let has_rival =
             free.new.iter().any(|&it| it != new && could_be(was, &old_values, &self.new[it]))
                 || free.old.iter().any(|&it| it != old && could_be(is, &new_values, &self.old[it]));
-        if !has_rival && (!old_values.is_disjoint(&new_values) || have_one_field(was, is)) {
+        let is_alike = !old_values.is_disjoint(&new_values) || have_one_field(was, is);
+        if is_alike && !has_rival && !differ_in(self.hints, was, is) {
             self.join(old, new);
         }
     }

@@ -72,8 +72,8 @@ fn edit<H: Holder>(before: Vec<Facts>, rng: &mut Rng) -> Option<Edited> {
                 _ => item.text = "changed".into(),
             }
             let [was, is] = [&before[one], item].map(|it| values(&typed::<H::Item>(it)));
-            let is_renamed =
-                H::Item::IS_NAMED && are_told_apart && kind == 5 && H::SORT != Sort::Map;
+            let has_new_name = H::Item::IS_NAMED && kind == 5 && H::SORT != Sort::Map;
+            let is_renamed = has_new_name && are_told_apart;
             if typed::<H::Item>(&before[one]) == typed::<H::Item>(item) {
                 return None;
             }
@@ -86,7 +86,7 @@ fn edit<H: Holder>(before: Vec<Facts>, rng: &mut Rng) -> Option<Edited> {
             // In a set with nothing unknown, a new item may inherit a stored `null`.
             let is_partial = before.iter().any(|it| has_unknown(&H::Item::stored(it, false)));
             let is_clear = if is_new { is_partial } else { are_told_apart && keeps_its_strings };
-            ("change one field", !is_set || is_clear)
+            ("change one field", if is_set { is_clear } else { is_renamed || !has_new_name })
         }
         6 if is_list => {
             after.swap(one, other);
@@ -99,7 +99,9 @@ fn edit<H: Holder>(before: Vec<Facts>, rng: &mut Rng) -> Option<Edited> {
         }
         8 if !is_set || are_told_apart => {
             let step = if rng.bool() { 1 } else { 10 };
-            after.iter_mut().for_each(|it| set_number(it, it.number + step));
+            for item in &mut after {
+                set_number(item, item.number + step);
+            }
             ("add to every number", are_told_apart || step == 10)
         }
         9 if are_told_apart => {

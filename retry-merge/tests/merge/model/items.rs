@@ -228,7 +228,7 @@ impl Item for Counts {
 
 impl Item for Address {
     fn stored(it: &Facts, _: bool) -> Value {
-        it.object([it.text(if it.variant % 2 == 0 { "ip" } else { "hostname" })])
+        it.object([it.text(if it.variant & 1 == 0 { "ip" } else { "hostname" })])
     }
 }
 
@@ -246,7 +246,7 @@ impl Item for External {
 impl Item for Internal {
     fn stored(it: &Facts, is_filled: bool) -> Value {
         let via = |name| ("via", Some(json!(name)));
-        if it.variant % 2 == 0 {
+        if it.variant & 1 == 0 {
             return it.object([via("Git"), it.text("url"), it.optional_number("depth")]);
         }
         let (port, secure) = (it.name("port", "tcp"), it.defaulted_flag("secure", is_filled));

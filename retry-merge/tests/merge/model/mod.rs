@@ -53,6 +53,7 @@ pub struct Body<H> {
 }
 
 #[derive(Debug)]
+#[allow(clippy::struct_excessive_bools)]
 pub struct Case {
     pub stored: Value,
     pub is_status: bool,
