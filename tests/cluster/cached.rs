@@ -216,13 +216,9 @@ async fn a_namesake_is_not_found_by_modify_and_is_taken_by_upsert() -> Result<()
 async fn a_copy_that_its_json_would_change_costs_the_read() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Spec {
-        #[serde(default = "thirty", skip_serializing_if = "Option::is_none")]
+        #[serde(default = "thing::thirty", skip_serializing_if = "Option::is_none")]
         ttl: Option<u32>,
         expires: Option<bool>,
-    }
-    #[allow(clippy::unnecessary_wraps)]
-    fn thirty() -> Option<u32> {
-        Some(30)
     }
     let (raw, tap) = thing::stored(json!({"ttl": null})).await?;
     let (api, copy) = (tap.api::<Thing<Spec>>(), tap.api::<Thing<Spec>>().get("a").await?);

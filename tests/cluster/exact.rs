@@ -121,13 +121,9 @@ async fn a_stored_null_is_no_unknown_field() -> Result<()> {
 async fn none_is_stored_as_null_where_absent_reads_as_a_default() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Spec {
-        #[serde(default = "thirty")]
+        #[serde(default = "thing::thirty")]
         ttl: Option<u32>,
         other: Option<u32>,
-    }
-    #[allow(clippy::unnecessary_wraps, reason = "it is the field's type")]
-    fn thirty() -> Option<u32> {
-        Some(30)
     }
     let clear = |it: &mut Spec| *it = Spec { ttl: None, other: None };
     turns(json!({"ttl": 5, "other": 5}), clear, json!({"ttl": null})).await?;

@@ -34,7 +34,9 @@ async fn fault<H: Holder>(cluster: &Cluster, name: &str, seed: u64) -> Result<Op
     let is_changed = (&last.spec, &last.status) != (&first.spec, &first.status);
     let status = last.status.unwrap_or(Value::Null);
     let (written, other) = if case.is_status { (status, last.spec) } else { (last.spec, status) };
-    if other != case.stored || outcome.as_ref().is_ok_and(|it| it.is_changed()) != is_changed {
+    if other != case.stored
+        || outcome.as_ref().is_ok_and(retry_runtime::Outcome::is_changed) != is_changed
+    {
         return Ok(Some(format!("{outcome:?} for {case:?}")));
     }
     let result = outcome.map(|_| written).map_err(|error| error.to_string());

@@ -149,9 +149,10 @@ async fn configuration_and_access() -> Result<()> {
     let secrets = json!({"imagePullSecrets": [{"name": "a"}]});
     edits::<ServiceAccount>(secrets, &[("/imagePullSecrets/0/name", json!("b"))]).await?;
 
-    let rule = |kind, verb| json!({"apiGroups": [""], "resources": [kind], "verbs": ["get", verb]});
-    let role = json!({"rules": [rule("pods", "list"), rule("secrets", "list")]});
-    let changes = [("/rules", json!([rule("secrets", "watch"), rule("events", "list")]))];
+    let grant =
+        |kind, verb| json!({"apiGroups": [""], "resources": [kind], "verbs": ["get", verb]});
+    let role = json!({"rules": [grant("pods", "list"), grant("secrets", "list")]});
+    let changes = [("/rules", json!([grant("secrets", "watch"), grant("events", "list")]))];
     edits::<Role>(role, &changes).await?;
     let subject = |kind, name| json!({"kind": kind, "name": name});
     let binding = json!({

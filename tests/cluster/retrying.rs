@@ -10,8 +10,8 @@ use kube::api::{Api, PartialObjectMeta, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use kube::{Client, Resource, ResourceExt};
 use retry_runtime::{ApiExt, Outcome, Policy, policy, retrying};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use test_cluster::{Cluster, counter, logged, replies};
 
@@ -141,6 +141,19 @@ async fn a_dry_run_tells_of_a_change_to_empty_values() -> Result<()> {
         let change = |live: &mut Thing| live.spec["source"] = json!({"memory": {}});
         assert!(matches!(helper.modify("a", change).await?, Outcome::Updated(_)));
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_dry_run_tells_of_a_null_that_would_be_stored() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Spec {
+        #[serde(default = "thing::thirty")]
+        ttl: Option<u32>,
+    }
+    let (_, tap) = thing::stored(json!({})).await?;
+    let (api, clear) = (tap.api(), |live: &mut Thing<Spec>| live.spec.ttl = None);
+    assert!(retrying!(api, Policy::DEFAULT).dry_run().modify("a", clear).await?.is_changed());
     Ok(())
 }
 

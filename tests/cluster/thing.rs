@@ -107,3 +107,9 @@ pub async fn set_status(api: &Api<Thing>, status: Value) -> Result<Thing> {
     let patch = Patch::Merge(json!({"status": status}));
     Ok(api.patch_status("a", &PatchParams::default(), &patch).await?)
 }
+
+/// A serde default that isn't `None`.
+#[allow(clippy::unnecessary_wraps, reason = "it is the field's type")]
+pub fn thirty() -> Option<u32> {
+    Some(30)
+}

@@ -69,8 +69,9 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     ///   costs no step, wait or event, but the closure runs once more.
     /// - One request is enough to change a plain struct's field or a map's key outside any list, if
     ///   the old value is stored as the type writes it. A list is checked whole, so unknown fields or
-    ///   `null`s in it can cost the read. So is an enum or a struct with `flatten`, and one over 1 kB
-    ///   costs the read anyway. So does a status whose defaults aren't stored yet.
+    ///   `null`s in it can cost the read. So is an enum, a struct with `flatten`, or a map whose keys
+    ///   are parsed, as `IpAddr`s are. One of those that is over 1 kB costs the read anyway, and so
+    ///   does a status whose defaults aren't stored yet.
     /// - A copy never decides that nothing changes, or that the closure failed: a read confirms it.
     /// - If the name now has another UID, `modify` and its kin return a 404 and write nothing.
     ///   `upsert` goes on from a read.

@@ -35,7 +35,8 @@ impl Write<'_> {
     /// `stringData`. It can only be told if `old` is the stored JSON.
     pub(super) fn has_side_effect(self) -> bool {
         let mut keys = keys_of_both(self.old, self.reply).filter(|&key| key != "metadata");
-        keys.any(|key| differ_anywhere(&self.old[key], &self.reply[key]))
+        // The server wrote both, so an empty value or a `null` counts too.
+        keys.any(|key| self.old.get(key) != self.reply.get(key))
     }
 
     /// Logs a warning if the server ignored a part that has another method.
@@ -98,12 +99,4 @@ fn differ(one: &Value, other: &Value) -> bool {
         }
     }
     one != other && !(is_empty(one) && is_empty(other))
-}
-
-/// Between two objects that the server wrote, an empty value counts too, as in `emptyDir: {}`.
-fn differ_anywhere(one: &Value, other: &Value) -> bool {
-    if one.is_object() && other.is_object() {
-        return keys_of_both(one, other).any(|key| differ_anywhere(&one[key], &other[key]));
-    }
-    one != other
 }
