@@ -46,7 +46,7 @@ pub fn meta<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
 }
 
 /// An object's fields. Any other value has none.
-pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> + Clone {
+pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     value.as_object().map(|it| it.iter()).into_iter().flatten().map(|(key, it)| (&**key, it))
 }
 
