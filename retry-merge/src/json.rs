@@ -55,6 +55,11 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Whether it is a scalar or an empty container. A `null` is neither.
+pub(crate) fn is_leaf(value: &Value) -> bool {
+    !value.is_null() && fields(value).next().is_none() && items(value).is_empty()
+}
+
 /// A copy with no field that is `null`, at any depth.
 pub(crate) fn without_nulls(value: &Value) -> Value {
     match value {

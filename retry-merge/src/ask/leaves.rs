@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::digest::{Noise, digest};
 use super::{shrink, with_field};
-use crate::json::{fields, items, pointer};
+use crate::json::{fields, is_leaf, items, pointer};
 
 type Read<'a> = &'a dyn Fn(Value) -> serde_json::Result<Value>;
 
-/// A scalar or an empty container. A `null` is none.
+/// A value that [`is_leaf`], and where it is.
 struct Leaf<'a> {
     value: &'a Value,
     pointer: String,
@@ -97,7 +97,7 @@ fn collect_leaves<'a>(at: Leaf<'a>, all: &mut Vec<Leaf<'a>>) {
         let (pointer, path) = (format!("{}/{index}", at.pointer), format!("{}[]", at.path));
         collect_leaves(Leaf { value, pointer, path }, all);
     }
-    if !at.value.is_null() && fields(at.value).next().is_none() && items(at.value).is_empty() {
+    if is_leaf(at.value) {
         all.push(at);
     }
 }

@@ -11,7 +11,6 @@ use crate::{Refusal, Retype, Views};
 use slack::Slack;
 
 /// How a result that passed reads.
-#[derive(PartialEq)]
 pub enum Likeness {
     /// As the closure's object, to the last `null`.
     Verbatim,

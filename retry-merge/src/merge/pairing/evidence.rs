@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::ask::digest::{hash, sum};
-use crate::json::{fields, items};
+use crate::json::{fields, is_leaf, items};
 
 pub(super) type Path = &'static [&'static str];
 
@@ -58,7 +58,7 @@ pub(super) fn values(item: &Value) -> HashSet<u64> {
         for item in items(value) {
             collect(item, path, all);
         }
-        if !value.is_null() && fields(value).next().is_none() && items(value).is_empty() {
+        if is_leaf(value) {
             all.insert(hash((path, value)));
         }
     }
@@ -71,7 +71,7 @@ pub(super) fn values(item: &Value) -> HashSet<u64> {
 pub(super) fn keeps_a_value_in_place(old: &Value, new: &Value) -> bool {
     fields(old).any(|(key, it)| keeps_a_value_in_place(it, &new[key]))
         || items(old).iter().zip(items(new)).any(|(old, new)| keeps_a_value_in_place(old, new))
-        || (!old.is_null() && fields(old).next().is_none() && items(old).is_empty() && old == new)
+        || (is_leaf(old) && old == new)
 }
 
 /// Whether the two have one field between them, so that no change could have kept a value.

@@ -57,8 +57,10 @@ pub(super) fn pair(old: &[Value], new: &[Value], has_places: impl FnOnce() -> bo
         lists.join_unique(|item| identity(item, path));
     }
     lists.join_unique(own_strings);
-    lists.join_by_hints();
 
+    if !lists.is_settled() {
+        lists.join_by_hints();
+    }
     if !lists.is_settled() {
         if has_places() {
             lists.join_by_places();
