@@ -229,6 +229,22 @@ async fn a_copy_that_its_json_would_change_costs_the_read() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_copy_shows_the_default_of_a_field_that_the_type_never_writes() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Spec {
+        #[serde(default, skip_serializing)]
+        hidden: u8,
+        seen: u8,
+    }
+    let (raw, tap) = thing::stored(json!({"hidden": 5, "seen": 1})).await?;
+    let (api, copy) = (tap.api::<Thing<Spec>>(), tap.api::<Thing<Spec>>().get("a").await?);
+    let note = |live: &mut Thing<Spec>| live.spec.seen = live.spec.hidden;
+    retrying!(api, ONE_STEP).cached(&copy).modify("a", note).await?;
+    assert_eq!(raw.get("a").await?.spec, json!({"hidden": 5, "seen": 0}));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_copy_of_another_object_is_an_error() -> Result<()> {
     let (_, tap, copy) = with_copy().await?;
     let mut foreign = (*copy).clone();

@@ -131,6 +131,39 @@ async fn none_is_stored_as_null_where_absent_reads_as_a_default() -> Result<()> 
 }
 
 #[tokio::test]
+async fn a_none_that_the_type_skips_is_removed_and_so_reads_as_its_default() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Spec {
+        #[serde(default = "thing::thirty", skip_serializing_if = "Option::is_none")]
+        ttl: Option<u32>,
+    }
+    turns(json!({"ttl": 5}), |it: &mut Spec| it.ttl = None, json!({})).await
+}
+
+#[tokio::test]
+#[ignore = "needs a real API server, for a CRD's schema: run it under scripts/with-apiserver"]
+async fn the_schema_has_the_last_word_on_a_none() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Spec {
+        tuning: Tuning,
+    }
+    #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+    struct Tuning {
+        tier: Option<u32>,
+        #[serde(default = "thing::thirty")]
+        kept: Option<u32>,
+        #[serde(default = "thing::thirty")]
+        pruned: Option<u32>,
+    }
+    turns(
+        json!({"tuning": {"tier": 5, "kept": 5, "pruned": 5}}),
+        |it: &mut Spec| it.tuning = Tuning::default(),
+        json!({"tuning": {"tier": 1, "kept": null}}),
+    )
+    .await
+}
+
+#[tokio::test]
 async fn a_variant_that_is_a_null_is_stored_as_replace_stores_it() -> Result<()> {
     #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
     enum Mode {

@@ -55,7 +55,15 @@ impl CustomResourceExt for Thing {
     fn crd() -> CustomResourceDefinition {
         let any = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         let mut spec = any.clone();
-        spec["properties"] = json!({"ratio": {"type": "number", "maximum": 0.3}});
+        let tuning = json!({
+            "tier": {"type": "integer", "default": 1},
+            "kept": {"type": "integer", "nullable": true},
+            "pruned": {"type": "integer"},
+        });
+        spec["properties"] = json!({
+            "ratio": {"type": "number", "maximum": 0.3},
+            "tuning": {"type": "object", "properties": tuning},
+        });
         let schema = json!({"type": "object", "properties": {"spec": spec, "status": any}});
         let crd = json!({
             "metadata": {"name": Self::crd_name()},

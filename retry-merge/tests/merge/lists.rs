@@ -68,7 +68,7 @@ fn mounts<const N: usize>(all: [(&str, &str); N]) -> Value {
     all.iter().zip(1..).map(|(it, x)| json!({"name": it.0, "path": it.1, "x": x})).collect()
 }
 
-fn is_unclear(result: &Result<Value, String>) -> bool {
+pub fn is_unclear(result: &Result<Value, String>) -> bool {
     result.as_ref().is_err_and(|why| why.contains("unclear which"))
 }
 

@@ -1,6 +1,7 @@
 //! The merge, with no server and no kube.
 
 mod growth;
+mod limits;
 mod lists;
 mod model;
 mod noise;

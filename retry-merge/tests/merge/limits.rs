@@ -1,0 +1,96 @@
+//! What the docs warn of: what a write doesn't keep, and what a cached copy must read for.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use retry_merge::Part;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, from_value, json};
+
+use crate::lists::{Host, host, is_unclear};
+use crate::server::{stores, write};
+
+#[test]
+fn a_string_that_holds_json_is_replaced_whole() {
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(from = "String", into = "String")]
+    struct Embedded(Host);
+
+    impl From<String> for Embedded {
+        fn from(text: String) -> Self {
+            Self(serde_json::from_str(&text).unwrap())
+        }
+    }
+    impl From<Embedded> for String {
+        fn from(embedded: Embedded) -> Self {
+            json!(embedded.0).to_string()
+        }
+    }
+    let result = stores(&json!(r#"{"host":"a","x":1}"#), |it: &mut Embedded| it.0 = host("b"));
+    assert_eq!(result, Ok(json!(r#"{"host":"b"}"#)));
+}
+
+#[test]
+fn a_list_that_is_skipped_when_empty_goes_with_the_items_that_the_type_left_out() {
+    #[derive(Serialize, Deserialize)]
+    struct Spec {
+        #[serde(default, deserialize_with = "lenient", skip_serializing_if = "Vec::is_empty")]
+        hosts: Vec<Host>,
+    }
+    fn lenient<'de, D: serde::Deserializer<'de>>(json: D) -> Result<Vec<Host>, D::Error> {
+        Ok(Vec::deserialize(json)?.into_iter().filter_map(|it| from_value(it).ok()).collect())
+    }
+    let stored = json!({"hosts": [{"host": "a"}, {"socket": "b"}]});
+    assert_eq!(stores(&stored, |it: &mut Spec| it.hosts.clear()), Ok(json!({})));
+}
+
+#[test]
+fn a_new_item_inherits_from_the_one_in_its_place_if_they_share_a_value() {
+    #[derive(Serialize, Deserialize)]
+    struct Rule {
+        path: String,
+        mode: String,
+    }
+    let stored = json!([{"path": "/a", "mode": "Prefix", "x": 1}]);
+    let rule = || Rule { path: "/b".into(), mode: "Prefix".into() };
+    let at_once = stores(&stored, |it: &mut Vec<Rule>| *it = vec![rule()]);
+    assert_eq!(at_once, Ok(json!([{"path": "/b", "mode": "Prefix", "x": 1}])));
+
+    let emptied = stores(&stored, Vec::<Rule>::clear).unwrap();
+    let in_two_calls = stores(&emptied, |it: &mut Vec<Rule>| it.push(rule()));
+    assert_eq!(in_two_calls, Ok(json!([{"path": "/b", "mode": "Prefix"}])));
+}
+
+#[test]
+fn a_twin_beside_an_item_with_unknown_fields_is_refused() {
+    let result = stores(&json!([{"host": "a", "x": 1}]), |it: &mut Vec<Host>| it.push(host("a")));
+    assert!(is_unclear(&result), "{result:?}");
+}
+
+#[test]
+fn what_a_cached_copy_checks_whole_costs_the_read_over_1_kb() {
+    #[derive(Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Tagged {
+        Pool { size: u8, note: String },
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Flat {
+        size: u8,
+        #[serde(flatten)]
+        host: Host,
+    }
+    fn requests<Body>(stored: impl Fn(String) -> Value, change: impl Fn(&mut Body)) -> [usize; 2]
+    where
+        Body: Serialize + DeserializeOwned,
+    {
+        [900, 1100].map(|len| write(&stored("a".repeat(len)), Part::Object, true, &change).requests)
+    }
+    let tagged = |text| json!({"kind": "Pool", "size": 1, "note": text});
+    assert_eq!(requests(tagged, |Tagged::Pool { size, .. }: &mut _| *size = 2), [1, 2]);
+    let flat = |text| json!({"size": 1, "host": text});
+    assert_eq!(requests(flat, |it: &mut Flat| it.size = 2), [1, 2]);
+    let peers = |text| json!({"::1": "a", "::2": text});
+    assert_eq!(requests(peers, |it: &mut BTreeMap<IpAddr, String>| drop(it.pop_first())), [1, 2]);
+}
