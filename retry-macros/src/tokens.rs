@@ -1,6 +1,7 @@
 //! Searches and edits of code that stays raw tokens.
 
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use quote::ToTokens;
 
 pub fn is_punct(token: Option<&TokenTree>, wanted: char) -> bool {
     matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == wanted)
@@ -30,6 +31,11 @@ pub fn with_stream(group: &Group, stream: TokenStream) -> Group {
     let mut changed = Group::new(group.delimiter(), stream);
     changed.set_span(group.span());
     changed
+}
+
+/// The code as text, with no spaces.
+pub fn compact(code: &impl ToTokens) -> String {
+    code.to_token_stream().to_string().split_whitespace().collect()
 }
 
 /// A token among its neighbours.

@@ -18,11 +18,10 @@ use syn::{
     Signature, Stmt, Token, Type, parse_quote,
 };
 
-use super::body::compact;
 use super::types::{is_primitive, is_shared_borrow, moved_by, ungroup, wraps_exclusive};
 use super::wrappers::is_renamed_receiver;
 use super::{Body, output};
-use crate::tokens::mentions;
+use crate::tokens::{compact, mentions};
 
 #[derive(Clone)]
 pub struct Binding {

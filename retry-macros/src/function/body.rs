@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::Parser;
-use syn::{Block, Error, Expr, ExprAsync, Local, Result, Signature, Stmt, Token};
+use syn::{Block, Error, Expr, Local, Result, Signature, Stmt, Token};
 
 use super::wrappers;
 use crate::tokens::{self, has_word};
@@ -82,7 +82,7 @@ fn returned_block<'a>(
     let Some((Stmt::Expr(tail, None), before)) = stmts.split_last_mut() else {
         return Err(not_async());
     };
-    let block = wrapped_async(tail).ok_or_else(not_async)?;
+    let block = wrappers::wrapped_async(tail).ok_or_else(not_async)?;
     if let Some(early) = before
         .iter()
         .find(|stmt| !matches!(stmt, Stmt::Item(_)) && has_word(stmt.to_token_stream(), "return"))
@@ -96,30 +96,9 @@ fn returned_block<'a>(
     Ok(&mut block.block.stmts)
 }
 
-/// An async block, alone or in a wrapper that leaves its output as it is.
-pub(super) fn wrapped_async(expr: &mut Expr) -> Option<&mut ExprAsync> {
-    const ADAPTERS: [&str; 4] = ["boxed", "boxed_local", "instrument", "in_current_span"];
-    match expr {
-        Expr::Async(block) => Some(block),
-        Expr::Group(group) => wrapped_async(&mut group.expr),
-        Expr::Paren(paren) => wrapped_async(&mut paren.expr),
-        Expr::MethodCall(call) if ADAPTERS.iter().any(|it| call.method == it) => {
-            wrapped_async(&mut call.receiver)
-        }
-        Expr::Call(call) if compact(&call.func).ends_with("Box::pin") => {
-            wrapped_async(call.args.first_mut()?)
-        }
-        _ => None,
-    }
-}
-
 fn locals(stmts: &[Stmt]) -> impl Iterator<Item = Local> {
     stmts.iter().filter_map(|stmt| match stmt {
         Stmt::Local(local) => Some(local.clone()),
         _ => None,
     })
-}
-
-pub(super) fn compact(code: &impl ToTokens) -> String {
-    code.to_token_stream().to_string().split_whitespace().collect()
 }

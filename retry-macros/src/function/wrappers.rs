@@ -1,5 +1,6 @@
-//! All that is known of what `#[async_trait]` and `#[tracing::instrument]` make of a function,
-//! when they run first. A shape that isn't recognised is retried whole, which is still right.
+//! What may stand around the user's code: `Box::pin` and its kin, and what `#[async_trait]` and
+//! `#[tracing::instrument]` make of a function when they run first. A shape of theirs that isn't
+//! recognised is retried whole, which is still right.
 //!
 //! ```text
 //! fn f<'async_trait>(&self, a: A) -> Pin<Box<…>> {
@@ -17,10 +18,9 @@ use std::slice;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Local, Pat, Signature, Stmt};
+use syn::{Expr, ExprAsync, Local, Pat, Signature, Stmt};
 
-use super::body::{compact, wrapped_async};
-use crate::tokens::{self, is_word, with_stream};
+use crate::tokens::{self, compact, is_word, with_stream};
 
 const INSTRUMENTED: &str = "__tracing_instrument_future";
 const ASYNC_TRAIT_RESULT: &str = "__ret";
@@ -81,6 +81,23 @@ pub fn follow_renamed_receiver(expr: TokenStream, arguments: &[Local]) -> TokenS
     tokens::replace(expr, "self", &|old| {
         Ident::new(ASYNC_TRAIT_RECEIVER, Span::located_at(&hygiene, old.span())).into()
     })
+}
+
+/// An async block, alone or in a wrapper that leaves its output as it is.
+pub fn wrapped_async(expr: &mut Expr) -> Option<&mut ExprAsync> {
+    const ADAPTERS: [&str; 4] = ["boxed", "boxed_local", "instrument", "in_current_span"];
+    match expr {
+        Expr::Async(block) => Some(block),
+        Expr::Group(group) => wrapped_async(&mut group.expr),
+        Expr::Paren(paren) => wrapped_async(&mut paren.expr),
+        Expr::MethodCall(call) if ADAPTERS.iter().any(|it| call.method == it) => {
+            wrapped_async(&mut call.receiver)
+        }
+        Expr::Call(call) if compact(&call.func).ends_with("Box::pin") => {
+            wrapped_async(call.args.first_mut()?)
+        }
+        _ => None,
+    }
 }
 
 fn inside_async_trait<'a>(

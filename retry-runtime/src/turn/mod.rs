@@ -74,7 +74,8 @@ async fn wait(place: &Place) {
     let mut interval = watchdog::PATIENCE * 2;
     loop {
         let ticks = place.watchdog_ticks();
-        match timeout(interval, poll_fn(|context| place.poll_turn(context))).await {
+        match timeout(interval, poll_fn(|context| place.poll_turn(context, watchdog::spawn))).await
+        {
             Ok(()) => return,
             Err(_) if place.watchdog_ticks() == ticks => return place.abandon_queue(),
             Err(_) => interval = interval.saturating_mul(8),

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 
+use super::Key;
 use super::pulse::Pulse;
-use super::{Key, watchdog};
 
 /// Numbers places in the order that they joined. A queue has the number of its first.
 pub(super) type Ticket = u64;
@@ -100,8 +100,8 @@ impl Place {
         Self { key, outer, ticket, queue, pulse }
     }
 
-    /// One that was passed over gets its old place back here.
-    pub(super) fn poll_turn(&self, context: &Context<'_>) -> Poll<()> {
+    /// One that was passed over gets its old place back here. `watch` starts the queue's watchdog.
+    pub(super) fn poll_turn(&self, context: &Context<'_>, watch: fn(Key, Ticket)) -> Poll<()> {
         self.pulse.note_poll(context.waker());
         let was_watched = with_table(|table| {
             let queue = table.queue(self.key, self.queue)?;
@@ -113,7 +113,7 @@ impl Place {
         });
         match was_watched {
             None => return Poll::Ready(()),
-            Some(false) => watchdog::spawn(self.key, self.queue),
+            Some(false) => watch(self.key, self.queue),
             Some(true) => {}
         }
         Poll::Pending
