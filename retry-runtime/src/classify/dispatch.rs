@@ -124,6 +124,28 @@ macro_rules! opaque_at {
 
 opaque_at!(1, 2);
 
+/// Reads the error at a depth, if `Self` has that depth. `Present` is one more bare `0`.
+pub trait Inner<Present, Answers, const DEPTH: u8> {
+    #[inline]
+    fn read_inner(&self, _: StatusReader) -> Option<Failure<'_>> {
+        None
+    }
+}
+
+impl<R, Answers, const DEPTH: u8> Inner<No, Answers, DEPTH> for R {}
+
+impl<R, A, B, C, D, E, F, Shows, H, const DEPTH: u8> Inner<Yes, (A, B, C, D, E, F, Shows, H), DEPTH>
+    for R
+where
+    R: Layer<DEPTH>,
+    R::Error: Classifiable<(A, B, C, D, E, F, Shows, H), DEPTH> + MaybeDisplay<Shows>,
+{
+    fn read_inner(&self, reader: StatusReader) -> Option<Failure<'_>> {
+        let error = self.error_at()?;
+        Some(Failure { shown: error.display(), ..error.read(reader) })
+    }
+}
+
 /// The class is the type's to state, but the server still says how long to stay away.
 fn stated(class: Class, source: Option<chain::Link<'_>>, reader: StatusReader) -> Failure<'static> {
     let status = source.and_then(|link| chain::find_status(link, reader));

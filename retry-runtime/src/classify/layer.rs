@@ -8,9 +8,6 @@ use std::marker::PhantomData;
 use tokio::task::JoinError;
 use tokio::time::error::Elapsed;
 
-use super::dispatch::{Classifiable, MaybeDisplay, No, Yes};
-use super::{Failure, StatusReader};
-
 pub trait Layer<const DEPTH: u8> {
     type Error: ?Sized;
 
@@ -48,26 +45,4 @@ impl<T, E, V: OfWrapper, W: OfWrapper> Layer<2> for Result<Result<Result<T, E>, 
 /// For `classify!`, which has an error and no result.
 impl<E: ?Sized> Layer<0> for PhantomData<E> {
     type Error = E;
-}
-
-/// Reads the error at a depth, if `Self` has that depth. `Present` is one more bare `0`.
-pub trait Inner<Present, Answers, const DEPTH: u8> {
-    #[inline]
-    fn read_inner(&self, _: StatusReader) -> Option<Failure<'_>> {
-        None
-    }
-}
-
-impl<R, Answers, const DEPTH: u8> Inner<No, Answers, DEPTH> for R {}
-
-impl<R, A, B, C, D, E, F, Shows, H, const DEPTH: u8> Inner<Yes, (A, B, C, D, E, F, Shows, H), DEPTH>
-    for R
-where
-    R: Layer<DEPTH>,
-    R::Error: Classifiable<(A, B, C, D, E, F, Shows, H), DEPTH> + MaybeDisplay<Shows>,
-{
-    fn read_inner(&self, reader: StatusReader) -> Option<Failure<'_>> {
-        let error = self.error_at()?;
-        Some(Failure { shown: error.display(), ..error.read(reader) })
-    }
 }

@@ -13,9 +13,8 @@ use std::time::Duration;
 
 use crate::class::Class;
 pub(crate) use chain::read as read_chain;
-use dispatch::{Answers, Classifiable, MaybeDisplay};
+use dispatch::{Answers, Classifiable, Inner, MaybeDisplay};
 pub(crate) use dispatch::{No, Yes};
-use layer::Inner;
 pub(crate) use layer::Layer;
 pub use referent::Referent;
 pub use status::{StatusReader, no_kube, status_reader};
