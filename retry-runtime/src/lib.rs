@@ -75,33 +75,46 @@ pub use retry_macros::retry_on_conflict;
 #[doc = include_str!("../docs/retrying.md")]
 pub use retry_macros::retrying;
 
-/// What generated code calls. It changes with the macros, which are pinned to this version.
+/// What generated code and the test kit call. It changes with them: they are pinned to this version.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::__if_kube_has_another_name_set_the_kube_option as if_kube_has_another_name_set_the_kube_option;
-    pub use crate::argument::{Probe, Reborrow};
+    // The attribute and `retry!`: the loop, and the arguments.
+    pub use crate::argument::{KeepBorrowed, KeepCloned, KeepClosure, KeepLent, Probe, Reborrow};
     pub use crate::call::{Call, no_observe, no_when};
-    pub use crate::classify::{
-        Referent, StatusReader, class_of, classified, no_kube, status_reader, unclassified,
-    };
     pub use crate::ending::{Held, give_up};
-    pub use crate::enforce::{__RETRY_RULES, Enforced, enforce, enforce_overrides};
     pub use crate::event::Site;
+    pub use crate::inference::{OutputType, observe, output};
+    pub use crate::turn::Key;
+
+    // Those two and `classify!`: the class of an error.
+    pub use crate::__answers as answers;
+    pub use crate::__if_kube_has_another_name_set_the_kube_option as if_kube_has_another_name_set_the_kube_option;
+    pub use crate::classify::{
+        Referent, class_of, classified, no_kube, status_reader, unclassified,
+    };
+
+    // Every macro that takes a policy's options.
+    pub use crate::policy::keywords::{
+        adaptive_base, full_jitter, unlimited_steps, unlimited_until_timeout,
+    };
+    pub use crate::policy::ranges::{
+        integer, valid_factor, valid_jitter, valid_steps, valid_wide_steps,
+    };
+
+    // `enforce!`, and the sites that it checks.
+    pub use crate::__rules as rules;
+    pub use crate::enforce::{__RETRY_RULES, Enforced, enforce, enforce_overrides};
+
+    // `retrying!`.
+    pub use crate::__adapter as adapter;
+    pub use crate::classify::StatusReader;
     pub use crate::helpers::adapter::{Adapter, Fault, NoMetadataApi, Reply, Request, Verb};
     pub use crate::helpers::retrying;
-    pub use crate::inference::{OutputType, observe, output};
-    pub use crate::policy::keywords::*;
-    pub use crate::policy::ranges::*;
-    pub use crate::turn::{Key, with_own_keys};
-    pub use crate::{__adapter as adapter, __answers as answers, __rules as rules};
     pub use serde::Serialize;
     pub use serde::de::DeserializeOwned;
     pub use serde_json::from_value;
 
-    /// Imported by a glob, so the traits go unnamed.
-    pub mod keep {
-        pub use crate::argument::{
-            KeepBorrowed as _, KeepCloned as _, KeepClosure as _, KeepLent as _,
-        };
-    }
+    // The test kit.
+    pub use crate::classify::class_of_reply;
+    pub use crate::turn::with_own_keys;
 }

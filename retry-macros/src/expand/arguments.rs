@@ -98,7 +98,7 @@ impl Arguments {
         self.before_loop.extend(quote_spanned! {span=>
             #(#cfgs)*
             let (#backup, #access) = {
-                use #private::keep::*;
+                use #private::{KeepBorrowed as _, KeepCloned as _, KeepClosure as _, KeepLent as _};
                 (#outermost &&&&#private::Probe(&#name)).keep()
             };
         });

@@ -17,7 +17,7 @@ use dispatch::{Answers, Classifiable, Inner, MaybeDisplay};
 pub(crate) use dispatch::{No, Yes};
 pub(crate) use layer::Layer;
 pub use referent::Referent;
-pub use status::{StatusReader, no_kube, status_reader};
+pub use status::{StatusReader, class_of_reply, no_kube, status_reader};
 
 /// What is known of the error that ended an attempt.
 #[derive(Clone, Copy, Default)]

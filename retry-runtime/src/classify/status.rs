@@ -20,16 +20,13 @@ pub type StatusReader = fn(&(dyn Error + 'static)) -> Option<Failure<'static>>;
 pub fn status_reader<Payload: Error + Serialize + 'static, E>(_: fn(Payload) -> E) -> StatusReader {
     |link| {
         let status = serde_json::to_value(link.downcast_ref::<Payload>()?).ok()?;
-        let text = |field: &str| status[field].as_str().unwrap_or_default().to_owned();
-        let number = |value: &Value| value.as_u64().unwrap_or_default();
-        let status = Status {
-            code: number(&status["code"]),
-            reason: text("reason"),
-            message: text("message"),
-            retry_after_seconds: number(&status["details"]["retryAfterSeconds"]),
-        };
-        Some(status.read())
+        Some(Status::from_json(&status).read())
     }
+}
+
+/// The class of a refusal with this HTTP code. `body` is its `Status`, if it has one.
+pub fn class_of_reply(code: u16, body: &Value) -> Class {
+    class(&Status { code: code.into(), ..Status::from_json(body) })
 }
 
 /// The reader for `kube = none`.
@@ -46,8 +43,19 @@ pub(super) struct Status {
 }
 
 impl Status {
+    fn from_json(status: &Value) -> Self {
+        let text = |field: &str| status[field].as_str().unwrap_or_default().to_owned();
+        let number = |value: &Value| value.as_u64().unwrap_or_default();
+        Self {
+            code: number(&status["code"]),
+            reason: text("reason"),
+            message: text("message"),
+            retry_after_seconds: number(&status["details"]["retryAfterSeconds"]),
+        }
+    }
+
     pub(super) fn read(&self) -> Failure<'static> {
-        let failure = Failure::of(class(self.code, &self.reason, &self.message));
+        let failure = Failure::of(class(self));
         let retry_after = failure.retry_after.max(Duration::from_secs(self.retry_after_seconds));
         Failure { code: Some(self.code), retry_after, ..failure }
     }
@@ -55,14 +63,14 @@ impl Status {
 
 /// Goes by the message where the code is shared, since kube before 3 drops `details`. It matches
 /// from the message's start, since the rest may quote the user's own data.
-fn class(code: u64, reason: &str, message: &str) -> Class {
+fn class(Status { code, reason, message, .. }: &Status) -> Class {
     if message.starts_with("admission webhook \"") && message.contains("\" denied the request") {
         return Class::Forbidden;
     }
     if is_policy_denial(message) {
         return Class::Forbidden;
     }
-    match if code == 0 { usual_code(reason) } else { code } {
+    match if *code == 0 { usual_code(reason) } else { *code } {
         403 => Class::Forbidden,
         404 => Class::NotFound,
         409 if reason == "AlreadyExists" => Class::AlreadyExists,

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use http::Method;
-use retry_runtime::{Class, classify};
+use retry_runtime::__private::class_of_reply;
+use retry_runtime::Class;
 use serde_json::Value;
 
 use crate::path::Path;
@@ -82,7 +83,7 @@ impl Exchange {
         let class = match code {
             0 => Some(Class::Connection),
             200..400 => None,
-            _ => Some(class_of(code, &replied)),
+            _ => Some(class_of_reply(code, &replied)),
         };
         let replied_version = replied["metadata"]["resourceVersion"].as_str().map(Into::into);
         Self { who, aim, body, code, class, replied_version, is_raced: false }
@@ -118,14 +119,4 @@ impl Display for Exchange {
             _ => "",
         })
     }
-}
-
-/// By the runtime's own rules, which read the text that kube would print.
-fn class_of(code: u16, status: &Value) -> Class {
-    let [message, reason] =
-        ["message", "reason"].map(|key| status[key].as_str().unwrap_or_default());
-    classify!(
-        &format!("Status {{ code: {code}, message: {message:?}, reason: {reason:?} }}"),
-        kube = none
-    )
 }
