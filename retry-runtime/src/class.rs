@@ -123,9 +123,15 @@ impl ClassSet {
 }
 
 /// As `on` spells it.
-impl Debug for ClassSet {
+impl Display for ClassSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let held = Class::ALL.into_iter().filter(|&class| self.contains(class));
         write!(f, "[{}]", held.map(Class::as_str).collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl Debug for ClassSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
     }
 }

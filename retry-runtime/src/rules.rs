@@ -113,7 +113,7 @@ impl Display for BrokenRule {
             Limit::TotalWait(most) => {
                 write!(f, "`max_total_wait`: it may wait at most {most:?} in all")
             }
-            Limit::On(only) => write!(f, "`only_on`: it may retry only {only:?}"),
+            Limit::On(only) => write!(f, "`only_on`: it may retry only {only}"),
         }
     }
 }

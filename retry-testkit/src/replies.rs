@@ -31,7 +31,7 @@ pub fn all() -> impl Iterator<Item = Reply> {
 #[track_caller]
 pub fn status<T: DeserializeOwned>(class: Class) -> T {
     let Some(reply) = all().find(|reply| reply.class == class.as_str()) else {
-        panic!("`Class::{class:?}` has no reply: use `kube::Error::Service` with an `io::Error`")
+        panic!("the class `{class}` has no reply: use `kube::Error::Service` with an `io::Error`")
     };
     serde_json::from_str(&reply.body).expect("the type asked for must be kube's `Status`")
 }

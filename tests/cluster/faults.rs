@@ -51,7 +51,7 @@ async fn write_during(
             Err((Class::Connection, _)) => unknown += 1,
             // A server that is still starting refuses requests, before it acts on them.
             Err((Class::Forbidden | Class::Unavailable | Class::Throttled, _)) => {}
-            Err((class, error)) => panic!("{class:?}: {error:?}"),
+            Err((class, error)) => panic!("{class}: {error:?}"),
         }
     }
     let stored = retry!(on = [connection], async { counter::read(api, "a").await }).await?;

@@ -78,8 +78,7 @@ async fn every_captured_reply_gets_its_class() {
             .get("a")
             .await
             .unwrap_err();
-        let class = format!("{:?}", classify!(&error)).to_lowercase();
-        assert_eq!(class, reply.class.replace('_', ""), "{}", reply.name);
+        assert_eq!(classify!(&error).as_str(), reply.class, "{}", reply.name);
     }
 }
 

@@ -39,8 +39,8 @@ async fn every_reply_gets_its_class_wherever_the_text_shows_it() {
         ($($wrap:expr,)*) => {$(
             for reply in replies::all() {
                 let wrap: fn(kube::Error) -> _ = $wrap;
-                let class = format!("{:?}", classify!(&wrap(error(&reply).await))).to_lowercase();
-                if class != reply.class.replace('_', "") {
+                let class = classify!(&wrap(error(&reply).await));
+                if class.as_str() != reply.class {
                     wrong.push(format!("{} is {class} in {}", reply.name, stringify!($wrap)));
                 }
             }
@@ -66,8 +66,7 @@ async fn a_message_with_its_reason_is_enough() {
     // This one has no reason, and no sentence of its own.
     for reply in replies::all().filter(|reply| reply.name != "internal-error") {
         let text = format!("saving: {}", status(error(&reply).await));
-        let class = format!("{:?}", classify!(&text)).to_lowercase();
-        assert_eq!(class, reply.class.replace('_', ""), "{text}");
+        assert_eq!(classify!(&text).as_str(), reply.class, "{text}");
     }
 }
 

@@ -27,7 +27,7 @@ impl Display for Policy {
         let timeout = timeout.map_or_else(String::new, |it| format!(", timeout = {}", spell(it)));
         write!(
             f,
-            "steps = {steps}, base = {base}, factor = {factor}{cap}, jitter = {jitter}{timeout}, on = {on:?}"
+            "steps = {steps}, base = {base}, factor = {factor}{cap}, jitter = {jitter}{timeout}, on = {on}"
         )
     }
 }
