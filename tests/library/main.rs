@@ -6,6 +6,7 @@
 
 mod arguments;
 mod block;
+mod borrowing;
 mod cost;
 mod ending;
 mod errors;

@@ -1,10 +1,13 @@
 //! Searches an error's `source()` chain.
+//!
+//! The error at the top may borrow, so it can't be downcast, as its sources can. Where it is itself
+//! the server's reply or an `io::Error`, its `Debug` form tells.
 
 use std::error::Error;
-use std::io::{self, ErrorKind};
+use std::io;
 
 use super::status::StatusReader;
-use super::{Failure, text};
+use super::{Failure, connection, text};
 use crate::class::Class;
 
 /// Ends the walk along a chain that loops.
@@ -12,23 +15,28 @@ const MOST_LINKS: usize = 1024;
 
 pub type Link<'a> = &'a (dyn Error + 'static);
 
-pub(crate) fn read(error: Link<'_>, reader: StatusReader) -> Failure<'static> {
-    let in_text = || links(error).find_map(|link| text::read_both(&link));
-    find_status(error, reader).or_else(in_text).unwrap_or_else(|| {
-        Failure::of(if links(error).any(is_lost_connection) {
-            Class::Connection
-        } else {
-            Class::Other
-        })
+pub(crate) fn read(top: &dyn Error, reader: StatusReader) -> Failure<'static> {
+    let sources = || links(top.source());
+    let in_text = || {
+        text::read_struct(&format!("{top:?}"))
+            .or_else(|| text::read_both(&top))
+            .or_else(|| sources().find_map(|link| text::read_both(&link)))
+    };
+    find_status(top.source(), reader).or_else(in_text).unwrap_or_else(|| {
+        let is_lost = connection::shows_loss(top) || sources().any(connection::is_loss);
+        Failure::of(if is_lost { Class::Connection } else { Class::Other })
     })
 }
 
-pub(super) fn find_status(error: Link<'_>, reader: StatusReader) -> Option<Failure<'static>> {
-    links(error).find_map(reader)
+pub(super) fn find_status(
+    first: Option<Link<'_>>,
+    reader: StatusReader,
+) -> Option<Failure<'static>> {
+    links(first).find_map(reader)
 }
 
-fn links(first: Link<'_>) -> impl Iterator<Item = Link<'_>> {
-    std::iter::successors(Some(first), |&link| {
+fn links(first: Option<Link<'_>>) -> impl Iterator<Item = Link<'_>> {
+    std::iter::successors(first, |&link| {
         // `io::Error::source` skips the error that it wraps.
         match link.downcast_ref().and_then(io::Error::get_ref) {
             Some(wrapped) => Some(wrapped as Link<'_>),
@@ -36,25 +44,4 @@ fn links(first: Link<'_>) -> impl Iterator<Item = Link<'_>> {
         }
     })
     .take(MOST_LINKS)
-}
-
-fn is_lost_connection(link: Link<'_>) -> bool {
-    match link.downcast_ref::<io::Error>() {
-        Some(error) => matches!(
-            error.kind(),
-            ErrorKind::ConnectionRefused
-                | ErrorKind::ConnectionReset
-                | ErrorKind::ConnectionAborted
-                | ErrorKind::NotConnected
-                | ErrorKind::HostUnreachable
-                | ErrorKind::NetworkUnreachable
-                | ErrorKind::BrokenPipe
-                | ErrorKind::UnexpectedEof
-                | ErrorKind::TimedOut
-        ),
-        // hyper has no `io::Error` behind these, and is not a dependency to downcast to.
-        None => format!("{link:?}").strip_prefix("hyper::Error(").is_some_and(|kind| {
-            ["IncompleteMessage", "ChannelClosed", "Canceled"].iter().any(|it| kind.starts_with(it))
-        }),
-    }
 }

@@ -58,11 +58,11 @@ questions! {
     HoldsClassify, B: {Pointer<Target: Classify>}
     IsError, C: {Error}
     /// anyhow, eyre and `Box<dyn Error>`.
-    PointsToError, D: {Deref<Target: AnyError>}
+    PointsToError, D: {Deref<Target: AsError>}
     /// One of those in an `Arc`.
-    SharesError, E: {Deref<Target: Deref<Target: AnyError>>}
+    SharesError, E: {Deref<Target: Deref<Target: AsError>>}
     /// miette.
-    LendsError, F: {AsRef<dyn Error>}
+    LendsError, F: {AsRefError}
     Shows, G: {Display}
     Debugs, H: {Debug}
 }
@@ -94,12 +94,12 @@ rules! {
         |error, reader| stated(error.class(), error.next_link(), reader);
     <C, D, E, F, G, H> (No, Yes, C, D, E, F, G, H): {Pointer<Target: Classify> + MaybeError<C>}
         |error, reader| stated((**error).class(), error.next_link(), reader);
-    <D, E, F, G, H> (No, No, Yes, D, E, F, G, H): {AsLink}
-        |error, reader| chain::read(error.as_link(), reader);
-    <E, F, G, H> (No, No, No, Yes, E, F, G, H): {Deref<Target: AsLink>}
-        |error, reader| chain::read((**error).as_link(), reader);
-    <F, G, H> (No, No, No, No, Yes, F, G, H): {Deref<Target: Deref<Target: AsLink>>}
-        |error, reader| chain::read((***error).as_link(), reader);
+    <D, E, F, G, H> (No, No, Yes, D, E, F, G, H): {AsError}
+        |error, reader| chain::read(error.as_error(), reader);
+    <E, F, G, H> (No, No, No, Yes, E, F, G, H): {Deref<Target: AsError>}
+        |error, reader| chain::read((**error).as_error(), reader);
+    <F, G, H> (No, No, No, No, Yes, F, G, H): {Deref<Target: Deref<Target: AsError>>}
+        |error, reader| chain::read((***error).as_error(), reader);
     <G, H> (No, No, No, No, No, Yes, G, H): {AsRef<dyn Error>}
         |error, reader| chain::read(error.as_ref(), reader);
     <> (No, No, No, No, No, No, Yes, Yes): {Display + Debug}
@@ -148,7 +148,7 @@ where
 
 /// The class is the type's to state, but the server still says how long to stay away.
 fn stated(class: Class, source: Option<chain::Link<'_>>, reader: StatusReader) -> Failure<'static> {
-    let status = source.and_then(|link| chain::find_status(link, reader));
+    let status = chain::find_status(source, reader);
     Failure { class: Some(class), ..status.unwrap_or_default() }
 }
 
@@ -158,32 +158,33 @@ impl<T: ?Sized> Pointer for Box<T> {}
 impl<T: ?Sized> Pointer for Arc<T> {}
 impl<T: ?Sized> Pointer for Rc<T> {}
 
-/// [`AsLink`] with any lifetime, so that asking doesn't make an error that has `Classify` be `'static`.
-pub trait AnyError {}
-
-pub trait AsLink {
-    fn as_link(&self) -> chain::Link<'_>;
+/// An error, as it is or as a trait object.
+pub trait AsError {
+    fn as_error(&self) -> &dyn Error;
 }
 
-macro_rules! as_link {
-    ($(impl$(<$param:ident>)? for $error:ty, $with_any_lifetime:ty;)*) => {$(
-        impl$(<$param: Error>)? AnyError for $with_any_lifetime {}
-
-        impl$(<$param: Error + 'static>)? AsLink for $error {
-            fn as_link(&self) -> chain::Link<'_> {
+macro_rules! as_error {
+    ($(impl$(<$param:ident>)? for $error:ty;)*) => {$(
+        impl$(<$param: Error>)? AsError for $error {
+            fn as_error(&self) -> &dyn Error {
                 self
             }
         }
     )*};
 }
 
-as_link! {
-    impl<E> for E, E;
-    impl for dyn Error, dyn Error + '_;
-    impl for dyn Error + Send, dyn Error + Send + '_;
-    impl for dyn Error + Sync, dyn Error + Sync + '_;
-    impl for dyn Error + Send + Sync, dyn Error + Send + Sync + '_;
+as_error! {
+    impl<E> for E;
+    impl for dyn Error + '_;
+    impl for dyn Error + Send + '_;
+    impl for dyn Error + Sync + '_;
+    impl for dyn Error + Send + Sync + '_;
 }
+
+/// As a bound, `AsRef<dyn Error>` would hold `Box<dyn Error + 'a>` to `'static` just by being asked.
+pub trait AsRefError {}
+
+impl<'a, T: AsRef<dyn Error + 'a> + ?Sized> AsRefError for T {}
 
 pub trait MaybeDisplay<Answer> {
     fn display(&self) -> Option<&dyn Display> {

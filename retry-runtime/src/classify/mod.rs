@@ -1,6 +1,7 @@
 //! From an attempt's result to the class of its error.
 
 mod chain;
+mod connection;
 mod dispatch;
 mod layer;
 mod referent;

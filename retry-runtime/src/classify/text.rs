@@ -41,6 +41,12 @@ const STRUCTS: [&str; 2] = ["Status {", "ErrorResponse {"];
 /// Bounds the work on a text that is full of them.
 const MOST_STRUCTS: usize = 16;
 
+/// Reads a `Debug` form that is kube's struct itself, which leaves nothing to weigh.
+pub(super) fn read_struct(debug: &str) -> Option<Failure<'static>> {
+    let fields = STRUCTS.into_iter().find_map(|name| debug.strip_prefix(name))?;
+    Some(parse(fields)?.read())
+}
+
 pub(super) fn read_both(error: &(impl Display + Debug)) -> Option<Failure<'static>> {
     read_debug(&error.to_string(), error)
 }
