@@ -90,6 +90,25 @@ pub enum GiveUpReason {
     NotRetryable,
 }
 
+impl GiveUpReason {
+    /// `steps`, `timeout`, `stopped` or `not_retryable`.
+    #[must_use]
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Steps => "steps",
+            Self::Timeout => "timeout",
+            Self::Stopped => "stopped",
+            Self::NotRetryable => "not_retryable",
+        }
+    }
+}
+
+impl Display for GiveUpReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
 impl<'a> RetryEvent<'a> {
     /// What happened.
     #[must_use]
@@ -152,8 +171,10 @@ impl<'a> RetryEvent<'a> {
                 tracing::$level!(
                     target: "retry_runtime",
                     operation = self.operation,
+                    object = self.object(),
                     attempt = self.attempt,
-                    class = self.class.map(tracing::field::debug),
+                    reason = self.reason.map(GiveUpReason::as_str),
+                    class = self.class.map(Class::as_str),
                     wait = self.wait.map(tracing::field::debug),
                     error = self.error.map(tracing::field::display),
                     $message
@@ -189,8 +210,9 @@ pub(crate) fn trace_not_retried(site: Site<'_>, failure: &Failure<'_>) {
     tracing::debug!(
         target: "retry_runtime",
         operation = site.operation(),
+        object = site.object,
         attempt = 1,
-        class = failure.class.map(tracing::field::debug),
+        class = failure.class.map(Class::as_str),
         error = failure.shown.map(tracing::field::display),
         "not retried"
     );

@@ -60,9 +60,9 @@ pub use event::{EventKind, GiveUpReason, RetryEvent};
 #[cfg(any(feature = "kube-4", feature = "kube-5"))]
 pub use helpers::ApiExt;
 pub use helpers::{Outcome, Retrying};
-pub use observer::set_observer;
-pub use policy::Policy;
-pub use rules::Rules;
+pub use observer::{AlreadySet, set_observer};
+pub use policy::{Policy, PolicyError};
+pub use rules::{BrokenRule, Rules};
 
 #[doc = include_str!("../docs/classify.md")]
 pub use retry_macros::classify;

@@ -36,7 +36,7 @@ pub(crate) fn notify(event: &RetryEvent<'_>) {
     }
 }
 
-/// [`set_observer`] was called twice.
+/// The error of [`set_observer`]: the process already has an observer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AlreadySet(());
 

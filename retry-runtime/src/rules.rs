@@ -94,7 +94,7 @@ impl Default for Rules {
     }
 }
 
-/// A policy passes a limit of the [`Rules`].
+/// The error of [`Rules::check`]. It names the rule that the policy breaks, and its limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BrokenRule(pub(crate) Limit);
 

@@ -73,6 +73,6 @@ async fn the_operator_stops_in_a_long_wait_and_cuts_no_write_short() -> Result<(
     };
     timeout(Duration::from_mins(1), stopped).await??;
     assert_eq!(api.get("late").await?.data.unwrap()["contact"], "search@example.com");
-    assert!(counted("add_contact", "gave_up", "Stopped") >= 1, "{}", *METRICS);
+    assert!(counted("add_contact", "gave_up", "stopped") >= 1, "{}", *METRICS);
     Ok(())
 }

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 
 use retry_runtime::EventKind::{self, GaveUp, Recovered, Retrying};
-use retry_runtime::{Class, Policy, RetryEvent, policy, retry, retry_on_conflict};
-use test_cluster::logged;
+use retry_runtime::{Class, Policy, RetryEvent, policy, retry, retry_on_conflict, retrying};
 use test_cluster::replies::{self, conflict};
+use test_cluster::{Cluster, counter, logged};
 
 use crate::flaky::{fails, lands, ms, refuse, write};
 
@@ -129,11 +129,15 @@ async fn tracing_gets_giving_up_at_warn_and_the_rest_at_debug() {
     let fields = r#"operation="save" attempt"#;
     assert_eq!(
         log[0],
-        format!("DEBUG retry_runtime: retrying {fields}=1 class=Conflict wait=10ms error={error}")
+        format!(
+            "DEBUG retry_runtime: retrying {fields}=1 class=\"conflict\" wait=10ms error={error}"
+        )
     );
     assert_eq!(
         log[1],
-        format!("WARN retry_runtime: gave up {fields}=2 class=Conflict error={error}")
+        format!(
+            r#"WARN retry_runtime: gave up {fields}=2 reason="steps" class="conflict" error={error}"#
+        )
     );
     assert!(
         log[4].starts_with("DEBUG retry_runtime: recovered operation=\"tracing_gets_"),
@@ -146,6 +150,44 @@ async fn tracing_gets_giving_up_at_warn_and_the_rest_at_debug() {
 async fn a_first_error_that_is_not_retried_gets_one_line_at_debug() {
     let log = logged(async { assert_eq!(events_of(Policy::DEFAULT, &["forbidden"]).await, []) });
     let error = replies::error("forbidden");
-    let fields = format!("operation=\"events_of\" attempt=1 class=Forbidden error={error}");
+    let fields = format!(r#"operation="events_of" attempt=1 class="forbidden" error={error}"#);
     assert_eq!(log.await, [format!("DEBUG retry_runtime: not retried {fields}")]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_line_for_giving_up_says_why() {
+    let stale = "stale-replace";
+    let log = logged(async {
+        events_of(Policy::DEFAULT.steps(1), &[stale]).await;
+        events_of(Policy::DEFAULT.timeout(ms(1)), &[stale]).await;
+        fails(retry!(until = async {}, async { refuse() })).await;
+        events_of(Policy::DEFAULT, &[stale, "forbidden"]).await;
+    });
+    let log = log.await;
+    let warnings = log.iter().filter(|line| line.starts_with("WARN"));
+    let reasons = warnings.map(|line| line.split_once(" reason=")?.1.split('"').nth(1));
+    assert!(reasons.eq(["steps", "timeout", "stopped", "not_retryable"].map(Some)), "{log:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_line_of_a_helper_names_its_object() {
+    let tap = Cluster::in_memory().await.unwrap().tap();
+    counter::create(&tap.api(), "web").await.unwrap();
+    tap.lose_races("web", 2);
+    let log = logged(async {
+        for name in ["web", "absent"] {
+            let api = tap.api();
+            retrying!(api, policy!(steps = 2)).modify(name, counter::add_one).await.unwrap_err();
+        }
+    });
+    let log = log.await;
+    let ours = log
+        .iter()
+        .filter_map(|line| line.split_once(" retry_runtime: ")?.1.split(" attempt").next());
+    let expected = [
+        r#"retrying operation="modify" object="web""#,
+        r#"gave up operation="modify" object="web""#,
+        r#"not retried operation="modify" object="absent""#,
+    ];
+    assert!(ours.eq(expected), "{log:#?}");
 }

@@ -17,6 +17,7 @@ use std::time::Duration;
 use crate::class::{Class, ClassSet};
 use crate::event::{GiveUpReason, RetryEvent};
 use crate::schedule::{Base, Jitter, Schedule};
+pub use parse::PolicyError;
 use ranges::{valid_factor, valid_jitter, valid_steps};
 
 /// With no `timeout`, a server that asks for a longer wait than this gets none.

@@ -13,30 +13,30 @@ use crate::class::Class;
 const NAMED: [(&str, Policy); 3] =
     [("DEFAULT", Policy::DEFAULT), ("BACKOFF", Policy::BACKOFF), ("CONTENDED", Policy::CONTENDED)];
 
-/// Text that is no [`Policy`]. It says what is wrong, and how to write it.
+/// The error of parsing a [`Policy`] from text. It says what is wrong, and how to write it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ParseError(String);
+pub struct PolicyError(String);
 
-impl Display for ParseError {
+impl Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for ParseError {}
+impl std::error::Error for PolicyError {}
 
 /// Reads options as [`policy!`](crate::policy!) takes them. [`Policy`](Policy#as-text) has the details.
 impl FromStr for Policy {
-    type Err = ParseError;
+    type Err = PolicyError;
 
-    fn from_str(text: &str) -> Result<Self, ParseError> {
+    fn from_str(text: &str) -> Result<Self, PolicyError> {
         let options = split(unquote(text)).map(|option| {
             let option = option.trim();
             let end = option.find(|c: char| !c.is_alphanumeric() && c != '_');
             let (name, rest) = option.split_at(end.unwrap_or(option.len()));
             (if name.is_empty() { option } else { name }, rest.trim_start().strip_prefix('='))
         });
-        from_options(options).map_err(ParseError)
+        from_options(options).map_err(PolicyError)
     }
 }
 

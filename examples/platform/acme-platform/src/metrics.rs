@@ -1,12 +1,11 @@
 //! Counts every retry in the process, for Prometheus.
 
-use std::error::Error;
 use std::fmt::{self, Display};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
-use retry_runtime::{Class, set_observer};
+use retry_runtime::{AlreadySet, Class, GiveUpReason, set_observer};
 
 type Labels = [(&'static str, String); 4];
 
@@ -19,7 +18,7 @@ impl Metrics {
     /// # Errors
     ///
     /// If the process already has an observer.
-    pub fn install() -> Result<Self, impl Error> {
+    pub fn install() -> Result<Self, AlreadySet> {
         let (events, mut registry) = (Family::<Labels, Counter>::default(), Registry::default());
         registry.register("retry_events", "Retries, recoveries and failures", events.clone());
         let observed = set_observer(move |event| {
@@ -27,7 +26,7 @@ impl Metrics {
                 ("operation", event.operation().to_owned()),
                 ("kind", event.kind().to_string()),
                 ("class", event.class().map_or("", Class::as_str).to_owned()),
-                ("reason", event.reason().map(|it| format!("{it:?}")).unwrap_or_default()),
+                ("reason", event.reason().map_or("", GiveUpReason::as_str).to_owned()),
             ];
             events.get_or_create(&labels).inc();
         });
