@@ -28,15 +28,16 @@ pub fn docs(options: &Options) -> TokenStream {
 }
 
 pub fn paragraph(options: &Options) -> String {
+    let key = options.key.as_ref().map(|_| " Each attempt also waits for its turn on a `key`.");
     let until =
         options.until.as_ref().map(|it| format!(" Stops waiting when `{}` is ready.", text_of(it)));
-    retries(options) + &until.unwrap_or_default()
+    retries(options) + key.unwrap_or_default() + &until.unwrap_or_default()
 }
 
 fn retries(options: &Options) -> String {
     let errors = errors(options);
     let Some(policy) = &options.policy else {
-        return format!("Retries{errors}: {}.", limits(options));
+        return format!("Retries{errors}: {}", limits(options));
     };
     let name = text_of(policy);
     let name = if options.names_policy() { format!("[`{name}`]") } else { format!("`{name}`") };
@@ -68,9 +69,24 @@ fn limits(options: &Options) -> String {
     let is_endless = matches!(options.steps, Some(Setting { source: Source::Keyword, .. }))
         && options.timeout.is_none();
     match total_wait(options).filter(|_| !is_endless) {
-        Some(seconds) => format!("{attempts}, waiting at most {} in all", show(seconds)),
-        None => attempts + &settings(options),
+        Some(seconds) => {
+            format!("{attempts}, waiting at most {} in all.{}", show(seconds), on_top(options))
+        }
+        None => format!("{attempts}{}.", settings(options)),
     }
+}
+
+/// A reply of any class may ask for a wait, which the total leaves out.
+fn on_top(options: &Options) -> String {
+    let never_waits = matches!(options.steps, Some(Setting { source: Source::Literal(1), .. }));
+    if never_waits || !options.classifies() {
+        return String::new();
+    }
+    let bound = options.timeout.as_ref().map_or_else(
+        || "unless a `timeout` bounds it".to_owned(),
+        |timeout| format!("as far as `timeout = {}` allows", timeout.text),
+    );
+    format!(" A wait that the server asks for comes on top, {bound}.")
 }
 
 fn settings(options: &Options) -> String {

@@ -47,6 +47,9 @@ impl Rules {
     }
 
     /// Refuses a policy whose [`max_total_wait`](Policy::max_total_wait) is longer than this.
+    ///
+    /// That counts the policy's own waits. A wait that the server asks for comes on top, such as a
+    /// second or more after each 429. The policy's `timeout` bounds both.
     pub const fn max_total_wait(mut self, wait: Duration) -> Self {
         self.max_total_wait = Some(wait);
         self

@@ -39,7 +39,24 @@ fn the_paragraph_says_how_often_and_how_long() {
         (quote!(policy = self.policy, steps = 3), "by the policy `self.policy`, with `steps = 3`"),
     ];
     for (options, expected) in cases {
-        assert_eq!(paragraph(&parse(options)), format!("Retries {expected}."));
+        let paragraph = paragraph(&parse(options));
+        let own_waits = paragraph.split(" A wait that the server asks for").next().unwrap();
+        assert_eq!(own_waits, format!("Retries {expected}."));
+    }
+}
+
+#[test]
+fn the_paragraph_names_the_waits_that_its_total_leaves_out() {
+    let on_top = "A wait that the server asks for comes on top";
+    let cases = [
+        (quote!(on = [throttled]), format!(" {on_top}, unless a `timeout` bounds it.")),
+        (quote!(timeout = "10s"), format!(" {on_top}, as far as `timeout = \"10s\"` allows.")),
+        (quote!(steps = 1, key = name), " Each attempt also waits for its turn on a `key`.".into()),
+        // No reply is read, so no wait can be asked for.
+        (quote!(on = [], when = busy), String::new()),
+    ];
+    for (options, expected) in cases {
+        assert_eq!(paragraph(&parse(options)).split_once(" in all.").unwrap().1, expected);
     }
 }
 

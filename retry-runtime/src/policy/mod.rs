@@ -72,7 +72,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// client-go's `DefaultRetry`: up to 5 attempts, 10 ms apart, waiting at most 44 ms in all.
+    /// client-go's `DefaultRetry`: up to 5 attempts, 10 ms apart. Its
+    /// [own waits](Self::max_total_wait) come to at most 44 ms.
     pub const DEFAULT: Self = Self {
         steps: 5,
         schedule: Schedule {
@@ -86,8 +87,8 @@ impl Policy {
         observer: None,
     };
 
-    /// client-go's `DefaultBackoff`: up to 4 attempts, 10, 50 and 250 ms apart, waiting at most
-    /// 341 ms in all.
+    /// client-go's `DefaultBackoff`: up to 4 attempts, 10, 50 and 250 ms apart. Its
+    /// [own waits](Self::max_total_wait) come to at most 341 ms.
     pub const BACKOFF: Self = Self::DEFAULT.steps(4).factor(5.0);
 
     /// For objects with many writers. The waits follow how long the attempts take, so it needs no
@@ -182,8 +183,8 @@ impl Policy {
 
     /// A bound on the sum of this policy's own waits, which is at most its `timeout`.
     ///
-    /// It leaves out the attempts themselves, longer waits that the server asks for, and the
-    /// rounding of each wait up to tokio's millisecond.
+    /// It leaves out the attempts themselves, the wait for a `key`'s turn, longer waits that the
+    /// server asks for, and the rounding of each wait up to tokio's millisecond.
     #[must_use]
     pub const fn max_total_wait(&self) -> Duration {
         let total = self.schedule.max_total(self.steps - 1);
