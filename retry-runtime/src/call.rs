@@ -10,9 +10,10 @@ use crate::event::{self, EventKind, GiveUpReason, RetryEvent, Site};
 use crate::observer;
 use crate::policy::{Policy, SoFar};
 use crate::turn::{Key, Turn};
-use crate::wait::Wait;
+use crate::wait::{Wait, unless};
 
-/// Lives in the user's future, so it stays two words until an attempt fails.
+/// Lives in the user's future, so it is two words. The rest is boxed once an attempt fails, or must
+/// queue for its turn.
 pub struct Call(State);
 
 enum State {
@@ -27,6 +28,8 @@ struct Progress {
     wait: Duration,
     /// Whether the last error was one to retry, and no attempt follows it.
     is_cut_short: bool,
+    /// Whether `until` was ready before the first attempt. It may not be ready, or even valid, twice.
+    is_stopped: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,12 +64,36 @@ impl Call {
 
     /// Queues for the next attempt.
     pub async fn turn(&mut self, policy: &Policy, key: Key) -> Turn {
-        let progress = self.progress();
-        let deadline = (progress.clock.zip(policy.timeout))
-            .and_then(|(clock, timeout)| clock.call_started.checked_add(timeout));
-        let turn = Turn::take(key, deadline).await;
-        progress.restart_attempt_clock();
+        let turn = Turn::take(key, self.deadline(policy)).await;
+        self.progress().restart_attempt_clock();
         turn
+    }
+
+    /// With `until`. There is no error to return yet, so `stop` has the attempt go ahead, as the last.
+    pub async fn first_turn(&mut self, policy: &Policy, turn: &mut Turn, stop: impl IntoFuture) {
+        if unless(stop, turn.wait(self.deadline(policy))).await.is_none() {
+            turn.go_ahead();
+            self.progress().is_stopped = true;
+        }
+        self.progress().restart_attempt_clock();
+    }
+
+    /// With `until`: the wait, and then the queue. `None` if `stop` ended either.
+    pub async fn next_turn(
+        &mut self,
+        policy: &Policy,
+        key: Key,
+        stop: impl IntoFuture,
+    ) -> Option<Turn> {
+        let turn = async {
+            self.wait().await;
+            self.turn(policy, key).await
+        };
+        unless(stop, turn).await
+    }
+
+    fn deadline(&mut self, policy: &Policy) -> Option<Instant> {
+        self.progress().clock?.call_started.checked_add(policy.timeout?)
     }
 
     /// Records how an attempt ended. `Break` means that its result is the call's.
@@ -200,6 +227,7 @@ impl Call {
                 clock,
                 wait: Duration::ZERO,
                 is_cut_short: false,
+                is_stopped: false,
             }));
         }
         match &mut self.0 {
@@ -216,7 +244,10 @@ impl Progress {
             (clock.spent / self.attempt, clock.call_started.elapsed())
         });
         let so_far = SoFar { attempts: self.attempt, mean_attempt, elapsed };
-        let wait = policy.next_wait(so_far, asked, fastrand::f64());
+        let wait = match policy.next_wait(so_far, asked, fastrand::f64()) {
+            Ok(_) if self.is_stopped => Err(GiveUpReason::Stopped),
+            wait => wait,
+        };
         (self.wait, self.is_cut_short) = (wait.unwrap_or_default(), wait.is_err());
         wait
     }

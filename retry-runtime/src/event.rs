@@ -84,7 +84,7 @@ pub enum GiveUpReason {
     Steps,
     /// The next wait would pass the `timeout`. With none, the server asked for more than a minute.
     Timeout,
-    /// `until` ended the wait.
+    /// `until` was ready.
     Stopped,
     /// An attempt after the first failed in a way that isn't retried.
     NotRetryable,

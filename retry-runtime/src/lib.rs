@@ -84,7 +84,7 @@ pub mod __private {
     pub use crate::ending::{Held, give_up};
     pub use crate::event::Site;
     pub use crate::inference::{OutputType, observe, output};
-    pub use crate::turn::Key;
+    pub use crate::turn::{Key, Turn};
 
     // Those two and `classify!`: the class of an error.
     pub use crate::__answers as answers;

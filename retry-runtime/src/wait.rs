@@ -1,4 +1,4 @@
-//! The sleep between two attempts.
+//! The sleep between two attempts, and how `until` ends it.
 
 use std::future::poll_fn;
 use std::ops::ControlFlow;
@@ -19,18 +19,22 @@ impl Wait {
         }
     }
 
-    /// `Break` if `stop` is ready first, or as well.
-    #[allow(missing_docs)]
-    pub async fn until(mut self, stop: impl IntoFuture) -> ControlFlow<()> {
-        let mut stop = pin!(stop.into_future());
-        poll_fn(|context| {
-            if stop.as_mut().poll(context).is_ready() {
-                return Poll::Ready(ControlFlow::Break(()));
-            }
-            self.0.as_mut().poll(context).map(ControlFlow::Continue)
-        })
-        .await
+    /// `Break` if `stop` ended it.
+    pub async fn until(self, stop: impl IntoFuture) -> ControlFlow<()> {
+        unless(stop, self).await.map_or(ControlFlow::Break(()), ControlFlow::Continue)
     }
+}
+
+/// `None` if `stop` is ready first, or as well.
+pub(crate) async fn unless<F: Future>(stop: impl IntoFuture, future: F) -> Option<F::Output> {
+    let (mut stop, mut future) = (pin!(stop.into_future()), pin!(future));
+    poll_fn(|context| {
+        if stop.as_mut().poll(context).is_ready() {
+            return Poll::Ready(None);
+        }
+        future.as_mut().poll(context).map(Some)
+    })
+    .await
 }
 
 impl Future for Wait {

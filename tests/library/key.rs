@@ -1,15 +1,17 @@
 //! Taking turns. The table of keys is shared by the process, so each test has keys of its own.
 
 use std::cell::{Cell, RefCell};
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use futures::StreamExt;
 use futures::future::join_all;
-use retry_runtime::{retry, retry_on_conflict};
+use futures::{FutureExt, StreamExt};
+use retry_runtime::GiveUpReason::Stopped;
+use retry_runtime::{Class, classify, retry, retry_on_conflict};
+use tokio::sync::oneshot;
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{Instant, sleep, timeout};
 use tokio::{join, spawn};
@@ -19,7 +21,7 @@ use crate::flaky::{measure, ms, refuse};
 type Done<T> = Result<T, String>;
 
 /// Holds `key` for `millis`, and returns how many milliseconds it had waited for its turn.
-async fn hold(key: &str, millis: u64) -> u128 {
+pub async fn hold(key: &str, millis: u64) -> u128 {
     let asked = Instant::now();
     let held = retry!(key = key, async {
         let waited = asked.elapsed().as_millis();
@@ -218,4 +220,69 @@ async fn writers_on_several_threads_never_overlap() {
     });
     join_all(writers).await.into_iter().for_each(Result::unwrap);
     assert_eq!(version.load(SeqCst), 64 * 50);
+}
+
+/// Has `hold` take the key for a minute, `after` that many milliseconds.
+fn block(key: &'static str, after: u64) {
+    spawn(async move {
+        sleep(ms(after)).await;
+        hold(key, 60_000).await
+    });
+}
+
+#[tokio::test(start_paused = true)]
+async fn until_ends_the_wait_for_a_turn_and_the_call_returns_the_last_error() {
+    block("stopped", 5);
+    let (evaluated, mut events) = (Cell::new(0), Vec::new());
+    let shutdown = || {
+        evaluated.set(evaluated.get() + 1);
+        sleep(ms(300))
+    };
+    let call = retry!(
+        key = "stopped",
+        until = shutdown(),
+        observe = |event| events.push((event.attempt(), event.reason())),
+        async { refuse() }
+    );
+    let (result, calls, took) = measure(call).await;
+    assert_eq!((classify!(&result.unwrap_err()), calls, took), (Class::Conflict, 1, 300));
+    assert_eq!((evaluated.get(), events), (1, vec![(1, None), (1, Some(Stopped))]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn until_has_a_first_attempt_go_ahead_and_is_not_awaited_again() {
+    #[retry_on_conflict(key = "first", until = &mut *stop, give_up = |_, made| format!("after {made}"))]
+    async fn save(stop: &mut oneshot::Receiver<()>, lands: bool) -> Done<()> {
+        let refused = refuse().map_err(|error| error.to_string());
+        if lands { Ok(()) } else { refused }
+    }
+
+    block("first", 0);
+    sleep(ms(1)).await;
+    for (lands, expected) in [(true, Ok(())), (false, Err("after 1".to_owned()))] {
+        // A second await of this receiver would panic.
+        let (stop, mut stopping) = oneshot::channel();
+        spawn(sleep(ms(300)).map(|()| stop.send(())));
+        let call = spawn(async move { save(&mut stopping, lands).await });
+        assert_eq!(measure(call.map(Result::unwrap)).await, (expected, 1, 300));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_with_until_take_turns_and_one_that_need_not_wait_never_evaluates_it() {
+    let (evaluated, inside) = (&Cell::new(0), &Cell::new(false));
+    let never = || {
+        evaluated.set(evaluated.get() + 1);
+        pending::<()>()
+    };
+    let call = || {
+        retry!(key = "patient", until = never(), attempt = attempt, jitter = 0, async {
+            assert!(!inside.replace(true));
+            sleep(ms(100)).await;
+            inside.set(false);
+            if attempt == 1 { refuse() } else { Ok(()) }
+        })
+    };
+    let ((one, other), _, took) = measure(async { join!(call(), call()) }).await;
+    assert_eq!((one.is_ok(), other.is_ok(), took, evaluated.get()), (true, true, 400, 3));
 }

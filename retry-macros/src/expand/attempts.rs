@@ -31,6 +31,12 @@ struct Hook {
     argument: TokenStream,
 }
 
+struct Waits {
+    /// Before the first attempt.
+    first: Option<TokenStream>,
+    between: TokenStream,
+}
+
 impl Attempts<'_> {
     pub fn expand(&self) -> TokenStream {
         let Self { options, site, .. } = self;
@@ -75,20 +81,19 @@ impl Attempts<'_> {
             }
         };
 
-        // The braces around `run` drop the error before the wait, since it may not be `Send`.
-        let round = match self.scoped(options.until.as_ref()) {
-            None => quote_spanned!(span=> { #run } #before_wait __retry_call.wait().await;),
-            Some(until) => quote_spanned! {span=>
-                let __retry_held = { #run #private::Held::new(__retry_result, 0) };
-                #before_wait
-                if __retry_call.wait().until(#until).await.is_break() {
-                    let __retry_result = __retry_held.release();
-                    __retry_call.stop(#ending, #observe);
-                    break __retry_result;
-                }
-            },
+        let stop = quote_spanned! {span=>
+            let __retry_result = __retry_held.release();
+            __retry_call.stop(#ending, #observe);
+            break __retry_result;
         };
-        let mut attempts = quote_spanned!(span=> loop { #round __retry_call.next_attempt(); });
+        let Waits { first, between } = self.waits(&stop, private);
+        // The braces around `run` drop the error before the wait, since it may not be `Send`.
+        let round = if options.until.is_some() {
+            quote_spanned!(span=> let __retry_held = { #run #private::Held::new(__retry_result, 0) };)
+        } else {
+            quote_spanned!(span=> { #run })
+        };
+        let mut attempts = quote_spanned!(span=> loop { #round #before_wait #between __retry_call.next_attempt(); });
         if let Some(give_up) = give_up {
             attempts = quote_spanned! {span=>
                 let __retry_result = #attempts;
@@ -104,8 +109,36 @@ impl Attempts<'_> {
             let __retry_policy = #policy;
             #let_key #let_when #let_observe #before_loop
             let mut __retry_call = #private::Call::new(__retry_policy);
-            #attempts
+            #first #attempts
         }
+    }
+
+    /// `stop` ends the call with the last attempt's result.
+    fn waits(&self, stop: &TokenStream, private: &TokenStream) -> Waits {
+        let span = Span::mixed_site();
+        let (first, between) = match (self.scoped(self.options.until.as_ref()), &self.options.key) {
+            (None, _) => (None, quote_spanned!(span=> __retry_call.wait().await;)),
+            (Some(until), None) => (
+                None,
+                quote_spanned!(span=> if __retry_call.wait().until(#until).await.is_break() { #stop }),
+            ),
+            // The turn is taken here, and not by the attempt. `until` is evaluated only for a wait.
+            (Some(until), Some(_)) => (
+                Some(quote_spanned! {span=>
+                    let mut __retry_turn = #private::Turn::join(__retry_key);
+                    if !__retry_turn.claim() {
+                        __retry_call.first_turn(__retry_policy, &mut __retry_turn, #until).await;
+                    }
+                }),
+                quote_spanned! {span=>
+                    let ::core::option::Option::Some(__retry_next) =
+                        __retry_call.next_turn(__retry_policy, __retry_key, #until).await
+                    else { #stop };
+                    __retry_turn = __retry_next;
+                },
+            ),
+        };
+        Waits { first, between }
     }
 
     /// What follows `let result`.
@@ -129,7 +162,9 @@ impl Attempts<'_> {
         let typed = quote_spanned!(span=> #(if false { return #private::output::<#output>(); })*);
         // With the user's span, the borrow checker names the variables in its messages.
         let block = quote_spanned!(self.body.code.span()=> async { #typed #before #code });
-        if has_key {
+        if has_key && self.options.until.is_some() {
+            quote_spanned!(span=> = __retry_turn.during(#block).await)
+        } else if has_key {
             quote_spanned!(span=> = __retry_call.turn(__retry_policy, __retry_key).await.during(#block).await)
         } else {
             quote_spanned!(span=> = #block.await)

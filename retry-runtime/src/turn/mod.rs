@@ -47,18 +47,39 @@ pub struct Turn {
 
 impl Turn {
     pub(crate) async fn take(key: Key, deadline: Option<Instant>) -> Self {
+        let mut turn = Self::join(key);
+        turn.wait(deadline).await;
+        turn
+    }
+
+    /// Joins the key's queue, unless this is inside a turn for that key.
+    pub fn join(key: Key) -> Self {
         let mut keys = CURRENT.try_with(|outer| outer.keys.clone()).unwrap_or_default();
         if keys.contains(&key) {
             return Self { keys, place: None };
         }
-        let place = Place::join(key, keys.last().copied());
+        let place = Some(Place::join(key, keys.last().copied()));
         keys.push(key);
+        Self { keys, place }
+    }
+
+    /// Takes the turn if it is free. Returns whether the attempt may start.
+    pub fn claim(&self) -> bool {
+        self.place.as_ref().is_none_or(Place::claim)
+    }
+
+    pub(crate) async fn wait(&mut self, deadline: Option<Instant>) {
+        let Some(place) = &self.place else { return };
         match deadline {
-            None => wait(&place).await,
-            Some(deadline) if timeout_at(deadline, wait(&place)).await.is_ok() => {}
-            Some(_) => return Self { keys, place: None },
+            None => wait(place).await,
+            Some(deadline) if timeout_at(deadline, wait(place)).await.is_ok() => {}
+            Some(_) => self.go_ahead(),
         }
-        Self { keys, place: Some(place) }
+    }
+
+    /// Lets the attempt start, with its turn or without.
+    pub(crate) fn go_ahead(&mut self) {
+        self.place.take_if(|place| !place.claim());
     }
 
     /// Runs an attempt, and passes the turn on when that ends, panics or is dropped.

@@ -100,16 +100,25 @@ impl Place {
         Self { key, outer, ticket, queue, pulse }
     }
 
+    /// Takes the turn if it is free. Returns whether there is no need to wait.
+    pub(super) fn claim(&self) -> bool {
+        with_table(|table| self.queue_to_wait_in(table).is_none())
+    }
+
+    /// `None` if the queue was abandoned, or the turn is this place's, or was free and now is.
+    fn queue_to_wait_in<'a>(&self, table: &'a mut Table) -> Option<&'a mut Queue> {
+        let queue = table.queue(self.key, self.queue)?;
+        let (holder, _) = queue.holder.get_or_insert((self.ticket, Arc::clone(&self.pulse)));
+        (*holder != self.ticket).then_some(queue)
+    }
+
     /// One that was passed over gets its old place back here. `watch` starts the queue's watchdog.
     pub(super) fn poll_turn(&self, context: &Context<'_>, watch: fn(Key, Ticket)) -> Poll<()> {
         self.pulse.note_poll(context.waker());
         let was_watched = with_table(|table| {
-            let queue = table.queue(self.key, self.queue)?;
-            let (holder, _) = queue.holder.get_or_insert((self.ticket, Arc::clone(&self.pulse)));
-            (*holder != self.ticket).then(|| {
-                queue.waiters.insert(self.ticket, Arc::clone(&self.pulse));
-                std::mem::replace(&mut queue.is_watched, true)
-            })
+            let queue = self.queue_to_wait_in(table)?;
+            queue.waiters.insert(self.ticket, Arc::clone(&self.pulse));
+            Some(std::mem::replace(&mut queue.is_watched, true))
         });
         match was_watched {
             None => return Poll::Ready(()),
