@@ -17,6 +17,7 @@ mod hygiene;
 mod key;
 mod nested;
 mod policies;
+mod runtimes;
 mod text;
 mod traits;
 mod unchanged;

@@ -5,7 +5,8 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures::FutureExt;
-use retry_runtime::{Class, Classify, Policy, retry, retry_on_conflict};
+use kube::core::Status;
+use retry_runtime::{Class, Classify, Policy, Rules, retry, retry_on_conflict};
 use test_cluster::replies::{self, conflict};
 use tokio::time::{sleep, timeout};
 
@@ -216,4 +217,18 @@ async fn a_panic_passes_through_unretried() {
         refuse()
     });
     assert_eq!(fails(AssertUnwindSafe(call).catch_unwind()).await, (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_servers_waits_come_on_top_of_the_budget_and_a_timeout_bounds_them() {
+    const THROTTLED: Policy = Policy::DEFAULT.on(&[Class::Throttled]);
+    let throttled = |policy: Policy| {
+        assert_eq!(Rules::new().max_total_wait(ms(44)).check(&policy), Ok(()));
+        fails(retry!(policy = policy, async move {
+            called();
+            Err::<(), _>(kube::Error::Api(Status::failure("", "").with_code(429).boxed()))
+        }))
+    };
+    assert_eq!(throttled(THROTTLED).await, (5, 4000));
+    assert_eq!(throttled(THROTTLED.timeout(ms(2500))).await, (3, 2000));
 }

@@ -7,11 +7,10 @@ mod pulse;
 mod queue;
 mod watchdog;
 
-use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use pulse::Watched;
 use queue::Place;
@@ -71,8 +70,8 @@ impl Turn {
     pub(crate) async fn wait(&mut self, deadline: Option<Instant>) {
         let Some(place) = &self.place else { return };
         match deadline {
-            None => wait(place).await,
-            Some(deadline) if timeout_at(deadline, wait(place)).await.is_ok() => {}
+            None => watchdog::wait(place).await,
+            Some(deadline) if timeout_at(deadline, watchdog::wait(place)).await.is_ok() => {}
             Some(_) => self.go_ahead(),
         }
     }
@@ -89,24 +88,11 @@ impl Turn {
     }
 }
 
-/// The watchdog is no use once its runtime has stopped, so each waiter looks at it now and then.
-/// They look ever more rarely, or a long queue would cost quadratic time.
-async fn wait(place: &Place) {
-    let mut interval = watchdog::PATIENCE * 2;
-    loop {
-        let ticks = place.watchdog_ticks();
-        match timeout(interval, poll_fn(|context| place.poll_turn(context, watchdog::spawn))).await
-        {
-            Ok(()) => return,
-            Err(_) if place.watchdog_ticks() == ticks => return place.abandon_queue(),
-            Err(_) => interval = interval.saturating_mul(8),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
+
+    use tokio::time::timeout;
 
     use super::*;
 

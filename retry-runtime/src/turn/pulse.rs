@@ -1,4 +1,4 @@
-//! Tells a future that is slow from one that nobody polls: the second has been woken, in vain.
+//! Detects a future that was woken but not polled, which tells it from one that is only slow.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

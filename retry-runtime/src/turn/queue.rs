@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::Key;
 use super::pulse::Pulse;
@@ -22,12 +25,30 @@ pub(super) struct Table {
 
 pub(super) struct Queue {
     pub id: Ticket,
-    pub holder: Option<(Ticket, Arc<Pulse>)>,
+    pub holder: Option<Holder>,
     pub waiters: BTreeMap<Ticket, Arc<Pulse>>,
     pub is_watched: bool,
-    pub ticks: u64,
     /// The holder, the waiters, and those that were passed over because nobody polled them.
     places: usize,
+}
+
+pub(super) struct Holder {
+    pub ticket: Ticket,
+    pub pulse: Arc<Pulse>,
+    pub since: Instant,
+    /// How long watchdogs have seen others wait for it.
+    pub watched_for: Duration,
+    /// What the pulse told at the last tick.
+    pub overdue: Option<u64>,
+    /// Whether it got the turn because the one before was passed over.
+    pub is_stand_in: bool,
+}
+
+impl Holder {
+    fn new((ticket, pulse): (Ticket, Arc<Pulse>)) -> Self {
+        let (since, watched_for) = (Instant::now(), Duration::ZERO);
+        Self { ticket, pulse, since, watched_for, overdue: None, is_stand_in: false }
+    }
 }
 
 pub(super) fn unique() -> u64 {
@@ -56,8 +77,8 @@ impl Table {
     pub(super) fn pass_turn(&mut self, key: Key) {
         let Some(queue) = self.queues.get_mut(&key) else { return };
         let mut waiters = std::iter::from_fn(|| queue.waiters.pop_first());
-        queue.holder = waiters.find(|(_, pulse)| pulse.overdue().is_none());
-        self.due.extend(queue.holder.as_ref().and_then(|(_, pulse)| pulse.note_wake()));
+        queue.holder = waiters.find(|(_, pulse)| pulse.overdue().is_none()).map(Holder::new);
+        self.due.extend(queue.holder.as_ref().and_then(|holder| holder.pulse.note_wake()));
     }
 
     pub(super) fn wake_waiters(&mut self, key: Key) {
@@ -81,6 +102,13 @@ pub(super) struct Place {
     pub pulse: Arc<Pulse>,
 }
 
+/// A queue, as a waiter sees it.
+pub(super) struct Sight {
+    pub holder: Ticket,
+    pub since: Instant,
+    pub waiters: usize,
+}
+
 impl Place {
     pub(super) fn join(key: Key, outer: Option<Key>) -> Self {
         let (ticket, pulse) = (unique(), Arc::default());
@@ -91,7 +119,6 @@ impl Place {
                 holder: None,
                 waiters: BTreeMap::new(),
                 is_watched: false,
-                ticks: 0,
                 places: 0,
             });
             queue.places += 1;
@@ -108,8 +135,8 @@ impl Place {
     /// `None` if the queue was abandoned, or the turn is this place's, or was free and now is.
     fn queue_to_wait_in<'a>(&self, table: &'a mut Table) -> Option<&'a mut Queue> {
         let queue = table.queue(self.key, self.queue)?;
-        let (holder, _) = queue.holder.get_or_insert((self.ticket, Arc::clone(&self.pulse)));
-        (*holder != self.ticket).then_some(queue)
+        let own = || Holder::new((self.ticket, Arc::clone(&self.pulse)));
+        (queue.holder.get_or_insert_with(own).ticket != self.ticket).then_some(queue)
     }
 
     /// One that was passed over gets its old place back here. `watch` starts the queue's watchdog.
@@ -128,8 +155,13 @@ impl Place {
         Poll::Pending
     }
 
-    pub(super) fn watchdog_ticks(&self) -> Option<u64> {
-        with_table(|table| Some(table.queue(self.key, self.queue)?.ticks))
+    /// `None` if the queue was abandoned, or nobody has the turn.
+    pub(super) fn look(&self) -> Option<Sight> {
+        with_table(|table| {
+            let queue = table.queue(self.key, self.queue)?;
+            let Holder { ticket, since, .. } = *queue.holder.as_ref()?;
+            Some(Sight { holder: ticket, since, waiters: queue.waiters.len() })
+        })
     }
 
     pub(super) fn abandon_queue(&self) {
@@ -150,7 +182,7 @@ impl Drop for Place {
             queue.places -= 1;
             if queue.places == 0 {
                 table.queues.remove(&self.key);
-            } else if queue.holder.as_ref().is_some_and(|(holder, _)| *holder == self.ticket) {
+            } else if queue.holder.as_ref().is_some_and(|holder| holder.ticket == self.ticket) {
                 table.pass_turn(self.key);
             }
         });

@@ -1,71 +1,100 @@
-//! Keeps a queue moving. It is a task of its own, since any of the waiters may go unpolled.
+//! Keeps a queue moving. The watchdog is a task of its own, since any of the waiters may go unpolled.
+//!
+//! It runs on the runtime of the first call that has to wait. If that runtime ends, a waiter on
+//! another starts a new one. If it only stands idle, nothing tells, so each waiter has a timer too.
 
 use std::collections::BTreeSet;
+use std::future::poll_fn;
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep, timeout_at};
+
 use super::Key;
-use super::queue::{Table, Ticket, with_table};
+use super::queue::{Place, Table, Ticket, with_table};
 
 const TICK: Duration = Duration::from_millis(250);
 
 /// How long one attempt may hold the turn while others wait.
-pub(super) const PATIENCE: Duration = Duration::from_secs(11);
+const PATIENCE: Duration = Duration::from_secs(11);
 
 /// The same, where turns are nested in a circle.
 const DEADLOCK_PATIENCE: Duration = Duration::from_secs(1);
 
-/// What the last tick saw of the holder.
-#[derive(Default)]
-struct Watch {
-    holder: Option<Ticket>,
-    held_for: Duration,
-    overdue: Option<u64>,
-    /// Whether it got the turn because the one before was passed over.
-    is_stand_in: bool,
+/// Each of this many waiters makes their timers longer, or a long queue would cost quadratic time.
+const CROWD: usize = 1000;
+
+/// Returns once `place` has the turn, or its queue is abandoned.
+pub(super) async fn wait(place: &Place) {
+    let (mut since, mut seen) = (Instant::now(), None);
+    // A watchdog that runs acts first.
+    let mut patience = PATIENCE + TICK;
+    let turn = || poll_fn(|context| place.poll_turn(context, spawn));
+    while timeout_at(since + patience, turn()).await.is_err() {
+        let Some(sight) = place.look() else { continue };
+        if seen.replace(sight.holder) == Some(sight.holder) {
+            return place.abandon_queue();
+        }
+        // A paused clock of another runtime may show any time.
+        since = sight.since.min(Instant::now()).max(since);
+        let crowds = u32::try_from(sight.waiters / CROWD).unwrap_or(u32::MAX);
+        patience = PATIENCE.saturating_mul(crowds) + PATIENCE + TICK;
+    }
 }
 
 /// The task ends within a tick of the queue's last waiter.
-pub(super) fn spawn(key: Key, id: Ticket) {
-    let holder = with_table(|table| Some(table.queue(key, id)?.holder.as_ref()?.0));
-    let (mut watch, mut next) = (Watch { holder, ..Watch::default() }, tokio::time::sleep(TICK));
+fn spawn(key: Key, id: Ticket) {
+    let (duty, mut next) = (Duty(key, id), sleep(TICK));
     tokio::spawn(async move {
         loop {
             next.await;
-            if with_table(|table| watch.tick(table, key, id)).is_none() {
-                return;
+            if with_table(|table| tick(table, key, id)).is_none() {
+                return std::mem::forget(duty);
             }
-            next = tokio::time::sleep(TICK);
+            next = sleep(TICK);
         }
     });
 }
 
-impl Watch {
-    fn tick(&mut self, table: &mut Table, key: Key, id: Ticket) -> Option<()> {
-        let queue = table.queue(key, id)?;
-        queue.ticks += 1;
-        queue.is_watched = !queue.waiters.is_empty();
-        let (holder, pulse) = queue.holder.as_ref().filter(|_| queue.is_watched)?;
-        let (holder, overdue) = (Some(*holder), pulse.overdue());
-        if holder != self.holder {
-            *self = Self { holder, ..Self::default() };
-        }
-        self.held_for += TICK;
+/// Dropped only if the task is, with its runtime. The waiters then wake to an unwatched queue.
+struct Duty(Key, Ticket);
 
-        if overdue.is_some() && std::mem::replace(&mut self.overdue, overdue) == overdue {
-            table.pass_turn(key);
-            // Two in a row may be the first of many. Those that don't answer this are all skipped.
-            if self.is_stand_in {
-                table.wake_waiters(key);
+impl Drop for Duty {
+    fn drop(&mut self) {
+        with_table(|table| {
+            if let Some(queue) = table.queue(self.0, self.1) {
+                queue.is_watched = false;
+                table.wake_waiters(self.0);
             }
-            let holder = table.queue(key, id)?.holder.as_ref().map(|(holder, _)| *holder);
-            *self = Self { holder, is_stand_in: true, ..Self::default() };
-        } else if self.held_for >= PATIENCE
-            || (self.held_for >= DEADLOCK_PATIENCE && is_in_circle(table, key))
-        {
-            table.abandon(key);
-        }
-        Some(())
+        });
     }
+}
+
+/// `None` once there is nothing to watch.
+fn tick(table: &mut Table, key: Key, id: Ticket) -> Option<()> {
+    let queue = table.queue(key, id)?;
+    queue.is_watched = !queue.waiters.is_empty();
+    let holder = queue.holder.as_mut()?;
+    if !queue.is_watched {
+        holder.watched_for = Duration::ZERO;
+        return None;
+    }
+    holder.watched_for += TICK;
+
+    let (overdue, watched_for) = (holder.pulse.overdue(), holder.watched_for);
+    if overdue.is_some() && std::mem::replace(&mut holder.overdue, overdue) == overdue {
+        let was_stand_in = holder.is_stand_in;
+        table.pass_turn(key);
+        // Two in a row may be the first of many. Those that don't answer this are all skipped.
+        if was_stand_in {
+            table.wake_waiters(key);
+        }
+        table.queue(key, id)?.holder.iter_mut().for_each(|next| next.is_stand_in = true);
+    } else if watched_for >= PATIENCE
+        || (watched_for >= DEADLOCK_PATIENCE && is_in_circle(table, key))
+    {
+        table.abandon(key);
+    }
+    Some(())
 }
 
 fn is_in_circle(table: &Table, key: Key) -> bool {
