@@ -4,7 +4,6 @@
 //! They have only the syntax to go by, and stay silent when in doubt.
 
 mod calls;
-mod clues;
 mod drained_input;
 mod hidden_conflict;
 mod kept_argument;
@@ -42,9 +41,9 @@ pub fn emit(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> To
 }
 
 pub fn find(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> Vec<Finding> {
-    let scan = || scan::scan(code, bindings, options.attempt.as_ref());
-    let trace = clues::may_warn(code.stream(), bindings).then(scan).flatten();
-    let Some(trace) = trace else { return Vec::new() };
+    let Some(trace) = scan::scan(code, bindings, options.attempt.as_ref()) else {
+        return Vec::new();
+    };
 
     let wanted = Warning::ALL.into_iter().filter(|warning| !options.allow.contains(warning));
     let findings = wanted.flat_map(|warning| match warning {
