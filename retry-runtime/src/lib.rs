@@ -39,21 +39,22 @@ mod observer;
 mod policy;
 mod rules;
 mod schedule;
-mod wait;
 
-// Users reach these only through `__private`.
-#[allow(missing_docs)]
+// Users reach these only through `__private`, and never need to name what they return or ask for.
+#[allow(missing_docs, unnameable_types)]
 mod argument;
 #[allow(missing_docs)]
 mod call;
-#[allow(missing_docs)]
+#[allow(missing_docs, unnameable_types)]
 mod classify;
-#[allow(missing_docs)]
+#[allow(missing_docs, unnameable_types)]
 mod ending;
 #[allow(missing_docs)]
 mod inference;
 #[allow(missing_docs)]
 mod turn;
+#[allow(unnameable_types)]
+mod wait;
 
 pub use class::{Class, Classify};
 pub use event::{EventKind, GiveUpReason, RetryEvent};

@@ -164,3 +164,24 @@ fn rules_check_a_policy_at_run_time() {
     );
     assert_eq!(Rules::new().check(&Policy::CONTENDED), Ok(()));
 }
+
+#[test]
+fn the_errors_of_start_up_fit_in_a_users_own_type() {
+    #[derive(Debug, thiserror::Error)]
+    enum StartUp {
+        #[error(transparent)]
+        Flag(#[from] retry_runtime::PolicyError),
+        #[error(transparent)]
+        Rule(#[from] retry_runtime::BrokenRule),
+        #[error(transparent)]
+        Observer(#[from] retry_runtime::AlreadySet),
+    }
+
+    fn start(flag: &str) -> Result<(), StartUp> {
+        retry_runtime::Rules::new().max_steps(3).check(&flag.parse()?)?;
+        Ok(retry_runtime::set_observer(|_| {})?)
+    }
+
+    assert!(matches!(start("steps = 0"), Err(StartUp::Flag(_))));
+    assert!(matches!(start("steps = 4"), Err(StartUp::Rule(_))));
+}

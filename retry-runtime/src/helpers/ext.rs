@@ -24,6 +24,7 @@ pub trait ApiExt: Sealed + Sized {
     }
 }
 
+#[expect(unnameable_types, reason = "that is what seals `ApiExt`")]
 pub trait Sealed {}
 
 macro_rules! for_kube {

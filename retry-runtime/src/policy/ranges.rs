@@ -33,6 +33,7 @@ ranges! {
 }
 
 #[diagnostic::on_unimplemented(message = "`steps` takes a whole number, not a `{Self}`")]
+#[expect(unnameable_types, reason = "only generated code meets it")]
 pub trait Integer {}
 
 macro_rules! integers {
