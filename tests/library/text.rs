@@ -178,7 +178,7 @@ fn the_errors_of_start_up_fit_in_a_users_own_type() {
     }
 
     fn start(flag: &str) -> Result<(), StartUp> {
-        retry_runtime::Rules::new().max_steps(3).check(&flag.parse()?)?;
+        Rules::new().max_steps(3).check(&flag.parse()?)?;
         Ok(retry_runtime::set_observer(|_| {})?)
     }
 

@@ -72,6 +72,11 @@ impl Options {
         self.timeout.is_some() || self.until.is_some()
     }
 
+    /// `false` only if the options rule it out. Without `on`, a policy may hold any class.
+    pub fn may_retry(&self, class: &str) -> bool {
+        self.when.is_some() || self.on.as_ref().is_none_or(|on| on.iter().any(|it| it == class))
+    }
+
     /// With `on = []`, `when` alone decides.
     pub fn classifies(&self) -> bool {
         self.on.as_ref().is_none_or(|classes| !classes.is_empty())

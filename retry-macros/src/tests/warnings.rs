@@ -209,6 +209,47 @@ fn an_input_that_lasts_must_not_be_emptied_before_a_failure() {
 }
 
 #[test]
+fn an_input_may_be_emptied_after_the_last_write() {
+    let cases = r"
+              | api.replace(n, p, &live).await?; done.send(mem::take(queue)).await?; Ok(live)
+              | api.patch_status(n, p, &patch).await?; for item in queue.drain(..) { ack(item).await?; } done()
+              | if changed { api.replace(n, p, &live).await?; } report(mem::take(queue)).await
+              | if absent { api.create(p, &new).await?; } report(mem::take(queue)).await
+              | timeout(d, api.replace(n, p, &live)).await??; report(mem::take(queue)).await
+              | ctx.pods.replace(n, &ctx.params, &live).await?; report(mem::take(queue)).await
+              | save(&live).await?; done.send(mem::take(queue)).await?; Ok(live)
+        queue | let live = api.get(n).await?; save(live, mem::take(queue)).await
+        queue | done.send(mem::take(queue)).await?; api.replace(n, p, &live).await
+        queue | api.replace(n, p, &live).await?; other.items.append(queue); api.replace(m, p, &other).await
+        queue | api.replace(n, p, &live).await?; api.create(p, &build(mem::take(queue))).await
+        queue | api.replace(n, &dry_run, &live).await?; save(mem::take(queue)).await
+        queue | if a { return api.replace(n, p, &live).await; } save(mem::take(queue)).await
+        queue | let name = name.replace(a, b); let file = File::create(name)?; save(mem::take(queue)).await
+    ";
+    check(Warning::DrainedInput, "", cases);
+}
+
+#[test]
+fn a_version_is_stale_only_where_its_refusal_may_be_retried() {
+    let cases = |replaced, patched| {
+        format!(
+            r#"{replaced} | api.replace(n, p, old).await
+               {patched} | let j = json!([{{"op": "test", "path": "/metadata/resourceVersion", "value": old.resource_version()}}]); api.patch(n, p, &Patch::Json(j)).await"#
+        )
+    };
+    for (options, replaced, patched) in [
+        ("on = [webhook_unavailable]", "", ""),
+        ("policy = TEAM, on = [throttled, unavailable]", "", ""),
+        ("on = [patch_rejected]", "", "old"),
+        ("on = [throttled, conflict]", "old", "old"),
+        ("on = [throttled], when = is_stale", "old", "old"),
+        ("policy = TEAM", "old", "old"),
+    ] {
+        check(Warning::StaleWrite, options, &cases(replaced, patched));
+    }
+}
+
+#[test]
 fn a_local_that_a_block_captures_lasts() {
     let names = |code| {
         let block = Block::parse(code).unwrap();

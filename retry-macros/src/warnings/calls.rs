@@ -8,8 +8,8 @@ use syn::{Expr, ExprCall, ExprMethodCall, Pat};
 
 use super::scan::Scan;
 use super::syntax::{
-    HARMLESS, KEEP_ERROR, SAME_OBJECT, WRAPPERS, WRITES, any_word, function_name, is_kubes_word,
-    is_one_of, untyped,
+    HARMLESS, KEEP_ERROR, OTHER_WRITES, SAME_OBJECT, WRAPPERS, WRITES, any_word, function_name,
+    is_kubes_word, is_one_of, untyped,
 };
 use super::trace::{Act, Fate, Lasting, Origin, Write};
 use crate::options::{text_of, ungroup};
@@ -41,6 +41,9 @@ impl Scan<'_> {
             self.pour(since, receiver);
         }
         self.write(method, receiver, &args, fate, is_awaited);
+        if is_awaited && is_one_of(method, OTHER_WRITES) {
+            self.note(Act::OtherWrite);
+        }
         if method == "drain" && !is_awaited && self.drain(receiver, method.span(), false) {
             return;
         }
@@ -108,7 +111,7 @@ impl Scan<'_> {
         let is_kubes =
             any_word(words.clone(), is_kubes_word) || any_word(self.words_of(api), is_kubes_word);
         if !is_kubes && !is_default() {
-            return;
+            return self.note(Act::OtherWrite);
         }
         let object = match ungroup(object) {
             Expr::Reference(borrow) => &*borrow.expr,

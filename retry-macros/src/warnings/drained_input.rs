@@ -13,14 +13,9 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
     };
     let findings = trace.steps.iter().enumerate().filter_map(|(at, step)| {
         let Act::Drain { place, span, into } = &step.act else { return None };
-        let may_fail = |later: usize| {
-            matches!(trace.steps[later].act, Act::Await { may_fail: true })
-                && trace.leads_to(at, later)
-        };
         let is_refilled = trace.touches(place).next().is_some();
         let is_moved = into.as_ref().is_some_and(lasts);
-        let is_lost =
-            lasts(place) && !is_refilled && !is_moved && (at..trace.steps.len()).any(may_fail);
+        let is_lost = lasts(place) && !is_refilled && !is_moved && may_retry_after(trace, at);
         is_lost.then(|| Finding {
             warning: Warning::DrainedInput,
             span: *span,
@@ -32,4 +27,17 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
         })
     });
     findings.collect()
+}
+
+/// Whether an await may fail after the step `at`, and that step doesn't follow the last write.
+fn may_retry_after(trace: &Trace, at: usize) -> bool {
+    let act = |step: usize| &trace.steps[step].act;
+    let before = || (0..at).filter(|&step| trace.leads_to(step, at)).map(act);
+    let after = || (at..trace.steps.len()).filter(|&step| trace.leads_to(at, step)).map(act);
+    let writes = |act: &Act| match act {
+        Act::Write(write) => !write.is_dry_run,
+        act => matches!(act, Act::OtherWrite),
+    };
+    after().any(|act| matches!(act, Act::Await { may_fail: true }))
+        && (after().any(writes) || !before().any(writes))
 }

@@ -47,7 +47,7 @@ pub fn find(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> Ve
 
     let wanted = Warning::ALL.into_iter().filter(|warning| !options.allow.contains(warning));
     let findings = wanted.flat_map(|warning| match warning {
-        Warning::StaleWrite => stale_write::find(&trace),
+        Warning::StaleWrite => stale_write::find(&trace, options),
         Warning::HiddenConflict => hidden_conflict::find(&trace, options.when.is_some()),
         Warning::DrainedInput => drained_input::find(&trace),
         Warning::KeptArgument => kept_argument::find(&trace),

@@ -100,9 +100,10 @@ impl Scan<'_> {
             Expr::Await(it) => {
                 self.is_awaited = true;
                 self.expr(&it.base, fate);
-                self.note(Act::Await {
-                    may_fail: !matches!(fate, Fate::Unknown | Fate::Ignored(_)),
-                });
+                let is_channel =
+                    matches!(&*it.base, Expr::MethodCall(call) if call.method == "send");
+                let is_raised = !matches!(fate, Fate::Unknown | Fate::Ignored(_));
+                self.note(Act::Await { may_fail: is_raised && !is_channel });
             }
             Expr::MethodCall(call) => self.method_call(call, fate, is_awaited),
             Expr::Call(call) => self.call(call, fate, is_awaited),

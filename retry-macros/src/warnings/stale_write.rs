@@ -4,7 +4,7 @@ use proc_macro2::Span;
 
 use super::Finding;
 use super::trace::{Act, Fate, Lasting, Origin, Place, Trace, VERSION, Value, Write};
-use crate::options::Warning;
+use crate::options::{Options, Warning};
 
 /// The object from outside whose version a write sends.
 struct Source {
@@ -15,9 +15,13 @@ struct Source {
     names_version: bool,
 }
 
-pub fn find(trace: &Trace) -> Vec<Finding> {
+pub fn find(trace: &Trace, options: &Options) -> Vec<Finding> {
+    // A JSON patch that tests a stale version gets a 422.
+    let is_retried = |(_, write): &(usize, &Write)| {
+        options.may_retry("conflict") || (!write.is_replace && options.may_retry("patch_rejected"))
+    };
     let mut copies = Vec::new();
-    let findings = trace.writes().filter_map(|(at, write)| {
+    let findings = trace.writes().filter(is_retried).filter_map(|(at, write)| {
         let Some(Source { object, copied_at, names_version }) =
             follow(trace, &write.sent, &VERSION, at)
         else {

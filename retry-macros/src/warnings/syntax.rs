@@ -21,6 +21,13 @@ pub const WRITES: [(&str, usize); 11] = [
     ("patch_subresource", 4),
 ];
 
+/// The other methods that write: kube's, and the helpers.
+#[rustfmt::skip]
+pub const OTHER_WRITES: &[&str] = &[
+    "create", "delete", "commit", "modify", "modify_status", "upsert", "ensure_created", "try_modify",
+    "try_modify_status", "try_upsert",
+];
+
 pub const READS: &[&str] = &["get", "get_opt", "get_status", "get_scale", "get_with"];
 
 /// Methods and functions whose result is their operand in another form.

@@ -68,6 +68,8 @@ pub struct Step {
 
 pub enum Act {
     Write(Write),
+    /// Any other call that writes to the server, going by its name.
+    OtherWrite,
     /// The code may change the place. An assignment says to what.
     Touch(Place, Option<Value>),
     /// `into` is the place that is given the contents, if one plainly is.
@@ -78,6 +80,7 @@ pub enum Act {
     },
     Drop(Place, Span),
     Await {
+        /// Whether it may end the attempt with an error from the server.
         may_fail: bool,
     },
     /// `return`, `break` or the like.
