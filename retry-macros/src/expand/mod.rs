@@ -50,7 +50,7 @@ pub fn attribute(options: TokenStream, item: &TokenStream) -> TokenStream {
 
 fn retried(options: &Options, function: &Function) -> TokenStream {
     let Function { item, body, output, bindings } = function;
-    let warnings = warnings::emit(options, &body.code, Some(bindings));
+    let warnings = warnings::emit(|| warnings::find(options, &body.code, Some(bindings)));
     let attempts = Attempts {
         options,
         site: item.head.sig.ident.unraw().to_string().to_token_stream(),
@@ -86,7 +86,7 @@ pub fn retry(input: TokenStream) -> TokenStream {
         let stmts = unretried(options.attempt.as_ref(), &code);
         return beside_errors(&errors, &quote!(#keywords { #stmts }));
     }
-    let warnings = warnings::emit(&options, &code, None);
+    let warnings = warnings::emit(|| warnings::find(&options, &code, None));
     let attempts = Attempts {
         options: &options,
         site: quote!({

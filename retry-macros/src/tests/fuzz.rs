@@ -3,7 +3,9 @@
 use fastrand::Rng;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-use crate::expand;
+use crate::function::{Function, Item};
+use crate::options::Options;
+use crate::{expand, warnings};
 
 const OPTIONS: &[&str] = &[
     "",
@@ -80,6 +82,13 @@ fn any_tokens_give_code_or_a_message() {
         );
 
         let outputs = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            // The macros would hide a panic of the scan.
+            if let Ok(Function { body, bindings, .. }) =
+                Item::parse(function.clone()).and_then(Function::check)
+            {
+                warnings::find(&Options::default(), &body.code, Some(&bindings));
+                warnings::find(&Options::default(), &body.code, None);
+            }
             [
                 expand::attribute(options.clone(), &function),
                 expand::retry(quote::quote!(#options, #block)),

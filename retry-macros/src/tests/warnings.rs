@@ -3,7 +3,7 @@ use quote::quote;
 use crate::block::Block;
 use crate::function::{Function, Item};
 use crate::options::{Options, Usage, Warning};
-use crate::warnings::{Finding, find};
+use crate::warnings::{Finding, emit, find};
 
 const SIGNATURE: &str = "async fn f(&self, api: &Api<Pod>, params: &PostParams, store: &Store, \
                          desired: &Pod, mut owned: Pod, borrowed: &mut Pod) -> Result<Pod>";
@@ -288,4 +288,11 @@ fn dropping_a_kept_argument_releases_nothing() {
                | if a { drop(tx); return x; } save().await
     ";
     check(Warning::KeptArgument, "", cases);
+}
+
+#[test]
+fn a_panic_in_the_scan_costs_only_the_warnings() {
+    let stale = format!("{SIGNATURE} {{ api.replace(n, params, desired).await }}");
+    assert!(!emit(|| findings("", &stale)).is_empty());
+    assert!(emit(|| panic!("a bug in the scan")).is_empty());
 }

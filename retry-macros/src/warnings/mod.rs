@@ -13,6 +13,8 @@ mod syntax;
 mod trace;
 mod values;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::quote;
 
@@ -28,8 +30,8 @@ pub struct Finding {
     pub advice: String,
 }
 
-/// `bindings` is `None` for `retry!`, where any name that the code doesn't bind is from outside.
-pub fn emit(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> TokenStream {
+/// A warning is only advice, so if `find` panics there are none, and the user's build goes on.
+pub fn emit(find: impl FnOnce() -> Vec<Finding>) -> TokenStream {
     // Stable Rust has no warnings for macros, but using a deprecated item draws one.
     let warn = |Finding { warning, span, name, advice }| {
         let note = format!("`{name}` {advice}, or add `allow = [{}]`", warning.as_str());
@@ -37,9 +39,10 @@ pub fn emit(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> To
         let used = Ident::new(warning.as_str(), span);
         quote!({ #[deprecated(note = #note)] fn #declared() {} #used(); })
     };
-    find(options, code, bindings).into_iter().map(warn).collect()
+    catch_unwind(AssertUnwindSafe(|| find().into_iter().map(warn).collect())).unwrap_or_default()
 }
 
+/// `bindings` is `None` for `retry!`, where any name that the code doesn't bind is from outside.
 pub fn find(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> Vec<Finding> {
     let Some(trace) = scan::scan(code, bindings, options.attempt.as_ref()) else {
         return Vec::new();
