@@ -35,7 +35,8 @@ pub struct Retrying<'a, Api, Kube = ByFeature> {
     api: &'a Api,
     policy: Policy,
     module_path: &'static str,
-    cached: Option<serde_json::Result<Cached>>,
+    /// The error is text, since a `serde_json::Error` would keep this type from being `UnwindSafe`.
+    cached: Option<Result<Cached, String>>,
     in_turn: bool,
     field_manager: Option<String>,
     dry_run: bool,
@@ -83,7 +84,7 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     /// The copy is kept as JSON, so the closure sees the default of a field that the type never
     /// writes, as with `skip_serializing`. Don't use `cached` if the change depends on such a field.
     pub fn cached(mut self, object: &K) -> Self {
-        self.cached = Some(Cached::of(object));
+        self.cached = Some(Cached::of(object).map_err(|error| error.to_string()));
         self
     }
 
