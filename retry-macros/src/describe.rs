@@ -1,7 +1,7 @@
 //! The paragraph that the attribute adds to a function's docs.
 //!
 //! A `#[doc]` can't call a `const fn`, so this restates the default policy and the sum of its
-//! waits. Nothing runs by these figures, and a test holds them to `Policy::max_total_wait`.
+//! waits. No retry uses these figures. A test checks that they equal `Policy::max_total_wait`.
 
 use std::time::Duration;
 

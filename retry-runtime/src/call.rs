@@ -12,8 +12,8 @@ use crate::policy::{Policy, SoFar};
 use crate::turn::{Key, Turn};
 use crate::wait::{Wait, unless};
 
-/// Lives in the user's future, so it is two words. The rest is boxed once an attempt fails, or must
-/// queue for its turn.
+/// Lives in the user's future, so it is two words. The rest is boxed once an attempt fails, or for
+/// a `key`.
 pub struct Call(State);
 
 enum State {

@@ -1,4 +1,4 @@
-//! Holds a site's policy to its crate's rules. The runtime's `rules` module explains how they are found.
+//! Checks a site's policy against its crate's rules. The runtime's `enforce.rs` explains how they are found.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};

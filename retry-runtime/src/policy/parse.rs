@@ -149,7 +149,7 @@ fn classes(text: &str) -> Result<Vec<Class>, String> {
         Ok(Class::ALL
             .into_iter()
             .find(|class| class.as_str() == word)
-            .expect("a test holds the lists together"))
+            .expect("the grammar names only classes that exist"))
     };
     split(list.ok_or_else(|| Name::On.usage())?).map(unquote).map(class).collect()
 }

@@ -22,7 +22,7 @@ pub use failure::{Failure, FailureKind};
 pub use report::Report;
 use world::Remote;
 
-/// Runs a call under every race that its writes can lose, and judges what it leaves.
+/// Runs a call once for each of its writes, with a rival just before it, and checks what is stored.
 ///
 /// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
 #[must_use = "a check does nothing until `run` is awaited"]
@@ -60,7 +60,7 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Adds a rival of your own, such as the same function. It gets in before each write in turn.
     ///
     /// Each object must end as it does when the two run one after the other, in either order. The
-    /// rival stands for another process, so it shares no `key` with the call. Several are tried apart.
+    /// rival stands for another process, so it shares no `key` with the call. Each of several gets runs of its own.
     pub fn rival<T, E: Debug>(mut self, rival: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
         self.rivals.push(Box::new(rival));
         self

@@ -7,6 +7,7 @@ use humantime::DurationError::NumberOverflow;
 use super::name::Name;
 use super::words::{list, unknown};
 
+/// As the runtime's `Class::as_str` spells them.
 #[rustfmt::skip]
 const CLASSES: &[&str] = &[
     "conflict", "field_manager_conflict", "already_exists", "patch_rejected", "not_found", "forbidden",
