@@ -16,8 +16,8 @@
 //! }
 //! ```
 //!
-//! It works with your own kube, from 0.95 on, and waits on tokio's timer. It turns on serde_json's
-//! `float_roundtrip` feature for your whole binary, so that the helpers never alter a stored number.
+//! It works with your own kube, from 0.95 on, and waits on tokio's timer. It turns on the feature
+//! `serde_json/float_roundtrip` for your whole binary, so that the helpers never alter a stored number.
 //!
 //! | To | Use |
 //! |---|---|

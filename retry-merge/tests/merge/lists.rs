@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use crate::server::stores;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Host {
+pub(crate) struct Host {
     pub host: String,
 }
 
-pub fn host(name: &str) -> Host {
+pub(crate) fn host(name: &str) -> Host {
     Host { host: name.into() }
 }
 
