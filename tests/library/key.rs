@@ -269,7 +269,7 @@ async fn until_has_a_first_attempt_go_ahead_and_is_not_awaited_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn calls_with_until_take_turns_and_one_that_need_not_wait_never_evaluates_it() {
+async fn calls_with_until_take_turns_and_evaluate_it_once_for_each_retry() {
     let (evaluated, inside) = (&Cell::new(0), &Cell::new(false));
     let never = || {
         evaluated.set(evaluated.get() + 1);
@@ -284,5 +284,43 @@ async fn calls_with_until_take_turns_and_one_that_need_not_wait_never_evaluates_
         })
     };
     let ((one, other), _, took) = measure(async { join!(call(), call()) }).await;
-    assert_eq!((one.is_ok(), other.is_ok(), took, evaluated.get()), (true, true, 400, 3));
+    assert_eq!((one.is_ok(), other.is_ok(), took, evaluated.get()), (true, true, 400, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn first_attempts_keep_their_turns_and_their_signals_while_the_queue_moves() {
+    let inside = &Cell::new(false);
+    let writers = (0..32).map(|_| async move {
+        let (stop, mut stopping) = oneshot::channel();
+        stop.send(()).unwrap();
+        let written = retry!(key = "moving", until = &mut stopping, async {
+            let is_alone = !inside.replace(true);
+            sleep(ms(200)).await;
+            inside.set(false);
+            Done::Ok(is_alone)
+        });
+        (written.await, stopping.try_recv())
+    });
+    assert_eq!(join_all(writers).await, vec![(Ok(true), Ok(())); 32]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_attempt_with_until_goes_ahead_at_its_timeout_or_behind_a_slow_one() {
+    block("stalled", 0);
+    sleep(ms(1)).await;
+    let hurried =
+        retry!(key = "stalled", timeout = "100ms", until = async {}, async { Done::Ok(()) });
+    assert_eq!(measure(hurried).await.2, 100);
+    let call = || retry!(key = "stalled", until = async {}, async { Done::Ok(()) });
+    assert_eq!([measure(call()).await.2, measure(call()).await.2], [149, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn until_may_use_a_variable_whose_type_the_body_gives() {
+    let mut closing = None;
+    let call = retry!(key = "typed", until = closing.as_ref().unwrap().closed(), async {
+        closing = Some(tokio::sync::watch::channel(()).0);
+        refuse()
+    });
+    assert_eq!(measure(call).await.1, 1);
 }

@@ -31,12 +31,6 @@ struct Hook {
     argument: TokenStream,
 }
 
-struct Waits {
-    /// Before the first attempt.
-    first: Option<TokenStream>,
-    between: TokenStream,
-}
-
 impl Attempts<'_> {
     pub fn expand(&self) -> TokenStream {
         let Self { options, site, .. } = self;
@@ -86,14 +80,13 @@ impl Attempts<'_> {
             __retry_call.stop(#ending, #observe);
             break __retry_result;
         };
-        let Waits { first, between } = self.waits(&stop, private);
         // The braces around `run` drop the error before the wait, since it may not be `Send`.
         let round = if options.until.is_some() {
             quote_spanned!(span=> let __retry_held = { #run #private::Held::new(__retry_result, 0) };)
         } else {
             quote_spanned!(span=> { #run })
         };
-        let mut attempts = quote_spanned!(span=> loop { #round #before_wait #between __retry_call.next_attempt(); });
+        let mut attempts = self.repeat(&quote_spanned!(span=> #round #before_wait), &stop, private);
         if let Some(give_up) = give_up {
             attempts = quote_spanned! {span=>
                 let __retry_result = #attempts;
@@ -109,36 +102,46 @@ impl Attempts<'_> {
             let __retry_policy = #policy;
             #let_key #let_when #let_observe #before_loop
             let mut __retry_call = #private::Call::new(__retry_policy);
-            #first #attempts
+            #attempts
         }
     }
 
-    /// `stop` ends the call with the last attempt's result.
-    fn waits(&self, stop: &TokenStream, private: &TokenStream) -> Waits {
+    /// The loop around `round`, with the waits. `stop` ends it with the last attempt's result.
+    fn repeat(
+        &self,
+        round: &TokenStream,
+        stop: &TokenStream,
+        private: &TokenStream,
+    ) -> TokenStream {
         let span = Span::mixed_site();
-        let (first, between) = match (self.scoped(self.options.until.as_ref()), &self.options.key) {
-            (None, _) => (None, quote_spanned!(span=> __retry_call.wait().await;)),
-            (Some(until), None) => (
-                None,
-                quote_spanned!(span=> if __retry_call.wait().until(#until).await.is_break() { #stop }),
-            ),
-            // The turn is taken here, and not by the attempt. `until` is evaluated only for a wait.
-            (Some(until), Some(_)) => (
-                Some(quote_spanned! {span=>
-                    let mut __retry_turn = #private::Turn::join(__retry_key);
-                    if !__retry_turn.claim() {
-                        __retry_call.first_turn(__retry_policy, &mut __retry_turn, #until).await;
-                    }
-                }),
-                quote_spanned! {span=>
+        let next = quote_spanned!(span=> __retry_call.next_attempt(););
+        let Some(until) = self.scoped(self.options.until.as_ref()) else {
+            return quote_spanned!(span=> loop { #round __retry_call.wait().await; #next });
+        };
+        if self.options.key.is_none() {
+            return quote_spanned! {span=>
+                loop { #round if __retry_call.wait().until(#until).await.is_break() { #stop } #next }
+            };
+        }
+        // The turn is taken here, and not by the attempt. `until` comes after the body in both
+        // places, since the body may give its variables their types.
+        quote_spanned! {span=> {
+            let mut __retry_turn = #private::Turn::join(__retry_key);
+            let mut __retry_may_start = __retry_call.first_turn(__retry_policy, &mut __retry_turn).await;
+            loop {
+                if __retry_may_start {
+                    #round
                     let ::core::option::Option::Some(__retry_next) =
                         __retry_call.next_turn(__retry_policy, __retry_key, #until).await
                     else { #stop };
                     __retry_turn = __retry_next;
-                },
-            ),
-        };
-        Waits { first, between }
+                    #next
+                } else {
+                    __retry_call.stalled_turn(__retry_policy, &mut __retry_turn, #until).await;
+                    __retry_may_start = true;
+                }
+            }
+        }}
     }
 
     /// What follows `let result`.

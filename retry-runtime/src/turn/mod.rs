@@ -62,18 +62,20 @@ impl Turn {
         Self { keys, place }
     }
 
-    /// Takes the turn if it is free. Returns whether the attempt may start.
-    pub fn claim(&self) -> bool {
-        self.place.as_ref().is_none_or(Place::claim)
-    }
-
     pub(crate) async fn wait(&mut self, deadline: Option<Instant>) {
         let Some(place) = &self.place else { return };
-        match deadline {
-            None => watchdog::wait(place).await,
-            Some(deadline) if timeout_at(deadline, watchdog::wait(place)).await.is_ok() => {}
-            Some(_) => self.go_ahead(),
+        if is_late(deadline, watchdog::wait(place)).await {
+            self.go_ahead();
         }
+    }
+
+    /// Returns whether the attempt may start. If not, the queue has stalled.
+    pub(crate) async fn wait_while_moving(&mut self, deadline: Option<Instant>) -> bool {
+        let Some(place) = &self.place else { return true };
+        if is_late(deadline, watchdog::wait_while_moving(place)).await {
+            self.go_ahead();
+        }
+        self.place.as_ref().is_none_or(Place::claim)
     }
 
     /// Lets the attempt start, with its turn or without.
@@ -86,6 +88,14 @@ impl Turn {
         let pulse = self.place.as_ref().map(|place| Arc::clone(&place.pulse));
         CURRENT.scope(self, Watched { pulse, future: attempt })
     }
+}
+
+async fn is_late(deadline: Option<Instant>, wait: impl Future<Output = ()>) -> bool {
+    if let Some(deadline) = deadline {
+        return timeout_at(deadline, wait).await.is_err();
+    }
+    wait.await;
+    false
 }
 
 #[cfg(test)]

@@ -160,6 +160,8 @@ impl Place {
         with_table(|table| {
             let queue = table.queue(self.key, self.queue)?;
             let Holder { ticket, since, .. } = *queue.holder.as_ref()?;
+            // A paused clock of another runtime may show any time.
+            let since = since.min(Instant::now());
             Some(Sight { holder: ticket, since, waiters: queue.waiters.len() })
         })
     }

@@ -34,10 +34,21 @@ pub(super) async fn wait(place: &Place) {
         if seen.replace(sight.holder) == Some(sight.holder) {
             return place.abandon_queue();
         }
-        // A paused clock of another runtime may show any time.
-        since = sight.since.min(Instant::now()).max(since);
+        since = since.max(sight.since);
         let crowds = u32::try_from(sight.waiters / CROWD).unwrap_or(u32::MAX);
         patience = PATIENCE.saturating_mul(crowds) + PATIENCE + TICK;
+    }
+}
+
+/// Waits as [`wait`] does, but only until one attempt has held the turn for a tick.
+pub(super) async fn wait_while_moving(place: &Place) {
+    let mut seen = None;
+    while !place.claim() {
+        let Some(sight) = place.look() else { continue };
+        let has_stalled = seen.replace(sight.holder) == Some(sight.holder);
+        if has_stalled || timeout_at(sight.since + TICK, wait(place)).await.is_ok() {
+            return;
+        }
     }
 }
 
