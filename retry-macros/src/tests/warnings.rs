@@ -218,6 +218,18 @@ fn an_input_may_be_emptied_after_the_last_write() {
               | timeout(d, api.replace(n, p, &live)).await??; report(mem::take(queue)).await
               | ctx.pods.replace(n, &ctx.params, &live).await?; report(mem::take(queue)).await
               | save(&live).await?; done.send(mem::take(queue)).await?; Ok(live)
+              | self.pods.replace(n, p, &live).await?; self.log.record(mem::take(&mut self.queue)).await
+              | let saved = api.replace(n, p, &live).await?; report(&saved, mem::take(queue)).await
+              | api.replace(n, p, &live).await?; let sent = mem::take(queue); api.get(n).await
+        queue | if absent { api.create(p, &new).await?; } let batch = mem::take(queue); save(api, batch).await
+        queue | api.delete(n, d).await?; for name in queue.drain(..) { api.evict(&name, e).await?; } done()
+        queue | api.delete(n, d).await?; let all = mem::take(queue); try_join_all(all.iter().map(|n| api.delete(n, d))).await
+        queue | api.delete(n, d).await?; let calls = queue.drain(..).map(|n| api.evict(n, e)); try_join_all(calls).await
+        queue | api.replace(n, p, &live).await?; save(ctx.client.clone(), mem::take(queue)).await
+        queue | ctx.pods.replace(n, p, &live).await?; save(ctx, mem::take(queue)).await
+        queue | self.pods().delete(n, d).await?; self.save(mem::take(queue)).await
+        queue | let pods = Api::all(c); api.delete(n, d).await?; evict(&pods, mem::take(queue)).await
+        queue | http.post(url).json(&mem::take(queue)).send().await
         queue | let live = api.get(n).await?; save(live, mem::take(queue)).await
         queue | done.send(mem::take(queue)).await?; api.replace(n, p, &live).await
         queue | api.replace(n, p, &live).await?; other.items.append(queue); api.replace(m, p, &other).await

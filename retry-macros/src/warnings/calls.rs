@@ -42,6 +42,7 @@ impl Scan<'_> {
         }
         self.write(method, receiver, &args, fate, is_awaited);
         if is_awaited && is_one_of(method, OTHER_WRITES) {
+            self.writes_through(receiver);
             self.note(Act::OtherWrite);
         }
         if method == "drain" && !is_awaited && self.drain(receiver, method.span(), false) {
@@ -106,6 +107,7 @@ impl Scan<'_> {
         if !WRITES.iter().any(|(name, count)| method == name && args.len() == *count) {
             return;
         }
+        self.writes_through(api);
         let words = self.words_of(params);
         let is_default = || is_awaited && text_of(params).replace(' ', "") == "&Default::default()";
         let is_kubes =

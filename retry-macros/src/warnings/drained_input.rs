@@ -38,6 +38,7 @@ fn may_retry_after(trace: &Trace, at: usize) -> bool {
         Act::Write(write) => !write.is_dry_run,
         act => matches!(act, Act::OtherWrite),
     };
-    after().any(|act| matches!(act, Act::Await { may_fail: true }))
-        && (after().any(writes) || !before().any(writes))
+    let may_write = |act: &Act| writes(act) || matches!(act, Act::Await { may_write: true, .. });
+    after().any(|act| matches!(act, Act::Await { may_fail: true, .. }))
+        && (after().any(may_write) || !before().any(writes))
 }

@@ -3,6 +3,7 @@
 //! One scan turns the body into a list of steps, and each warning is a question about that list.
 //! They have only the syntax to go by, and stay silent when in doubt.
 
+mod awaits;
 mod calls;
 mod drained_input;
 mod hidden_conflict;

@@ -8,7 +8,7 @@ use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Item, Local, Macro, Pat, PatIdent, Stmt};
 
 use super::syntax::{READING_MACROS, is_one_of, untyped};
-use super::trace::{Act, Fate, Lasting, Origin, Step, Trace, Value};
+use super::trace::{Act, Fate, Lasting, Origin, Place, Step, Trace, Value};
 use super::values::Names;
 use crate::function::{Binding, Passing};
 use crate::options::ungroup;
@@ -39,6 +39,8 @@ pub struct Scan<'a> {
     pub names: Names,
     attempt: Option<&'a Ident>,
     pub steps: Vec<Step>,
+    /// What the writes so far went through.
+    pub clients: Vec<Place>,
     arms: Vec<usize>,
     arms_seen: usize,
     pub is_for_some_attempts: bool,
@@ -100,10 +102,7 @@ impl Scan<'_> {
             Expr::Await(it) => {
                 self.is_awaited = true;
                 self.expr(&it.base, fate);
-                let is_channel =
-                    matches!(&*it.base, Expr::MethodCall(call) if call.method == "send");
-                let is_raised = !matches!(fate, Fate::Unknown | Fate::Ignored(_));
-                self.note(Act::Await { may_fail: is_raised && !is_channel });
+                self.awaited(&it.base, fate);
             }
             Expr::MethodCall(call) => self.method_call(call, fate, is_awaited),
             Expr::Call(call) => self.call(call, fate, is_awaited),

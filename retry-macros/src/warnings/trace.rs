@@ -82,6 +82,8 @@ pub enum Act {
     Await {
         /// Whether it may end the attempt with an error from the server.
         may_fail: bool,
+        /// Whether it is also given a way to the server, and is not plainly a read.
+        may_write: bool,
     },
     /// `return`, `break` or the like.
     Exit,
