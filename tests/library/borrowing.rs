@@ -121,6 +121,9 @@ fn an_io_error_has_the_same_class_at_the_top_as_further_down() {
     for (make, class) in cases {
         let further_down = classify!(&kube::Error::Service(make().into()));
         assert_eq!([class_at_top(make), further_down], [class; 2], "{:?}", make());
+        if class != Class::Conflict {
+            assert_eq!(class_at_top(|| Arc::new(make())), class, "{:?}", make());
+        }
     }
 }
 
@@ -132,8 +135,25 @@ fn an_error_that_only_resembles_an_io_error_is_no_lost_connection() {
         kind: ErrorKind,
         message: &'static str,
     }
+    #[derive(Debug)]
+    enum Why {
+        TimedOut,
+    }
+    #[derive(Debug, thiserror::Error)]
+    enum Job {
+        #[error("the job failed: {0:?}")]
+        Kind(Why),
+        #[error("step {step} failed: {kind:?}")]
+        Custom { kind: Why, step: u8 },
+    }
+
     let error = || Error { kind: ErrorKind::TimedOut, message: "the job took too long" };
     assert_eq!(class_at_top(error), Class::Other);
+
+    for make in [|| Job::Kind(Why::TimedOut), || Job::Custom { kind: Why::TimedOut, step: 3 }] {
+        let further_down = classify!(&kube::Error::Service(make().into()));
+        assert_eq!([class_at_top(make), further_down], [Class::Other; 2], "{:?}", make());
+    }
 }
 
 #[test]

@@ -41,13 +41,14 @@ pub(super) fn shows_loss(error: &dyn Error) -> bool {
     });
     forms.any(|form| {
         OTHER_LOSSES.iter().any(|start| form.starts_with(start))
-            || io_kind(form).is_some_and(|kind| LOSSES.iter().any(|it| format!("{it:?}") == kind))
+            || LOSSES.into_iter().any(|kind| shows_kind(form, error, kind))
     })
 }
 
-fn io_kind(form: &str) -> Option<&str> {
-    let after_code = || Some(form.strip_prefix("Os { code: ")?.split_once(", kind: ")?.1);
-    let kind =
-        form.strip_prefix("Kind(").or(form.strip_prefix("Custom { kind: ")).or_else(after_code)?;
-    kind.split([',', ')']).next()
+/// A user's enum may derive `Kind(TimedOut)` too, so there the message must be std's as well.
+fn shows_kind(form: &str, error: &dyn Error, kind: ErrorKind) -> bool {
+    let after_code = form.strip_prefix("Os { code: ").and_then(|rest| rest.split_once(", "));
+    after_code.is_some_and(|(_, rest)| rest.starts_with(&format!("kind: {kind:?}, message: ")))
+        || form.starts_with(&format!("Custom {{ kind: {kind:?}, error: "))
+        || (form.starts_with(&format!("Kind({kind:?})")) && error.to_string() == kind.to_string())
 }
