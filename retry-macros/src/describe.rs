@@ -83,7 +83,7 @@ fn on_top(options: &Options) -> String {
         return String::new();
     }
     let bound = options.timeout.as_ref().map_or_else(
-        || "unless a `timeout` bounds it".to_owned(),
+        || "with no `timeout` to bound it".to_owned(),
         |timeout| format!("as far as `timeout = {}` allows", timeout.text),
     );
     format!(" A wait that the server asks for comes on top, {bound}.")

@@ -131,3 +131,15 @@ async fn the_servers_delay_is_heard_in_text_and_a_429_waits_a_second() {
         assert_eq!([fails(typed).await, fails(text).await], [(2, millis); 2], "{name}");
     }
 }
+
+#[test]
+fn a_wrapper_that_hides_an_io_error_hides_a_lost_connection_unless_kube_holds_it() {
+    #[derive(Debug, thiserror::Error)]
+    #[error(transparent)]
+    struct Hidden<E>(E);
+
+    let reset = || std::io::Error::from(std::io::ErrorKind::ConnectionReset);
+    let in_kube = || kube::Error::Service(reset().into());
+    let bare = [classify!(&Hidden(reset())), classify!(&miette::Report::from_err(reset()))];
+    assert_eq!((bare, classify!(&Hidden(in_kube()))), ([Class::Other; 2], Class::Connection));
+}

@@ -49,7 +49,7 @@ fn the_paragraph_says_how_often_and_how_long() {
 fn the_paragraph_names_the_waits_that_its_total_leaves_out() {
     let on_top = "A wait that the server asks for comes on top";
     let cases = [
-        (quote!(on = [throttled]), format!(" {on_top}, unless a `timeout` bounds it.")),
+        (quote!(on = [throttled]), format!(" {on_top}, with no `timeout` to bound it.")),
         (quote!(timeout = "10s"), format!(" {on_top}, as far as `timeout = \"10s\"` allows.")),
         (quote!(steps = 1, key = name), " Each attempt also waits for its turn on a `key`.".into()),
         // No reply is read, so no wait can be asked for.
