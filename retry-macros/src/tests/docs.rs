@@ -15,33 +15,46 @@ fn parse(tokens: TokenStream) -> Options {
 
 #[test]
 fn the_paragraph_says_how_often_and_how_long() {
+    let unbounded = " A wait that the server asks for comes on top, with no `timeout` to bound it.";
+    let bounded =
+        r#" A wait that the server asks for comes on top, as far as `timeout = "2min"` allows."#;
     let cases = [
-        (quote!(), "on conflict: up to 5 attempts, waiting at most 44 ms in all"),
+        (quote!(), "on conflict: up to 5 attempts, waiting at most 44 ms in all", unbounded),
         (
             quote!(steps = 4, factor = 5),
             "on conflict: up to 4 attempts, waiting at most 341 ms in all",
+            unbounded,
         ),
-        (quote!(steps = 1), "on conflict: 1 attempt, waiting at most 0 ms in all"),
-        (quote!(base = "333ms"), "on conflict: up to 5 attempts, waiting at most 1.47 s in all"),
+        (quote!(steps = 1), "on conflict: 1 attempt, waiting at most 0 ms in all", ""),
+        (
+            quote!(base = "333ms"),
+            "on conflict: up to 5 attempts, waiting at most 1.47 s in all",
+            unbounded,
+        ),
         (
             quote!(steps = unlimited, timeout = "2min", on = [webhook_unavailable, connection]),
             "on `webhook_unavailable` or connection: any number of attempts, waiting at most 2 min in all",
+            bounded,
         ),
         (
             quote!(steps = Self::STEPS, base = "1s", on = [], when = busy),
             "on the errors that `when` picks: up to `Self::STEPS` attempts, with `base = \"1s\"`",
+            "",
         ),
         (
             quote!(steps = unlimited, until = stop),
             "on conflict: any number of attempts. Stops waiting when `stop` is ready",
+            "",
         ),
-        (quote!(policy = platform::TEAM), "by the policy [`platform::TEAM`]"),
-        (quote!(policy = self.policy, steps = 3), "by the policy `self.policy`, with `steps = 3`"),
+        (quote!(policy = platform::TEAM), "by the policy [`platform::TEAM`]", ""),
+        (
+            quote!(policy = self.policy, steps = 3),
+            "by the policy `self.policy`, with `steps = 3`",
+            "",
+        ),
     ];
-    for (options, expected) in cases {
-        let paragraph = paragraph(&parse(options));
-        let own_waits = paragraph.split(" A wait that the server asks for").next().unwrap();
-        assert_eq!(own_waits, format!("Retries {expected}."));
+    for (options, expected, on_top) in cases {
+        assert_eq!(paragraph(&parse(options)), format!("Retries {expected}.{on_top}"));
     }
 }
 
