@@ -13,7 +13,7 @@ use super::syntax::{
 };
 use super::trace::{Act, Fate, Lasting, Origin, Write};
 use crate::options::{text_of, ungroup};
-use crate::tokens::mentions;
+use crate::tokens::{compact, mentions};
 
 impl Scan<'_> {
     pub fn method_call(&mut self, call: &ExprMethodCall, fate: Fate, is_awaited: bool) {
@@ -109,7 +109,7 @@ impl Scan<'_> {
         }
         self.writes_through(api);
         let words = self.words_of(params);
-        let is_default = || is_awaited && text_of(params).replace(' ', "") == "&Default::default()";
+        let is_default = || is_awaited && compact(params) == "&Default::default()";
         let is_kubes =
             any_word(words.clone(), is_kubes_word) || any_word(self.words_of(api), is_kubes_word);
         if !is_kubes && !is_default() {

@@ -40,15 +40,24 @@ pub(super) fn shows_loss(error: &dyn Error) -> bool {
         Some(form.strip_prefix("Custom { kind: ")?.split_once(", error: ")?.1)
     });
     forms.any(|form| {
-        OTHER_LOSSES.iter().any(|start| form.starts_with(start))
-            || LOSSES.into_iter().any(|kind| shows_kind(form, error, kind))
+        OTHER_LOSSES.iter().any(|start| form.starts_with(start)) || shows_lost_kind(form, error)
     })
 }
 
 /// A user's enum may derive `Kind(TimedOut)` too, so there the message must be std's as well.
-fn shows_kind(form: &str, error: &dyn Error, kind: ErrorKind) -> bool {
-    let after_code = form.strip_prefix("Os { code: ").and_then(|rest| rest.split_once(", "));
-    after_code.is_some_and(|(_, rest)| rest.starts_with(&format!("kind: {kind:?}, message: ")))
-        || form.starts_with(&format!("Custom {{ kind: {kind:?}, error: "))
-        || (form.starts_with(&format!("Kind({kind:?})")) && error.to_string() == kind.to_string())
+fn shows_lost_kind(form: &str, error: &dyn Error) -> bool {
+    let loss_before = |text: &str, end: &str| {
+        let (name, _) = text.split_once(end)?;
+        LOSSES.into_iter().find(|kind| format!("{kind:?}") == name)
+    };
+    let of_os = || {
+        let (_, rest) = form.strip_prefix("Os { code: ")?.split_once(", ")?;
+        loss_before(rest.strip_prefix("kind: ")?, ", message: ")
+    };
+    let custom = || loss_before(form.strip_prefix("Custom { kind: ")?, ", error: ");
+    let bare = || {
+        loss_before(form.strip_prefix("Kind(")?, ")")
+            .filter(|kind| error.to_string() == kind.to_string())
+    };
+    of_os().or_else(custom).or_else(bare).is_some()
 }
