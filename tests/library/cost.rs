@@ -45,3 +45,12 @@ async fn the_future_is_at_most_64_bytes_over_the_bare_one() {
     ];
     assert!(extra.iter().all(|&bytes| bytes <= 64), "{extra:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_key_allocates_even_on_success() {
+    let call = || retry_runtime::retry!(key = "cost", async { Ok::<_, String>(()) });
+    let succeed = || assert_eq!(call().now_or_never(), Some(Ok(())));
+    // The first call may allocate for the table of keys.
+    succeed();
+    assert!(allocation_counter::measure(succeed).count_total > 0);
+}

@@ -324,3 +324,26 @@ async fn until_may_use_a_variable_whose_type_the_body_gives() {
     });
     assert_eq!(measure(call).await.1, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn behind_a_slow_attempt_a_call_that_succeeds_uses_up_a_signal_that_does_not_stay_set() {
+    block("used up", 0);
+    sleep(ms(1)).await;
+    let (stop, mut stopping) = tokio::sync::mpsc::unbounded_channel();
+    stop.send(()).unwrap();
+    let written = retry!(key = "used up", until = stopping.recv(), async { Done::Ok(()) }).await;
+    assert_eq!((written, stopping.is_empty()), (Ok(()), true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lock_taken_in_until_is_held_through_the_wait_for_a_turn() {
+    block("locked", 5);
+    let limit = tokio::sync::Mutex::new(ms(300));
+    let call = retry!(key = "locked", until = sleep(*limit.lock().await), async { refuse() });
+    let other = async {
+        sleep(ms(100)).await;
+        measure(limit.lock()).await.2
+    };
+    let (result, waited) = join!(call, other);
+    assert_eq!((result.is_err(), waited), (true, 200));
+}
