@@ -11,7 +11,7 @@ use test_cluster::replies::{self, already_exists, conflict};
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
-use crate::flaky::{called, fails, measure, ms};
+use crate::flaky::{called, fails, measure, ms, refuse};
 
 /// Its text hides the reply, so only `source()` finds that.
 #[derive(thiserror::Error)]
@@ -30,6 +30,16 @@ impl Debug for Sourced<'_> {
 #[derive(Debug, thiserror::Error)]
 #[error("can't save {0}: {1}")]
 struct Shown<'a>(&'a str, String);
+
+/// Is no `Error` itself, as miette's report isn't.
+#[derive(Debug)]
+struct Lent<'a>(Box<dyn Error + 'a>);
+
+impl<'a> AsRef<dyn Error + 'a> for Lent<'a> {
+    fn as_ref(&self) -> &(dyn Error + 'a) {
+        &*self.0
+    }
+}
 
 /// Checks that a conflict is retried in this error, and another 409 is not, inside a timeout and alone.
 macro_rules! retries_only_conflicts {
@@ -74,6 +84,7 @@ async fn an_error_that_borrows_is_read_by_its_source_or_its_text() {
     retries_only_conflicts!(Shown<'a>, |name, source| Shown(name, source.to_string()));
     retries_only_conflicts!(Arc<Sourced<'a>>, |name, source| Arc::new(Sourced { name, source }));
     retries_only_conflicts!(Box<dyn Error + 'a>, |name, source| Sourced { name, source }.into());
+    retries_only_conflicts!(Lent<'a>, |name, source| Lent(Sourced { name, source }.into()));
     retries_only_conflicts!(Arc<Box<dyn Error + Send + Sync + 'a>>, |name, source| {
         Arc::new(Sourced { name, source }.into())
     });
@@ -88,6 +99,32 @@ async fn a_generic_error_need_not_be_static() {
     }
     assert_eq!(measure(generic(&conflict())).await.1, 5);
     assert_eq!(measure(generic(&already_exists())).await.1, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_generic_error_is_read_by_the_traits_that_its_bounds_give() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("the plugin failed")]
+    struct Plugin<E>(#[from] E);
+
+    #[retry_on_conflict]
+    async fn unbounded<E: From<kube::Error>>() -> Result<Result<(), E>, Elapsed> {
+        timeout(ms(10), async { Ok(refuse()?) }).await
+    }
+
+    #[retry_on_conflict]
+    async fn bounded<E: From<kube::Error> + Debug>() -> Result<Result<(), E>, Elapsed> {
+        timeout(ms(10), async { Ok(refuse()?) }).await
+    }
+
+    #[retry_on_conflict]
+    async fn wrapped<E: From<kube::Error> + Error + 'static>() -> Result<(), Plugin<E>> {
+        Ok(refuse().map_err(E::from)?)
+    }
+
+    assert_eq!(measure(unbounded::<kube::Error>()).await.1, 1);
+    assert_eq!(measure(bounded::<kube::Error>()).await.1, 5);
+    assert_eq!(measure(wrapped::<kube::Error>()).await.1, 5);
 }
 
 /// The class of `error` alone, behind a generic, in a box and in anyhow, which must all agree.

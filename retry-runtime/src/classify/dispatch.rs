@@ -100,8 +100,8 @@ rules! {
         |error, reader| chain::read((**error).as_error(), reader);
     <F, G, H> (No, No, No, No, Yes, F, G, H): {Deref<Target: Deref<Target: AsError>>}
         |error, reader| chain::read((***error).as_error(), reader);
-    <G, H> (No, No, No, No, No, Yes, G, H): {AsRef<dyn Error>}
-        |error, reader| chain::read(error.as_ref(), reader);
+    <G, H> (No, No, No, No, No, Yes, G, H): {AsRefError}
+        |error, reader| error.read_chain(reader);
     <> (No, No, No, No, No, No, Yes, Yes): {Display + Debug}
         |error, _| text::read_both(&error).unwrap_or(Failure::of(Class::Other));
     <> (No, No, No, No, No, No, Yes, No): {Display}
@@ -182,9 +182,15 @@ as_error! {
 }
 
 /// As a bound, `AsRef<dyn Error>` would hold `Box<dyn Error + 'a>` to `'static` just by being asked.
-pub trait AsRefError {}
+pub trait AsRefError {
+    fn read_chain(&self, reader: StatusReader) -> Failure<'static>;
+}
 
-impl<'a, T: AsRef<dyn Error + 'a> + ?Sized> AsRefError for T {}
+impl<'a, T: AsRef<dyn Error + 'a> + ?Sized> AsRefError for T {
+    fn read_chain(&self, reader: StatusReader) -> Failure<'static> {
+        chain::read(self.as_ref(), reader)
+    }
+}
 
 pub trait MaybeDisplay<Answer> {
     fn display(&self) -> Option<&dyn Display> {
