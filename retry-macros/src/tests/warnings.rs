@@ -204,6 +204,8 @@ fn an_input_that_lasts_must_not_be_emptied_before_a_failure() {
                      | if a { queue.drain(..); } else { save(&live).await?; } done()
                      | queue.append(&mut list); save(&live).await
                      | self.connection.drain().await
+                     | let all = mem::take(&mut self.pending); self.save(all).await
+                     | let all = mem::take(queue); match save(all).await { Ok(_) => done(), Err(e) => Err(e) }
     ";
     check(Warning::DrainedInput, "", cases);
 }
@@ -221,6 +223,12 @@ fn an_input_may_be_emptied_after_the_last_write() {
               | self.pods.replace(n, p, &live).await?; self.log.record(mem::take(&mut self.queue)).await
               | let saved = api.replace(n, p, &live).await?; report(&saved, mem::take(queue)).await
               | api.replace(n, p, &live).await?; let sent = mem::take(queue); api.get(n).await
+              | api.replace(n, p, &live).await?; let sent = mem::take(queue); api.list(l).await?; api.get_metadata(n).await
+              | api.delete_collection(d, l).await?; report(mem::take(queue)).await
+              | api.evict(n, e).await?; report(mem::take(queue)).await
+              | entry.commit(p).await?; report(mem::take(queue)).await
+              | let pods = &ctx.pods; pods.replace(n, p, &live).await?; ctx.log.record(mem::take(queue)).await
+              | let pods = Api::namespaced(ctx.kube.clone(), &old.ns); pods.delete(n, d).await?; report(old, mem::take(queue)).await
         queue | if absent { api.create(p, &new).await?; } let batch = mem::take(queue); save(api, batch).await
         queue | api.delete(n, d).await?; for name in queue.drain(..) { api.evict(&name, e).await?; } done()
         queue | api.delete(n, d).await?; let all = mem::take(queue); try_join_all(all.iter().map(|n| api.delete(n, d))).await
@@ -229,6 +237,14 @@ fn an_input_may_be_emptied_after_the_last_write() {
         queue | ctx.pods.replace(n, p, &live).await?; save(ctx, mem::take(queue)).await
         queue | self.pods().delete(n, d).await?; self.save(mem::take(queue)).await
         queue | let pods = Api::all(c); api.delete(n, d).await?; evict(&pods, mem::take(queue)).await
+        queue | let pods = &ctx.pods; pods.replace(n, p, &live).await?; ctx.save(mem::take(queue)).await
+        queue | let pods = ctx.pods(); pods.delete(n, d).await?; save(ctx, mem::take(queue)).await
+        queue | let pods = Api::namespaced(ctx.kube.clone(), ns); pods.delete(n, d).await?; ctx.save(mem::take(queue)).await
+        queue | let k = ctx.kube.clone(); let pods = Api::all(k); pods.delete(n, d).await?; ctx.save(mem::take(queue)).await
+        queue | let pods = ctx.pods().await?; pods.delete(n, d).await?; ctx.save(mem::take(queue)).await
+        queue | Api::all(ctx.kube.clone()).delete(n, d).await?; ctx.save(mem::take(queue)).await
+        queue | db.commit().await?; save(mem::take(queue)).await
+        queue | save(api, &live).await?; report(mem::take(queue)).await
         queue | http.post(url).json(&mem::take(queue)).send().await
         queue | let live = api.get(n).await?; save(live, mem::take(queue)).await
         queue | done.send(mem::take(queue)).await?; api.replace(n, p, &live).await

@@ -1,20 +1,23 @@
 //! The part of the scan that knows whether an await may fail, and whether it may write.
 
+use std::iter::successors;
+
 use quote::ToTokens;
-use syn::Expr;
 use syn::visit::{self, Visit};
+use syn::{Expr, ExprMethodCall};
 
 use super::scan::Scan;
-use super::syntax::{READS, any_word, is_kubes_word, is_one_of};
+use super::syntax::{OTHER_READS, READS, any_word, is_kubes_word, is_one_of};
 use super::trace::{Act, Fate, Place};
 use super::values::Names;
 
 impl Scan<'_> {
     pub fn awaited(&mut self, future: &Expr, fate: Fate) {
         let (is_channel, is_read) = match future {
-            Expr::MethodCall(call) => {
-                (call.method == "send" && call.args.len() == 1, is_one_of(&call.method, READS))
-            }
+            Expr::MethodCall(ExprMethodCall { method, args, .. }) => (
+                method == "send" && args.len() == 1,
+                is_one_of(method, READS) || is_one_of(method, OTHER_READS),
+            ),
             _ => (false, false),
         };
         let may_fail = !is_channel && !matches!(fate, Fate::Unknown | Fate::Ignored(_));
@@ -22,10 +25,12 @@ impl Scan<'_> {
         self.note(Act::Await { may_fail, may_write });
     }
 
-    /// Notes that a write goes through `receiver`.
+    /// Notes that a write goes through `receiver`, and so through what that was made from.
     pub fn writes_through(&mut self, receiver: &Expr) {
-        let places = places_in(&mut self.names, receiver);
-        self.clients.extend(places);
+        for place in places_in(&mut self.names, receiver) {
+            let source = |it: &Place| self.names.variables[it.variable].source.clone();
+            self.clients.extend(successors(Some(place), source));
+        }
     }
 
     fn is_given_a_client(&mut self, future: &Expr) -> bool {

@@ -41,7 +41,7 @@ impl Scan<'_> {
             self.pour(since, receiver);
         }
         self.write(method, receiver, &args, fate, is_awaited);
-        if is_awaited && is_one_of(method, OTHER_WRITES) {
+        if is_awaited && !args.is_empty() && is_one_of(method, OTHER_WRITES) {
             self.writes_through(receiver);
             self.note(Act::OtherWrite);
         }

@@ -222,7 +222,7 @@ impl Visit<'_> for Scan<'_> {
             pat => Some(pat),
         };
         if let Some(Pat::Ident(PatIdent { ident, by_ref: None, .. })) = whole {
-            self.names.bind(ident, Origin::Inside(value), Some(Box::new(local.clone())));
+            self.names.bind_local(ident, value, local);
         } else {
             self.touch(&init.expr);
             self.visit_pat(pat);

@@ -21,14 +21,23 @@ pub const WRITES: [(&str, usize); 11] = [
     ("patch_subresource", 4),
 ];
 
-/// The other methods that write: kube's, and the helpers.
+/// The other methods that write: kube's, and the helpers. Each takes an argument.
 #[rustfmt::skip]
 pub const OTHER_WRITES: &[&str] = &[
-    "create", "delete", "commit", "modify", "modify_status", "upsert", "ensure_created", "try_modify",
-    "try_modify_status", "try_upsert",
+    "create", "create_subresource", "create_token_request", "delete", "delete_opt", "delete_collection", "evict",
+    "commit", "restart", "cordon", "uncordon", "patch_approval", "patch_resize", "patch_ephemeral_containers",
+    "modify", "modify_status", "upsert", "ensure_created", "try_modify", "try_modify_status", "try_upsert",
 ];
 
+/// kube's methods that give an object to change and send back.
 pub const READS: &[&str] = &["get", "get_opt", "get_status", "get_scale", "get_with"];
+
+#[rustfmt::skip]
+pub const OTHER_READS: &[&str] = &[
+    "list", "list_metadata", "get_metadata", "get_metadata_with", "get_metadata_opt", "get_metadata_opt_with",
+    "get_subresource", "get_approval", "get_resize", "get_ephemeral_containers", "watch", "watch_metadata", "logs",
+    "log_stream", "entry",
+];
 
 /// Methods and functions whose result is their operand in another form.
 #[rustfmt::skip]

@@ -17,6 +17,8 @@ pub struct Variable {
     pub origin: Origin,
     /// Its type or initialiser.
     pub declaration: Option<Box<dyn ToTokens>>,
+    /// The earlier variable that its initialiser starts from.
+    pub source: Option<Place>,
 }
 
 pub enum Origin {

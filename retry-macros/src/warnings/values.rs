@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, UnOp};
+use syn::{Expr, Local, UnOp};
 
 use super::syntax::{READS, SAME_OBJECT, WRAPPERS, function_name, is_one_of};
 use super::trace::{Lasting, Origin, Place, VERSION, Value, Variable};
@@ -25,7 +25,24 @@ pub struct Names {
 impl Names {
     pub fn bind(&mut self, name: &Ident, origin: Origin, declaration: Option<Box<dyn ToTokens>>) {
         self.scope.push(self.variables.len());
-        self.variables.push(Variable { name: written_name(&name.unraw()), origin, declaration });
+        let name = written_name(&name.unraw());
+        self.variables.push(Variable { name, origin, declaration, source: None });
+    }
+
+    pub fn bind_local(&mut self, name: &Ident, value: Value, local: &Local) {
+        let source = local.init.as_ref().and_then(|init| self.source(&init.expr));
+        self.bind(name, Origin::Inside(value), Some(Box::new(local.clone())));
+        self.variables.last_mut().expect("just bound").source = source;
+    }
+
+    /// The place that `expr` starts from: a method's receiver, or a function's first argument.
+    fn source(&mut self, expr: &Expr) -> Option<Place> {
+        self.place(expr).or_else(|| match ungroup(expr) {
+            Expr::MethodCall(call) => self.source(&call.receiver),
+            Expr::Call(call) => self.source(call.args.first()?),
+            Expr::Await(it) => self.source(&it.base),
+            expr => self.source(operand(expr)?),
+        })
     }
 
     pub fn resolve(&mut self, ident: &Ident) -> Option<Place> {
@@ -38,7 +55,7 @@ impl Names {
                 |it: &Variable| it.name == name && matches!(it.origin, Origin::Outside { .. });
             self.variables.iter().position(is_it).or_else(|| {
                 let origin = Origin::Outside { lasting: Lasting::Captured, ty: None };
-                self.variables.push(Variable { name, origin, declaration: None });
+                self.variables.push(Variable { name, origin, declaration: None, source: None });
                 Some(self.variables.len() - 1)
             })
         })?;
