@@ -69,18 +69,18 @@ impl Call {
         turn
     }
 
-    /// With `until`: queues for the first attempt. Returns `false` if the queue stalls.
+    /// With `until`: queues briefly for the first attempt. Returns whether that may start.
     ///
-    /// `until` is left alone till then. Awaiting it may use up the caller's signal, and at shutdown
-    /// all the waiters would race.
+    /// `until` is left alone so long, since awaiting it may use up the caller's signal.
     pub async fn first_turn(&mut self, policy: &Policy, turn: &mut Turn) -> bool {
-        let may_start = turn.wait_while_moving(self.deadline(policy)).await;
+        let may_start = turn.wait_briefly(self.deadline(policy)).await;
         self.progress().restart_attempt_clock();
         may_start
     }
 
-    /// There is no error to return yet, so `stop` has the attempt go ahead, as the last.
-    pub async fn stalled_turn(&mut self, policy: &Policy, turn: &mut Turn, stop: impl IntoFuture) {
+    /// The rest of that wait. There is no error to return yet, so `stop` has the attempt go ahead,
+    /// as the last.
+    pub async fn late_turn(&mut self, policy: &Policy, turn: &mut Turn, stop: impl IntoFuture) {
         if unless(stop, turn.wait(self.deadline(policy))).await.is_none() {
             turn.go_ahead();
             self.progress().is_stopped = true;

@@ -13,7 +13,7 @@ use retry_runtime::GiveUpReason::Stopped;
 use retry_runtime::{Class, classify, retry, retry_on_conflict};
 use tokio::sync::oneshot;
 use tokio::task::{LocalSet, spawn_local};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio::{join, spawn};
 
 use crate::flaky::{measure, ms, refuse};
@@ -288,20 +288,38 @@ async fn calls_with_until_take_turns_and_evaluate_it_once_for_each_retry() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn first_attempts_keep_their_turns_and_their_signals_while_the_queue_moves() {
+async fn first_attempts_keep_their_turns_and_their_signals_in_a_short_queue() {
     let inside = &Cell::new(false);
     let writers = (0..32).map(|_| async move {
         let (stop, mut stopping) = oneshot::channel();
         stop.send(()).unwrap();
         let written = retry!(key = "moving", until = &mut stopping, async {
             let is_alone = !inside.replace(true);
-            sleep(ms(200)).await;
+            sleep(ms(8)).await;
             inside.set(false);
             Done::Ok(is_alone)
         });
         (written.await, stopping.try_recv())
     });
     assert_eq!(join_all(writers).await, vec![(Ok(true), Ok(())); 32]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn until_ends_a_long_queue_in_one_attempts_time_whether_it_moves_or_not() {
+    for millis in [10, 180, 400, 5000] {
+        for stop in [0, 1505] {
+            let started = Instant::now();
+            let writers = (0..200).map(|_| {
+                retry!(key = "long", until = sleep_until(started + ms(stop)), async {
+                    let waited = started.elapsed();
+                    sleep(ms(millis)).await;
+                    Done::Ok(waited)
+                })
+            });
+            let longest = join_all(writers).await.into_iter().map(Result::unwrap).max();
+            assert_eq!(longest, Some(ms(stop.max(250))), "attempts of {millis} ms");
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

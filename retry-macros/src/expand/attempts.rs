@@ -137,7 +137,7 @@ impl Attempts<'_> {
                     __retry_turn = __retry_next;
                     #next
                 } else {
-                    __retry_call.stalled_turn(__retry_policy, &mut __retry_turn, #until).await;
+                    __retry_call.late_turn(__retry_policy, &mut __retry_turn, #until).await;
                     __retry_may_start = true;
                 }
             }

@@ -69,10 +69,10 @@ impl Turn {
         }
     }
 
-    /// Returns whether the attempt may start. If not, the queue has stalled.
-    pub(crate) async fn wait_while_moving(&mut self, deadline: Option<Instant>) -> bool {
+    /// Returns whether the attempt may start. If not, it keeps its place.
+    pub(crate) async fn wait_briefly(&mut self, deadline: Option<Instant>) -> bool {
         let Some(place) = &self.place else { return true };
-        if is_late(deadline, watchdog::wait_while_moving(place)).await {
+        if is_late(deadline, watchdog::wait_briefly(place)).await {
             self.go_ahead();
         }
         self.place.as_ref().is_none_or(Place::claim)

@@ -40,15 +40,13 @@ pub(super) async fn wait(place: &Place) {
     }
 }
 
-/// Waits as [`wait`] does, but only until one attempt has held the turn for a tick.
-pub(super) async fn wait_while_moving(place: &Place) {
-    let mut seen = None;
-    while !place.claim() {
-        let Some(sight) = place.look() else { continue };
-        let has_stalled = seen.replace(sight.holder) == Some(sight.holder);
-        if has_stalled || timeout_at(sight.since + TICK, wait(place)).await.is_ok() {
-            return;
-        }
+/// Waits as [`wait`] does, for what is left of the present holder's first tick.
+pub(super) async fn wait_briefly(place: &Place) {
+    if place.claim() {
+        return;
+    }
+    if let Some(sight) = place.look() {
+        let _ = timeout_at(sight.since + TICK, wait(place)).await;
     }
 }
 
