@@ -83,3 +83,15 @@ fn a_call_that_nobody_polls_still_loses_its_turn_after_the_other_runtime_ends() 
     drop(pair.other);
     assert_near(pair.ours.block_on(waiter).unwrap(), 2250);
 }
+
+#[test]
+fn the_eleven_seconds_hold_for_a_long_queue_on_an_idle_runtime() {
+    let pair = Pair::new();
+    pair.ours.spawn(hold("idle crowd", FOR_GOOD));
+    pair.watch_from_other("idle crowd");
+    for _ in 0..3000 {
+        pair.other.spawn(hold("idle crowd", 0));
+    }
+    pair.run(50);
+    assert_near(pair.ours.block_on(hold("idle crowd", 0)), 11_000);
+}

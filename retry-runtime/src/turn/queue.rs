@@ -106,7 +106,6 @@ pub(super) struct Place {
 pub(super) struct Sight {
     pub holder: Ticket,
     pub since: Instant,
-    pub waiters: usize,
 }
 
 impl Place {
@@ -161,8 +160,7 @@ impl Place {
             let queue = table.queue(self.key, self.queue)?;
             let Holder { ticket, since, .. } = *queue.holder.as_ref()?;
             // A paused clock of another runtime may show any time.
-            let since = since.min(Instant::now());
-            Some(Sight { holder: ticket, since, waiters: queue.waiters.len() })
+            Some(Sight { holder: ticket, since: since.min(Instant::now()) })
         })
     }
 

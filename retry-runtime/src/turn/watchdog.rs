@@ -20,23 +20,17 @@ const PATIENCE: Duration = Duration::from_secs(11);
 /// The same, where turns are nested in a circle.
 const DEADLOCK_PATIENCE: Duration = Duration::from_secs(1);
 
-/// Each of this many waiters makes their timers longer, or a long queue would cost quadratic time.
-const CROWD: usize = 1000;
-
 /// Returns once `place` has the turn, or its queue is abandoned.
 pub(super) async fn wait(place: &Place) {
     let (mut since, mut seen) = (Instant::now(), None);
-    // A watchdog that runs acts first.
-    let mut patience = PATIENCE + TICK;
     let turn = || poll_fn(|context| place.poll_turn(context, spawn));
-    while timeout_at(since + patience, turn()).await.is_err() {
+    // A watchdog that runs acts first.
+    while timeout_at(since + PATIENCE + TICK, turn()).await.is_err() {
         let Some(sight) = place.look() else { continue };
         if seen.replace(sight.holder) == Some(sight.holder) {
             return place.abandon_queue();
         }
         since = since.max(sight.since);
-        let crowds = u32::try_from(sight.waiters / CROWD).unwrap_or(u32::MAX);
-        patience = PATIENCE.saturating_mul(crowds) + PATIENCE + TICK;
     }
 }
 
