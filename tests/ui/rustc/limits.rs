@@ -10,4 +10,13 @@ async fn _has_no_kube() -> Result<(), String> {
     Ok(())
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the plugin failed")]
+struct Wrapper<E>(#[source] E);
+
+#[retry_on_conflict]
+async fn _is_an_error_only_if_static<E: std::error::Error>() -> Result<(), Wrapper<E>> {
+    Ok(())
+}
+
 fn main() {}
