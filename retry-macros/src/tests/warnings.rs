@@ -258,6 +258,43 @@ fn an_input_may_be_emptied_after_the_last_write() {
 }
 
 #[test]
+fn the_last_write_may_be_wrapped_or_in_another_branch() {
+    let cases = r"
+              | timeout(d, api.create(p, &new)).await??; report(mem::take(queue)).await
+              | api.delete(n, d).instrument(span).await?; report(mem::take(queue)).await
+              | try_join_all(names.map(|n| api.delete(n, d))).await?; report(mem::take(queue)).await
+              | if a { api.replace(n, p, &live).await?; } if b { report(mem::take(queue)).await?; } done()
+              | if a { api.replace(n, p, &live).await?; debug_assert!(b); } report(mem::take(queue)).await
+              | if a { api.replace(n, p, &live).await?; if b { bail!(x); } } report(mem::take(queue)).await
+              | for n in names { api.delete(n, d).await?; break; } report(mem::take(queue)).await
+              | api.replace(n, p, &live).await?; for row in queue.drain(..) { db.delete(&row).await?; } done()
+        queue | if a { api.replace(n, p, &live).await } else { save(mem::take(queue)).await }
+        queue | if a { api.replace(n, p, &live).await?; } else if b { save(mem::take(queue)).await?; } done()
+        queue | match a { A => api.create(p, &new).await, B => save(mem::take(queue)).await }
+        queue | if a { api.delete(n, d).await?; bail!(x); } save(mem::take(queue)).await
+        queue | cache.upsert(n, &live); save(mem::take(queue)).await
+        queue | db.create(n).await?; save(mem::take(queue)).await
+    ";
+    check(Warning::DrainedInput, "", cases);
+}
+
+#[test]
+fn a_function_that_is_handed_a_part_of_self_or_the_context_may_write() {
+    let cases = r"
+        self.queue | self.secrets.patch(n, p, &patch).await?; save(&self.maps, mem::take(&mut self.queue)).await
+        queue      | api.delete(n, d).await?; self.save(mem::take(queue)).await
+        queue      | api.delete(n, d).await?; save(ctx, mem::take(queue)).await
+        queue      | api.delete(n, d).await?; let maps = ctx.maps.clone(); save(&maps, mem::take(queue)).await
+        queue      | api.delete(n, d).await?; let all = mem::take(queue); ctx.recorder.publish(e, r).await
+                   | api.delete(n, d).await?; let all = mem::take(&mut self.queue); report(all).await
+                   | api.delete(n, d).await?; for it in self.queue.drain(..) { ack(it).await?; } done()
+                   | let saved = self.pods.replace(n, p, &live).await?; report(&saved, mem::take(queue)).await
+                   | api.delete(n, d).await?; let log = &self.log; log.record(mem::take(queue)).await
+    ";
+    check(Warning::DrainedInput, "", cases);
+}
+
+#[test]
 fn a_version_is_stale_only_where_its_refusal_may_be_retried() {
     let cases = |replaced, patched| {
         format!(

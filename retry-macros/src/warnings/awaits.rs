@@ -2,6 +2,7 @@
 
 use std::iter::successors;
 
+use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprMethodCall};
@@ -27,39 +28,84 @@ impl Scan<'_> {
 
     /// Notes that a write goes through `receiver`, and so through what that was made from.
     pub fn writes_through(&mut self, receiver: &Expr) {
-        for place in places_in(&mut self.names, receiver) {
-            let source = |it: &Place| self.names.variables[it.variable].source.clone();
-            self.clients.extend(successors(Some(place), source));
+        for Mention { place, .. } in mentions_in(&mut self.names, receiver) {
+            self.clients.extend(lineage(&self.names, place));
         }
     }
 
     fn is_given_a_client(&mut self, future: &Expr) -> bool {
-        let is_client = |word: &str| is_kubes_word(word) || word.eq_ignore_ascii_case("client");
-        let holds_client = |place: &Place, scan: &Self| {
-            let declaration = scan.names.variables[place.variable].declaration.to_token_stream();
-            // What was awaited is the server's answer.
-            let is_answer = any_word(declaration.clone(), |word| word == "await");
-            scan.clients.iter().any(|client| client.overlaps(place))
-                || (!is_answer && any_word(declaration, is_client))
-        };
+        let mentions = mentions_in(&mut self.names, future);
         any_word(future.to_token_stream(), is_client)
-            || places_in(&mut self.names, future).iter().any(|place| holds_client(place, self))
+            || mentions.iter().any(|it| self.holds_client(&it.place) || self.may_hold_client(it))
+    }
+
+    fn holds_client(&self, place: &Place) -> bool {
+        self.clients.iter().any(|client| client.overlaps(place))
+            || (!self.is_answer(place) && any_word(self.declaration(place), is_client))
+    }
+
+    /// `self` and the context may, and so may a part of them that is handed to other code.
+    fn may_hold_client(&self, Mention { place, is_receiver }: &Mention) -> bool {
+        let is_drained = |it: &Place| {
+            self.steps
+                .iter()
+                .any(|step| matches!(&step.act, Act::Drain { place, .. } if place == it))
+        };
+        let mut lineage = lineage(&self.names, place.clone())
+            .take_while(|it| !self.is_answer(it) && !is_drained(it));
+        lineage.any(|it| {
+            ["self", "ctx", "context"].contains(&&*self.names.variables[it.variable].name)
+                && (it.fields.is_empty() || !is_receiver)
+        })
+    }
+
+    /// What was awaited is the server's answer.
+    fn is_answer(&self, place: &Place) -> bool {
+        any_word(self.declaration(place), |word| word == "await")
+    }
+
+    fn declaration(&self, place: &Place) -> TokenStream {
+        self.names.variables[place.variable].declaration.to_token_stream()
     }
 }
 
-fn places_in(names: &mut Names, expr: &Expr) -> Vec<Place> {
-    struct Places<'a>(&'a mut Names, Vec<Place>);
+fn is_client(word: &str) -> bool {
+    is_kubes_word(word) || ["client", "recorder"].iter().any(|it| word.eq_ignore_ascii_case(it))
+}
 
-    impl Visit<'_> for Places<'_> {
-        fn visit_expr(&mut self, expr: &Expr) {
-            match self.0.place(expr) {
-                Some(place) => self.1.push(place),
-                None => visit::visit_expr(self, expr),
+/// `place`, what it was made from, and so on.
+fn lineage(names: &Names, place: Place) -> impl Iterator<Item = Place> {
+    successors(Some(place), |it| names.variables[it.variable].source.clone())
+}
+
+struct Mention {
+    place: Place,
+    is_receiver: bool,
+}
+
+fn mentions_in(names: &mut Names, expr: &Expr) -> Vec<Mention> {
+    struct Mentions<'a>(&'a mut Names, Vec<Mention>);
+
+    impl Mentions<'_> {
+        fn note(&mut self, expr: &Expr, is_receiver: bool) {
+            match (self.0.place(expr), expr) {
+                (Some(place), _) => self.1.push(Mention { place, is_receiver }),
+                (None, Expr::MethodCall(call)) => {
+                    self.note(&call.receiver, true);
+                    call.args.iter().for_each(|arg| self.visit_expr(arg));
+                }
+                (None, _) => visit::visit_expr(self, expr),
             }
         }
     }
 
-    let mut places = Places(names, Vec::new());
-    places.visit_expr(expr);
-    places.1
+    impl Visit<'_> for Mentions<'_> {
+        fn visit_expr(&mut self, expr: &Expr) {
+            self.note(expr, false);
+        }
+    }
+
+    let mut mentions = Mentions(names, Vec::new());
+    mentions.visit_expr(expr);
+    mentions.1
 }

@@ -8,8 +8,8 @@ use syn::{Expr, ExprCall, ExprMethodCall, Pat};
 
 use super::scan::Scan;
 use super::syntax::{
-    HARMLESS, KEEP_ERROR, OTHER_WRITES, SAME_OBJECT, WRAPPERS, WRITES, any_word, function_name,
-    is_kubes_word, is_one_of, untyped,
+    HARMLESS, KEEP_ERROR, ONE_ARGUMENT_WRITES, OTHER_WRITES, SAME_OBJECT, WRAPPERS, WRITES,
+    any_word, function_name, is_kubes_word, is_one_of, untyped,
 };
 use super::trace::{Act, Fate, Lasting, Origin, Write};
 use crate::options::{text_of, ungroup};
@@ -41,10 +41,7 @@ impl Scan<'_> {
             self.pour(since, receiver);
         }
         self.write(method, receiver, &args, fate, is_awaited);
-        if is_awaited && !args.is_empty() && is_one_of(method, OTHER_WRITES) {
-            self.writes_through(receiver);
-            self.note(Act::OtherWrite);
-        }
+        self.other_write(call, is_awaited);
         if method == "drain" && !is_awaited && self.drain(receiver, method.span(), false) {
             return;
         }
@@ -129,6 +126,21 @@ impl Scan<'_> {
             is_for_some_attempts: self.is_for_some_attempts,
         };
         self.note(Act::Write(write));
+    }
+
+    fn other_write(&mut self, call: &ExprMethodCall, is_awaited: bool) {
+        let names = match call.args.len() {
+            0 => return,
+            1 => ONE_ARGUMENT_WRITES,
+            _ => OTHER_WRITES,
+        };
+        let mut operands = call.args.iter().chain([&*call.receiver]);
+        if is_one_of(&call.method, names)
+            && (is_awaited || operands.any(|it| any_word(self.words_of(it), is_kubes_word)))
+        {
+            self.writes_through(&call.receiver);
+            self.note(Act::OtherWrite);
+        }
     }
 
     /// `expr`, and the declaration of its variable.

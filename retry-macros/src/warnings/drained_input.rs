@@ -32,7 +32,7 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
 /// Whether an await may fail after the step `at`, and that step doesn't follow the last write.
 fn may_retry_after(trace: &Trace, at: usize) -> bool {
     let act = |step: usize| &trace.steps[step].act;
-    let before = || (0..at).filter(|&step| trace.leads_to(step, at)).map(act);
+    let before = || (0..at).filter(|&step| trace.may_lead_to(step, at)).map(act);
     let after = || (at..trace.steps.len()).filter(|&step| trace.leads_to(at, step)).map(act);
     let writes = |act: &Act| match act {
         Act::Write(write) => !write.is_dry_run,

@@ -7,8 +7,8 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Item, Local, Macro, Pat, PatIdent, Stmt};
 
-use super::syntax::{READING_MACROS, is_one_of, untyped};
-use super::trace::{Act, Fate, Lasting, Origin, Place, Step, Trace, Value};
+use super::syntax::{ENDING_MACROS, READING_MACROS, is_one_of, untyped};
+use super::trace::{Act, Arm, Fate, Lasting, Origin, Place, Step, Trace, Value};
 use super::values::Names;
 use crate::function::{Binding, Passing};
 use crate::options::ungroup;
@@ -41,8 +41,8 @@ pub struct Scan<'a> {
     pub steps: Vec<Step>,
     /// What the writes so far went through.
     pub clients: Vec<Place>,
-    arms: Vec<usize>,
-    arms_seen: usize,
+    arms: Vec<Arm>,
+    next_arm: usize,
     pub is_for_some_attempts: bool,
     /// Whether the expression at hand is the operand of `.await`.
     is_awaited: bool,
@@ -71,10 +71,19 @@ impl Scan<'_> {
 
     /// Code that may not run.
     fn arm(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.arms_seen += 1;
-        self.arms.push(self.arms_seen);
+        self.arm_of(self.next_arm, visit);
+    }
+
+    /// Code that runs only if the other arms of `choice` don't.
+    fn arm_of(&mut self, choice: usize, visit: impl FnOnce(&mut Self)) {
+        self.enter_arm(choice);
         self.scoped(visit);
         self.arms.pop();
+    }
+
+    fn enter_arm(&mut self, choice: usize) {
+        self.arms.push(Arm { number: self.next_arm, choice });
+        self.next_arm += 1;
     }
 
     fn condition(&mut self, expr: &Expr) {
@@ -133,15 +142,19 @@ impl Scan<'_> {
             Expr::If(it) => self.scoped(|scan| {
                 let depth = scan.names.scope.len();
                 scan.condition(&it.cond);
-                scan.arm(|scan| scan.stmts(&it.then_branch.stmts, fate));
+                let choice = scan.next_arm;
+                scan.arm_of(choice, |scan| scan.stmts(&it.then_branch.stmts, fate));
                 scan.names.scope.truncate(depth);
-                it.else_branch.iter().for_each(|(_, it)| scan.arm(|scan| scan.expr(it, fate)));
+                if let Some((_, otherwise)) = &it.else_branch {
+                    scan.arm_of(choice, |scan| scan.expr(otherwise, fate));
+                }
             }),
             Expr::Match(it) => self.scoped(|scan| {
                 scan.touch(&it.expr);
                 scan.condition(&it.expr);
+                let choice = scan.next_arm;
                 for arm in &it.arms {
-                    scan.arm(|scan| {
+                    scan.arm_of(choice, |scan| {
                         scan.visit_pat(&arm.pat);
                         scan.expr(&arm.body, fate);
                     });
@@ -150,18 +163,17 @@ impl Scan<'_> {
             Expr::Binary(it) if matches!(it.op, BinOp::And(_) | BinOp::Or(_)) => {
                 self.visit_expr(&it.left);
                 // What a `let` on the right binds stays in scope.
-                self.arms_seen += 1;
-                self.arms.push(self.arms_seen);
+                self.enter_arm(self.next_arm);
                 self.visit_expr(&it.right);
                 self.arms.pop();
             }
             Expr::Return(it) => {
                 it.expr.iter().for_each(|value| self.expr(value, Fate::Returned));
-                self.note(Act::Exit);
+                self.note(Act::Exit { ends_attempt: true });
             }
             Expr::Break(_) | Expr::Continue(_) => {
                 visit::visit_expr(self, expr);
-                self.note(Act::Exit);
+                self.note(Act::Exit { ends_attempt: false });
             }
             Expr::ForLoop(it) => {
                 self.visit_expr(&it.expr);
@@ -230,7 +242,8 @@ impl Visit<'_> for Scan<'_> {
     }
 
     fn visit_macro(&mut self, mac: &Macro) {
-        if mac.path.segments.last().is_some_and(|last| is_one_of(&last.ident, READING_MACROS)) {
+        let is_in = |names| mac.path.segments.last().is_some_and(|it| is_one_of(&it.ident, names));
+        if is_in(READING_MACROS) {
             return;
         }
         tokens::any(mac.tokens.clone(), &mut |token| {
@@ -239,7 +252,6 @@ impl Visit<'_> for Scan<'_> {
             }
             false
         });
-        // It may be `bail!` or `panic!`.
-        self.note(Act::Exit);
+        self.note(Act::Exit { ends_attempt: is_in(ENDING_MACROS) });
     }
 }

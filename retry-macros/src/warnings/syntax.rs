@@ -21,13 +21,16 @@ pub const WRITES: [(&str, usize); 11] = [
     ("patch_subresource", 4),
 ];
 
-/// The other methods that write: kube's, and the helpers. Each takes an argument.
+/// The other methods that write: kube's, and the helpers. Each takes two arguments or more.
 #[rustfmt::skip]
 pub const OTHER_WRITES: &[&str] = &[
     "create", "create_subresource", "create_token_request", "delete", "delete_opt", "delete_collection", "evict",
-    "commit", "restart", "cordon", "uncordon", "patch_approval", "patch_resize", "patch_ephemeral_containers",
-    "modify", "modify_status", "upsert", "ensure_created", "try_modify", "try_modify_status", "try_upsert",
+    "patch_approval", "patch_resize", "patch_ephemeral_containers",
+    "modify", "modify_status", "upsert", "try_modify", "try_modify_status", "try_upsert",
 ];
+
+pub const ONE_ARGUMENT_WRITES: &[&str] =
+    &["commit", "restart", "cordon", "uncordon", "ensure_created"];
 
 /// kube's methods that give an object to change and send back.
 pub const READS: &[&str] = &["get", "get_opt", "get_status", "get_scale", "get_with"];
@@ -69,6 +72,8 @@ pub const KEEP_ERROR: &[&str] = &[
 pub const READING_MACROS: &[&str] = &[
     "format", "println", "eprintln", "trace", "debug", "info", "warn", "error", "assert", "assert_eq", "json",
 ];
+
+pub const ENDING_MACROS: &[&str] = &["bail", "panic", "unreachable", "todo", "unimplemented"];
 
 pub fn is_one_of(ident: &Ident, names: &[&str]) -> bool {
     names.iter().any(|name| ident == name)

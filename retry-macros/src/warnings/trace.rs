@@ -64,8 +64,15 @@ pub enum Value {
 
 pub struct Step {
     pub act: Act,
-    /// The numbers of the arms, loops and closures that it is in, the outermost first.
-    pub arms: Vec<usize>,
+    /// The arms, loops and closures that it is in, the outermost first.
+    pub arms: Vec<Arm>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Arm {
+    pub number: usize,
+    /// The number of the first arm of its `if` or `match`.
+    pub choice: usize,
 }
 
 pub enum Act {
@@ -87,8 +94,10 @@ pub enum Act {
         /// Whether it is also given a way to the server, and is not plainly a read.
         may_write: bool,
     },
-    /// `return`, `break` or the like.
-    Exit,
+    /// `return`, `break`, or a macro that may hold one.
+    Exit {
+        ends_attempt: bool,
+    },
 }
 
 /// A `replace*` or `patch*` call.
@@ -155,12 +164,22 @@ impl Trace {
         first < second && self.steps[second].arms.starts_with(&self.steps[first].arms)
     }
 
+    /// Whether nothing rules out a path that runs `first` and then `second`.
+    pub fn may_lead_to(&self, first: usize, second: usize) -> bool {
+        let (from, to) = (&self.steps[first].arms, &self.steps[second].arms);
+        let are_rivals = from.iter().zip(to).any(|(a, b)| a.choice == b.choice && a != b);
+        let cuts = |step: &Step| {
+            matches!(step.act, Act::Exit { ends_attempt: true }) && from.starts_with(&step.arms)
+        };
+        first < second && !are_rivals && !self.steps[first..second].iter().any(cuts)
+    }
+
     /// Whether some path runs `first` and then `second`. Two separate `if`s may exclude each other.
     pub fn leads_to(&self, first: usize, second: usize) -> bool {
         let (from, to) = (&self.steps[first].arms, &self.steps[second].arms);
         // An exit further in may be taken on every path, as in both arms of a `match`.
         let may_cut = |step: &Step| {
-            matches!(step.act, Act::Exit) && step.arms.get(to.len()) == from.get(to.len())
+            matches!(step.act, Act::Exit { .. }) && step.arms.get(to.len()) == from.get(to.len())
         };
         self.precedes(first, second)
             || (first < second
