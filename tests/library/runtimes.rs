@@ -85,6 +85,15 @@ fn a_call_that_nobody_polls_still_loses_its_turn_after_the_other_runtime_ends() 
 }
 
 #[test]
+fn a_call_that_nobody_polls_keeps_its_turn_for_eleven_seconds_while_the_other_runtime_idles() {
+    let pair = Pair::new();
+    let mut unpolled = pin!(hold("unwatched", 2000));
+    assert!(pair.ours.block_on(async { futures::poll!(&mut unpolled) }).is_pending());
+    pair.watch_from_other("unwatched");
+    assert_near(pair.ours.block_on(hold("unwatched", 0)), 11_000);
+}
+
+#[test]
 fn the_eleven_seconds_hold_for_a_long_queue_on_an_idle_runtime() {
     let pair = Pair::new();
     pair.ours.spawn(hold("idle crowd", FOR_GOOD));

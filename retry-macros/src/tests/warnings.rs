@@ -295,6 +295,18 @@ fn a_function_that_is_handed_a_part_of_self_or_the_context_may_write() {
 }
 
 #[test]
+fn a_drain_or_a_write_that_the_syntax_hides_is_not_seen() {
+    let cases = r"
+              | live.items = all_of!(queue.drain(..)); save(&live).await
+              | save(take(queue)).await
+              | if a { live.items.append(queue); } if b { save(&live).await?; } done()
+              | api.delete(n, d).await?; self.store.save(mem::take(queue)).await
+        queue | try_join!(api.replace(n, p, &live))?; report(mem::take(queue)).await
+    ";
+    check(Warning::DrainedInput, "", cases);
+}
+
+#[test]
 fn a_version_is_stale_only_where_its_refusal_may_be_retried() {
     let cases = |replaced, patched| {
         format!(
