@@ -6,10 +6,10 @@ mod path;
 mod server;
 
 // Users reach these only through `__private`.
+#[allow(missing_docs)]
+mod losses;
 #[allow(missing_docs, clippy::missing_panics_doc)]
 mod replies;
-#[allow(missing_docs, clippy::missing_errors_doc)]
-mod tap;
 #[allow(missing_docs, clippy::missing_errors_doc)]
 mod wire;
 
@@ -20,7 +20,7 @@ pub use server::Server;
 /// What this project's own tests and examples use. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::losses::Losses;
     pub use crate::replies::{Reply, all as replies};
-    pub use crate::tap::{Exchange, Tap};
-    pub use crate::wire::{Service, buffered};
+    pub use crate::wire::Service;
 }

@@ -54,7 +54,7 @@ where
 }
 
 /// Reads a reply to its end.
-pub async fn buffered<B: Body<Error: Into<BoxError>>>(
+pub(crate) async fn buffered<B: Body<Error: Into<BoxError>>>(
     response: http::Response<B>,
 ) -> Result<Response, BoxError> {
     let (head, body) = response.into_parts();

@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Check;
@@ -17,7 +17,6 @@ use super::state::{Mark, State};
 use super::world::World;
 use crate::path::Path;
 use crate::server::Unsupported;
-use crate::tap::annotation;
 use crate::wire::{self, BoxError, Request, Response};
 
 /// How long a run may take by the wall's clock, and by tokio's, which may be paused.
@@ -230,7 +229,9 @@ impl Stage<'_> {
         else {
             return Ok(());
         };
-        let reply = self.send(Who::Rival, annotation(&path, Mark::KEY, Mark::VALUE)).await?;
+        let change = json!({"metadata": {"annotations": {Mark::KEY: Mark::VALUE}}});
+        let request = wire::request(Method::PATCH, &path.object_url(), &change);
+        let reply = self.send(Who::Rival, request).await?;
         if !reply.is_ok_and(|reply| reply.status().is_success()) {
             return Err(broken(format!(
                 "the server refused the rival's annotation of {}",

@@ -10,8 +10,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
-use crate::tap::Tap;
-use crate::wire::Service;
+use crate::losses::Losses;
+use crate::wire::{Request, Response, Service};
 pub(crate) use refusal::{Unsupported, unsupported};
 pub(crate) use route::serve;
 pub(crate) use store::Store;
@@ -24,24 +24,25 @@ pub(crate) use store::Store;
 #[derive(Clone)]
 pub struct Server {
     store: Arc<Mutex<Store>>,
-    tap: Tap,
+    losses: Losses,
     service: Service,
 }
 
 impl Server {
     /// A server with no objects but the namespace `default`.
     pub fn new() -> Self {
-        let (store, tap) = (Arc::new(Mutex::new(Store::new(0))), Tap::default());
-        let shared = Arc::clone(&store);
-        let service = tap.on(Service::new(move |request| {
-            let store = Arc::clone(&shared);
+        let (store, losses) = (Arc::new(Mutex::new(Store::new(0))), Losses::default());
+        let shared = (Arc::clone(&store), losses.clone());
+        let service = Service::new(move |request| {
+            let (store, losses) = shared.clone();
             async move {
-                // Lets other tasks run between a read and its write, as a network would.
-                tokio::task::yield_now().await;
-                Ok(serve(&mut store.lock().unwrap_or_else(PoisonError::into_inner), &request))
+                if let Some(rival) = losses.next_rival(&request) {
+                    serve_after_yield(&store, &rival).await;
+                }
+                Ok(serve_after_yield(&store, &request).await)
             }
-        }));
-        Self { store, tap, service }
+        });
+        Self { store, losses, service }
     }
 
     /// Declares that the kind with this plural, such as `"widgets"`, has no status subresource.
@@ -55,8 +56,14 @@ impl Server {
     /// Makes the next `times` writes to an object of this name lose their race: just before each,
     /// a rival changes the object's annotation `rival`. A create is not counted.
     pub fn lose_races(&self, name: &str, times: u32) {
-        self.tap.lose_races(name, times);
+        self.losses.set(name, times);
     }
+}
+
+/// Lets other tasks run between a read and its write, as a network would.
+async fn serve_after_yield(store: &Mutex<Store>, request: &Request) -> Response {
+    tokio::task::yield_now().await;
+    serve(&mut store.lock().unwrap_or_else(PoisonError::into_inner), request)
 }
 
 impl Default for Server {

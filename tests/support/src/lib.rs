@@ -17,5 +17,5 @@ pub use cluster::{Cluster, ClusterArgs};
 pub use log::logged;
 pub use proxy::Proxy;
 pub use server::{SpareServer, config};
-pub use tap::Tap;
+pub use tap::{Exchange, Tap};
 pub use webhook::{Verdict, Webhook};
