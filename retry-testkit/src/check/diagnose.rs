@@ -5,10 +5,10 @@ use retry_runtime::{Class, classify};
 
 use super::actor::PANIC;
 use super::compare::Difference;
+use super::disturbance::ANNOTATION;
 use super::failure::{Failure, FailureKind};
 use super::log::{Exchange, Who};
-use super::play::{Played, Rival};
-use super::state::Mark;
+use super::play::Played;
 
 const SELF_CONFLICT: &str = "the call conflicts with itself. Its first write gives the object a new \
     resourceVersion, and its second sends the old one. Keep the reply, as in \
@@ -79,6 +79,7 @@ struct Around<'a> {
     before: Vec<&'a Exchange>,
     raced: &'a Exchange,
     after: Vec<&'a Exchange>,
+    is_resent: bool,
 }
 
 impl<'a> Around<'a> {
@@ -89,6 +90,7 @@ impl<'a> Around<'a> {
             before: calls.by_ref().take_while(|it| !it.is_raced).collect(),
             raced,
             after: calls.collect(),
+            is_resent: log.iter().any(|it| it.who == Who::Lost),
         })
     }
 
@@ -117,29 +119,18 @@ impl<'a> Around<'a> {
     }
 }
 
-fn race(rival: Rival, index: usize, log: &[Exchange]) -> String {
-    let aim =
-        log.iter().find(|it| it.is_raced).map_or_else(String::new, |it| format!(" ({})", it.aim));
-    let write = format!("write {}{aim}", index + 1);
-    match rival {
-        Rival::Annotation => format!("a rival annotated the object just before {write}"),
-        Rival::Users(_) => format!("your rival ran just before {write}"),
-        Rival::LostReply => format!("{write} landed, its reply was lost and it was sent again"),
-    }
-}
-
-pub(super) fn not_retried(rival: Rival, index: usize, played: &Played) -> Failure {
+pub(super) fn not_retried(story: &str, played: &Played) -> Failure {
     let error = played.call.as_ref().and_then(|outcome| outcome.as_ref().err());
     let ending = error.map_or_else(|| "never ended.".to_owned(), |it| format!("failed:\n  {it}"));
-    let summary = format!("{}, and the call {ending}", race(rival, index, &played.log));
+    let summary = format!("{story}, and the call {ending}");
     let cause = Around::of(&played.log).map_or_else(
         || "the call doesn't do the same in every run.".to_owned(),
-        |around| why_it_failed(&around, rival, error.map(String::as_str)),
+        |around| why_it_failed(&around, error.map(String::as_str)),
     );
     Failure::new(FailureKind::NotRetried, summary).with_requests(&played.log).with_cause(&cause)
 }
 
-fn why_it_failed(around: &Around<'_>, rival: Rival, error: Option<&str>) -> String {
+fn why_it_failed(around: &Around<'_>, error: Option<&str>) -> String {
     let (version, retries) = (around.raced.sent_version(), around.retries().count());
     if let Some(version) =
         version.filter(|_| retries > 0 && around.retries().all(|it| it.sent_version() == version))
@@ -159,7 +150,7 @@ fn why_it_failed(around: &Around<'_>, rival: Rival, error: Option<&str>) -> Stri
     let is_last = retries == 0 && !around.reads_again();
     match around.raced.class {
         None => "the write landed, and the call then failed on what the rival had done.".to_owned(),
-        Some(class) if rival == Rival::LostReply && class != Class::Conflict => format!(
+        Some(class) if around.is_resent && class != Class::Conflict => format!(
             "the first copy did the work, so the second got `{class}`. Count that reply as done, as `ensure_created` does for a create."
         ),
         Some(_) if !is_last => "the call tried again, and that attempt failed. It may depend on \
@@ -181,30 +172,22 @@ fn why_it_failed(around: &Around<'_>, rival: Rival, error: Option<&str>) -> Stri
     }
 }
 
-pub(super) fn wrong_state(
-    rival: Rival,
-    index: usize,
-    played: &Played,
-    found: &[Difference],
-) -> Failure {
-    let summary = format!(
-        "{}. The call returned `Ok`, but left the wrong state.",
-        race(rival, index, &played.log)
-    );
+pub(super) fn wrong_state(story: &str, played: &Played, found: &[Difference]) -> Failure {
+    let summary = format!("{story}. The call returned `Ok`, but left the wrong state.");
     let cause = match (&played.rival, Around::of(&played.log)) {
         (Some(Err(error)), _) => {
             format!("the rival failed at this point, so its change is missing: {error}")
         }
-        (_, Some(around)) => why_it_differs(&around, rival, found),
+        (_, Some(around)) => why_it_differs(&around, found),
         (_, None) => "the call doesn't do the same in every run.".to_owned(),
     };
     let failure = Failure::new(FailureKind::WrongState, summary).with_requests(&played.log);
     failure.with_list("Differences", found, 0).with_cause(&cause)
 }
 
-fn why_it_differs(around: &Around<'_>, rival: Rival, found: &[Difference]) -> String {
+fn why_it_differs(around: &Around<'_>, found: &[Difference]) -> String {
     let Around { raced, .. } = around;
-    if rival == Rival::LostReply {
+    if around.is_resent {
         return "the change was made twice, since the call can't tell that its first write landed. Make it \
             safe to repeat, by setting a value or by recording that it was done, or turn off kube's `default_retry`."
             .to_owned();
@@ -220,7 +203,7 @@ fn why_it_differs(around: &Around<'_>, rival: Rival, found: &[Difference]) -> St
             repeated.aim.method, repeated.aim.object
         );
     }
-    let lost_mark = found.iter().any(|it| it.path.last().is_some_and(|key| key == Mark::KEY));
+    let lost_mark = found.iter().any(|it| it.path.last().is_some_and(|key| key == ANNOTATION));
     match (raced.class, around.retries().find(|it| it.class.is_none())) {
         (None, _) if raced.sent_version().is_none() && raced.aim.method != Method::POST => {
             "the write has no resourceVersion, so the server couldn't refuse it, and it overwrote the rival's \

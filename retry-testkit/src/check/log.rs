@@ -33,6 +33,7 @@ pub(super) struct Aim {
 pub(super) struct Exchange {
     pub who: Who,
     pub aim: Aim,
+    pub path: Option<Path>,
     pub body: Value,
     /// 0 if no reply came.
     pub code: u16,
@@ -76,7 +77,12 @@ impl Display for Aim {
 }
 
 impl Exchange {
-    pub(super) fn new(who: Who, aim: Aim, body: Value, reply: &Result<Response, BoxError>) -> Self {
+    pub(super) fn new(
+        who: Who,
+        request: &Request,
+        namespace: &str,
+        reply: &Result<Response, BoxError>,
+    ) -> Self {
         let (code, replied) = reply
             .as_ref()
             .map_or((0, Value::Null), |it| (it.status().as_u16(), wire::json(it.body())));
@@ -86,7 +92,17 @@ impl Exchange {
             _ => Some(class_of_reply(code, &replied)),
         };
         let replied_version = replied["metadata"]["resourceVersion"].as_str().map(Into::into);
-        Self { who, aim, body, code, class, replied_version, is_raced: false }
+        let (aim, body) = (Aim::of(request, namespace), wire::json(request.body()));
+        Self {
+            who,
+            aim,
+            path: path_of(request),
+            body,
+            code,
+            class,
+            replied_version,
+            is_raced: false,
+        }
     }
 
     pub(super) fn sent_version(&self) -> Option<&str> {

@@ -3,10 +3,15 @@
 mod actor;
 mod compare;
 mod diagnose;
+mod disturbance;
+mod edit;
 mod failure;
 mod log;
+mod plan;
 mod play;
 mod report;
+mod script;
+mod stage;
 mod state;
 mod verdict;
 mod world;
@@ -19,6 +24,7 @@ use http_body::Body;
 use crate::wire::{self, BoxError, Request, Service};
 use actor::Step;
 pub use failure::{Failure, FailureKind};
+use play::Player;
 pub use report::Report;
 use world::Remote;
 
@@ -124,9 +130,14 @@ impl<'a, C: 'static> Check<'a, C> {
     /// The first [`Failure`] that is found.
     pub async fn run<T, E: Debug>(
         mut self,
-        mut call: impl AsyncFnMut(C) -> Result<T, E>,
+        call: impl AsyncFnMut(C) -> Result<T, E>,
     ) -> Result<Report, Failure> {
-        verdict::judge(&mut self, &mut call).await
+        let rivals = std::mem::take(&mut self.rivals);
+        let (count, mut roles): (_, Vec<Box<dyn Step<C>>>) = (rivals.len(), vec![Box::new(call)]);
+        for rival in rivals {
+            roles.push(rival);
+        }
+        verdict::judge(Player::new(self, roles), count).await
     }
 }
 

@@ -4,8 +4,9 @@ use std::fmt::{self, Debug, Display};
 
 use retry_runtime::Class;
 
+use super::disturbance::Disturbance;
 use super::log::{Aim, Exchange, Who};
-use super::play::Rival;
+use super::plan::Action;
 
 /// Says which writes were raced, and which never met a refusal. Print it to see.
 #[derive(Clone)]
@@ -13,17 +14,19 @@ pub struct Report(Vec<(Aim, Vec<Race>)>);
 
 #[derive(Clone)]
 pub(super) struct Race {
-    rival: Rival,
+    rival: &'static str,
+    is_users: bool,
     refusal: Option<Class>,
 }
 
 impl Race {
     /// `None` if the write never came, or the rival wrote nothing.
-    pub(super) fn of(rival: Rival, log: &[Exchange]) -> Option<Self> {
+    pub(super) fn of(disturbance: &Disturbance<'_>, log: &[Exchange]) -> Option<Self> {
         let raced = log.iter().find(|it| it.is_raced)?;
         let has_written =
             log.iter().any(|it| matches!(it.who, Who::Rival | Who::Lost) && it.aim.is_write);
-        has_written.then_some(Self { rival, refusal: raced.class })
+        let is_users = matches!(disturbance.action, Action::Run(_));
+        has_written.then_some(Self { rival: disturbance.name, is_users, refusal: raced.class })
     }
 }
 
@@ -44,12 +47,7 @@ impl Report {
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, (aim, races)) in self.0.iter().enumerate() {
-            let describe = |Race { rival, refusal }: &Race| {
-                let rival = match rival {
-                    Rival::Annotation => "an annotation",
-                    Rival::Users(_) => "your rival",
-                    Rival::LostReply => "a lost reply",
-                };
+            let describe = |&Race { rival, refusal, .. }: &Race| {
                 refusal.map_or_else(|| rival.to_owned(), |class| format!("{rival} ({class})"))
             };
             let raced = races.iter().map(describe).collect::<Vec<_>>().join(", ");
@@ -60,7 +58,7 @@ impl Display for Report {
                 )?;
             } else if races.iter().any(|race| race.refusal.is_some()) {
                 write!(f, "raced by {raced}")?;
-            } else if races.iter().any(|race| matches!(race.rival, Rival::Users(_))) {
+            } else if races.iter().any(|race| race.is_users) {
                 write!(f, "raced by {raced}, and never refused")?;
             } else {
                 write!(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
+use super::edit::{Edit, Target};
 use crate::path::{ObjectId, Path};
 
 const SERVERS_METADATA: [&str; 6] =
@@ -15,18 +16,13 @@ pub(super) struct State {
     pub namespace: String,
     pub objects: BTreeMap<ObjectId, Value>,
     /// Every object of the run, in the order of its first write.
-    pub created: Vec<ObjectId>,
+    pub written: Vec<Path>,
 }
 
-/// The annotation that the kit's rival left, and on what.
+/// The object that one of the kit's rivals edited.
 pub(super) struct Mark {
-    pub path: Path,
+    pub id: ObjectId,
     pub uid: Value,
-}
-
-impl Mark {
-    pub(super) const KEY: &str = "retry-testkit.rival";
-    pub(super) const VALUE: &str = "was here";
 }
 
 /// How objects are told apart. One whose name changes from run to run is known only by its kind.
@@ -56,27 +52,19 @@ impl State {
         self.objects.keys().map(|id| (id, id.label(&self.namespace)))
     }
 
-    /// This state, had the annotation that `raced` got been added at the end.
-    pub(super) fn marked(mut self, mark: &Mark, raced: &Self) -> Self {
-        let Some(marked) = raced.objects.get(&mark.path.id) else { return self };
-        // It went with the object, if the call made that anew.
-        if marked["metadata"]["uid"] != mark.uid {
+    /// This state, had the edit that `raced` got been made at the end.
+    pub(super) fn marked(mut self, edit: &Edit, mark: &Mark, raced: &Self) -> Self {
+        // It went with the object, if the call deleted that or made it anew.
+        let is_kept =
+            raced.objects.get(&mark.id).is_some_and(|it| it["metadata"]["uid"] == mark.uid);
+        let Some(path) = raced.written.iter().find(|it| is_kept && it.id == mark.id) else {
             return self;
-        }
-        let label = mark.path.id.label(&raced.namespace);
-        let named = self.labels().find(|it| it.1 == label).map(|it| it.0.clone());
-        let id = named.or_else(|| self.namesake(&mark.path.id, raced));
-        if let Some(object) = id.and_then(|id| self.objects.get_mut(&id)) {
-            object["metadata"]["annotations"][Mark::KEY] = Mark::VALUE.into();
+        };
+        let path = Target::new(path, raced).among(&self.written, &self.namespace);
+        if let Some(object) = self.objects.get_mut(&path.id) {
+            json_patch::merge(object, &edit.patch());
         }
         self
-    }
-
-    /// For a name that is made up anew: the object of that kind that was created in the same place.
-    fn namesake(&self, id: &ObjectId, raced: &Self) -> Option<ObjectId> {
-        let place =
-            raced.created.iter().filter(|it| it.plural == id.plural).position(|it| it == id)?;
-        self.created.iter().filter(|it| it.plural == id.plural).nth(place).cloned()
     }
 
     /// A map from each object's label to the object, without what is no difference.

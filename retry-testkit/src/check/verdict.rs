@@ -1,27 +1,21 @@
-//! Which runs a check takes, and what each must leave.
+//! Runs a call under each disturbance, and holds what it leaves against what it must.
 
-use super::Check;
-use super::actor::Step;
 use super::compare::{Difference, differences};
 use super::diagnose;
+use super::disturbance::{self, Disturbance, Right};
 use super::failure::{Failure, FailureKind};
-use super::log::{Exchange, Who};
-use super::play::{Plan, Played, Rival, Write, play};
+use super::log::Who;
+use super::plan::{Action, Place, Plan};
+use super::play::{Played, Player};
 use super::report::{Race, Report};
+use super::script::Script;
 use super::state::State;
-
-const MOST_SOUND_REQUESTS: usize = 2000;
 
 /// How many more sound runs must agree on a value before a raced run is failed for it. They come
 /// after that run, so a value that follows the clock shows as noise.
 const CONFIRMING_RUNS: usize = 3;
 
-struct Judge<'a, 'b, C> {
-    check: &'a mut Check<'b, C>,
-    call: &'a mut dyn Step<C>,
-    /// Each sound run has a seed of its own, so that versions, UIDs and generated names differ.
-    seed: u64,
-}
+const UNDISTURBED: Plan = Plan { call: 0, disturbance: None };
 
 /// What the runs of one sound plan left.
 struct Baseline {
@@ -29,34 +23,38 @@ struct Baseline {
     states: Vec<State>,
 }
 
-pub(super) async fn judge<C>(
-    check: &mut Check<'_, C>,
-    call: &mut dyn Step<C>,
-) -> Result<Report, Failure> {
-    let users = (0..check.rivals.len()).map(Rival::Users);
-    let lost = check.loses_replies.then_some(Rival::LostReply);
-    let rivals: Vec<_> = [Rival::Annotation].into_iter().chain(users).chain(lost).collect();
-    let mut judge = Judge { check, call, seed: 0 };
+struct Judge<'a, C>(Player<'a, C>);
 
+/// The player's first role is the call, and `rivals` more follow.
+pub(super) async fn judge<C>(player: Player<'_, C>, rivals: usize) -> Result<Report, Failure> {
+    let mut judge = Judge(player);
     let (first, second) = (judge.undisturbed().await?, judge.undisturbed().await?);
-    let most_raced = 200 + 10 * first.log.len();
-    let writes = writes(&first.log, &second.log);
-    let mut report = Report::new(writes.iter().map(|(exchange, _)| exchange.aim.clone()));
+    let script = Script::of(&first, &second);
+    if script.writes.is_empty() {
+        return Err(diagnose::nothing_to_check(&first.log));
+    }
+    let mut report = Report::new(script.writes.iter().map(|it| it.exchange.aim.clone()));
     let mut undisturbed =
-        [Baseline { plan: Plan::Undisturbed, states: vec![first.state.clone(), second.state] }];
+        [Baseline { plan: UNDISTURBED, states: vec![first.state.clone(), second.state] }];
 
-    for rival in rivals.into_iter().filter(|_| !writes.is_empty()) {
-        let (mut serial, rivals_requests) = judge.serial(rival).await?;
+    for disturbance in disturbance::all(&script, 1..=rivals, judge.0.check.loses_replies) {
+        let (mut serial, rivals_requests) = match disturbance.right {
+            Right::Undisturbed => (Vec::new(), 0),
+            Right::EitherOrder => judge.serial(&disturbance).await?,
+        };
         let baselines = if serial.is_empty() { &mut undisturbed[..] } else { &mut serial[..] };
-        for (index, (exchange, write)) in writes.iter().enumerate() {
-            if rival == Rival::Annotation && [201, 404].contains(&exchange.code) {
-                continue;
+        for cue in &disturbance.cues {
+            let plan = plan(Place::Before(cue.spot.clone()), &disturbance);
+            let raced = judge.0.raced(&plan, first.log.len() + rivals_requests).await?;
+            let story = disturbance.told_at(cue, &raced.log);
+            if raced.call != Some(Ok(())) {
+                return Err(diagnose::not_retried(&story, &raced));
             }
-            let plan = Plan::Race(rival, write.clone());
-            let raced =
-                play(judge.check, judge.call, &plan, 0, most_raced + 10 * rivals_requests).await?;
-            judge.examine(rival, index, &raced, baselines).await?;
-            report.add(index, Race::of(rival, &raced.log));
+            let found = judge.wrongs(&disturbance, &raced, baselines).await?;
+            if !found.is_empty() {
+                return Err(diagnose::wrong_state(&story, &raced, &found));
+            }
+            report.add(cue.index, Race::of(&disturbance, &raced.log));
         }
     }
     if report.is_empty() {
@@ -65,42 +63,24 @@ pub(super) async fn judge<C>(
     Ok(report)
 }
 
-/// Each write of the first run, and how to find it in a later one.
-fn writes<'a>(first: &'a [Exchange], second: &[Exchange]) -> Vec<(&'a Exchange, Write)> {
-    let writes: Vec<_> = first.iter().filter(|it| it.is_calls_write()).collect();
-    let found = writes.iter().enumerate().map(|(index, &exchange)| {
-        let aim = &exchange.aim;
-        let nth = writes[..index].iter().filter(|it| it.aim == *aim).count();
-        let is_stable = second.iter().any(|it| it.is_calls_write() && it.aim == *aim);
-        (
-            exchange,
-            if is_stable {
-                Write { aim: Some(aim.clone()), nth }
-            } else {
-                Write { aim: None, nth: index }
-            },
-        )
-    });
-    found.collect()
+fn plan(place: Place, disturbance: &Disturbance<'_>) -> Plan {
+    Plan { disturbance: Some((place, disturbance.action.clone())), ..UNDISTURBED }
 }
 
-impl<C> Judge<'_, '_, C> {
-    async fn sound(&mut self, plan: &Plan) -> Result<Played, Failure> {
-        self.seed += 1;
-        play(self.check, self.call, plan, self.seed, MOST_SOUND_REQUESTS).await
-    }
-
+impl<C> Judge<'_, C> {
     async fn undisturbed(&mut self) -> Result<Played, Failure> {
-        let played = self.sound(&Plan::Undisturbed).await?;
+        let played = self.0.sound(&UNDISTURBED).await?;
         diagnose::undisturbed(&played).map_or(Ok(played), Err)
     }
 
-    /// For a rival of the user's: the two orders, and how many requests the rival makes.
-    async fn serial(&mut self, rival: Rival) -> Result<(Vec<Baseline>, usize), Failure> {
-        let Rival::Users(index) = rival else { return Ok((Vec::new(), 0)) };
+    /// The two orders, and how many requests the rival makes.
+    async fn serial(
+        &mut self,
+        disturbance: &Disturbance<'_>,
+    ) -> Result<(Vec<Baseline>, usize), Failure> {
         let (mut baselines, mut runs) = (Vec::new(), Vec::new());
-        for plan in [Plan::RivalFirst(index), Plan::RivalLast(index)] {
-            let twins = [self.sound(&plan).await?, self.sound(&plan).await?];
+        for plan in [Place::First, Place::Last].map(|place| plan(place, disturbance)) {
+            let twins = [self.0.sound(&plan).await?, self.0.sound(&plan).await?];
             baselines
                 .push(Baseline { plan, states: twins.iter().map(|it| it.state.clone()).collect() });
             runs.extend(twins);
@@ -120,56 +100,53 @@ impl<C> Judge<'_, '_, C> {
         Ok((baselines, requests.max().unwrap_or_default()))
     }
 
-    async fn examine(
+    async fn wrongs(
         &mut self,
-        rival: Rival,
-        index: usize,
+        disturbance: &Disturbance<'_>,
         raced: &Played,
         baselines: &mut [Baseline],
-    ) -> Result<(), Failure> {
-        if raced.call != Some(Ok(())) {
-            return Err(diagnose::not_retried(rival, index, raced));
-        }
+    ) -> Result<Vec<Difference>, Failure> {
         if !raced.log.iter().any(|it| it.is_raced) {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let mut found = self.unexplained(baselines, raced);
+        let mut found = self.unexplained(disturbance, baselines, raced);
         for _ in 0..CONFIRMING_RUNS {
             if found.is_empty() {
-                return Ok(());
+                return Ok(found);
             }
             for Baseline { plan, states } in &mut *baselines {
-                states.push(self.sound(plan).await?.state);
+                states.push(self.0.sound(plan).await?.state);
             }
-            found = self.unexplained(baselines, raced);
+            found = self.unexplained(disturbance, baselines, raced);
         }
 
         // The call may mean to replace the annotations, or may read them.
-        if let Some(mark) = raced.mark.as_ref().filter(|_| !found.is_empty()) {
-            let plan = Plan::AnnotationFirst(mark.path.clone());
-            let [one, other] = [self.sound(&plan).await?, self.sound(&plan).await?];
+        if raced.mark.is_some() && !found.is_empty() {
+            let plan = plan(Place::First, disturbance);
+            let [one, other] = [self.0.sound(&plan).await?, self.0.sound(&plan).await?];
             if one.mark.is_some() && one.call == Some(Ok(())) {
                 let also =
-                    differences(&[one.state, other.state], &raced.state, &self.check.ignored);
+                    differences(&[one.state, other.state], &raced.state, &self.0.check.ignored);
                 found.retain(|it| also.iter().any(|also| also.path == it.path));
             }
         }
-        if found.is_empty() {
-            Ok(())
-        } else {
-            Err(diagnose::wrong_state(rival, index, raced, &found))
-        }
+        Ok(found)
     }
 
     /// The differences from the first baseline, in the objects that match none.
-    fn unexplained(&self, baselines: &[Baseline], raced: &Played) -> Vec<Difference> {
+    fn unexplained(
+        &self,
+        disturbance: &Disturbance<'_>,
+        baselines: &[Baseline],
+        raced: &Played,
+    ) -> Vec<Difference> {
         let each = baselines.iter().map(|baseline| {
-            let mark = |state: &State| match &raced.mark {
-                Some(mark) => state.clone().marked(mark, &raced.state),
-                None => state.clone(),
+            let mark = |state: &State| match (&disturbance.action, &raced.mark) {
+                (Action::Edit(edit), Some(mark)) => state.clone().marked(edit, mark, &raced.state),
+                _ => state.clone(),
             };
             let sound: Vec<_> = baseline.states.iter().map(mark).collect();
-            differences(&sound, &raced.state, &self.check.ignored)
+            differences(&sound, &raced.state, &self.0.check.ignored)
         });
         let in_both = |mut first: Vec<Difference>, other: Vec<Difference>| {
             first.retain(|it| other.iter().any(|other| other.path[0] == it.path[0]));

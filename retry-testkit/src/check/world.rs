@@ -26,7 +26,7 @@ pub(super) struct World<'a> {
     server: Server<'a>,
     pub namespace: String,
     /// Each object that anyone has written, in the order of its first write.
-    written: Vec<Path>,
+    pub written: Vec<Path>,
 }
 
 enum Server<'a> {
@@ -124,15 +124,15 @@ impl<'a> World<'a> {
 
     async fn read(&mut self) -> Result<State, String> {
         let mut objects = BTreeMap::new();
-        let created = self.written.iter().map(|path| path.id.clone()).collect();
-        for path in std::mem::take(&mut self.written) {
-            let Some(object) = self.own(Method::GET, &path, &Value::Null).await? else { continue };
+        let written = std::mem::take(&mut self.written);
+        for path in &written {
+            let Some(object) = self.own(Method::GET, path, &Value::Null).await? else { continue };
             // No controller will come to clear these, and they would keep the namespace for good.
             if object["metadata"]["finalizers"].is_array() {
-                self.own(Method::PATCH, &path, &json!({"metadata": {"finalizers": null}})).await?;
+                self.own(Method::PATCH, path, &json!({"metadata": {"finalizers": null}})).await?;
             }
-            objects.insert(path.id, object);
+            objects.insert(path.id.clone(), object);
         }
-        Ok(State { namespace: self.namespace.clone(), objects, created })
+        Ok(State { namespace: self.namespace.clone(), objects, written })
     }
 }
