@@ -9,6 +9,7 @@ use crate::classify::{Failure, Fallible};
 use crate::event::{self, EventKind, GiveUpReason, RetryEvent, Site};
 use crate::observer;
 use crate::policy::{Policy, SoFar};
+use crate::process::Decision;
 use crate::turn::{Key, Turn};
 use crate::wait::{Wait, unless};
 
@@ -151,7 +152,9 @@ impl Call {
         let attempt = self.attempt();
         let retryable =
             failure.filter(|it| it.class.is_some_and(|class| policy.on.contains(class)) || when());
+        let class = failure.and_then(|failure| failure.class);
         if attempt == 1 && retryable.is_none() {
+            Decision { class, gave_up: Some(GiveUpReason::NotRetryable) }.record();
             failure.inspect(|failure| event::trace_not_retried(site, failure));
             return ControlFlow::Break(());
         }
@@ -159,6 +162,7 @@ impl Call {
             Some(failure) => self.progress().plan_wait(policy, failure.retry_after),
             None => Err(GiveUpReason::NotRetryable),
         });
+        next.inspect(|next| Decision { class, gave_up: next.err() }.record());
         self.report(policy, site, failure, next, observe);
         if matches!(next, Some(Ok(_))) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }

@@ -53,6 +53,8 @@ mod ending;
 #[allow(missing_docs)]
 mod inference;
 #[allow(missing_docs)]
+mod process;
+#[allow(missing_docs)]
 mod turn;
 #[allow(unnameable_types)]
 mod wait;
@@ -118,5 +120,5 @@ pub mod __private {
 
     // The test kit.
     pub use crate::classify::class_of_reply;
-    pub use crate::turn::with_own_keys;
+    pub use crate::process::{Decision, with_new_keys_in_tasks, with_own_keys};
 }

@@ -18,8 +18,6 @@ use queue::Place;
 tokio::task_local! {
     /// The turn of the innermost attempt that is being polled.
     static CURRENT: Turn;
-    /// Set where a test plays several processes in one.
-    static PROCESS: u64;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,14 +26,9 @@ pub struct Key(u64);
 impl Key {
     pub fn of(value: &(impl Hash + ?Sized)) -> Self {
         let mut hasher = DefaultHasher::new();
-        (PROCESS.try_with(|process| *process).ok(), value).hash(&mut hasher);
+        (crate::process::id(), value).hash(&mut hasher);
         Self(hasher.finish())
     }
-}
-
-/// Runs `future` as if in a process of its own, whose keys equal no other's. For the test kit.
-pub fn with_own_keys<F: Future>(future: F) -> impl Future<Output = F::Output> {
-    PROCESS.scope(queue::unique(), future)
 }
 
 pub struct Turn {

@@ -51,7 +51,7 @@ impl Holder {
     }
 }
 
-pub(super) fn unique() -> u64 {
+fn unique() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Relaxed)
 }
