@@ -8,7 +8,7 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
-use retry_runtime::__private::with_own_keys;
+use retry_runtime::__private::{Decision, with_own_keys};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::wire::{BoxError, Request, Response, Service};
@@ -21,8 +21,8 @@ pub(super) const PANIC: &str = "it panicked: ";
 
 pub(super) type Local<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 
-/// The error is the closure's, or its panic, as text.
-pub(super) type Outcome = Result<(), String>;
+/// A replica's value, and the closure's error or panic, as text.
+pub(super) type Outcome = Result<String, String>;
 
 pub(super) trait Step<C> {
     fn run(&mut self, client: C) -> Local<'_, Outcome>;
@@ -30,22 +30,38 @@ pub(super) trait Step<C> {
 
 impl<C: 'static, T, E: Debug, F: AsyncFnMut(C) -> Result<T, E>> Step<C> for F {
     fn run(&mut self, client: C) -> Local<'_, Outcome> {
-        Box::pin(with_own_keys(async move {
-            let mut running =
-                pin!(async { self(client).await.map(drop).map_err(|it| format!("{it:?}")) });
-            poll_fn(|context| {
-                catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context))).unwrap_or_else(
-                    |panic| {
-                        let text = panic.downcast_ref::<String>().map(String::as_str);
-                        let text =
-                            text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-                        Poll::Ready(Err(format!("{PANIC}{text}")))
-                    },
-                )
-            })
-            .await
-        }))
+        as_process(async move { self(client).await.map(|_| String::new()) })
     }
+}
+
+/// The closure of `run_replicas`, and the index that it gets.
+pub(super) struct Replica<'a, F>(pub &'a F, pub usize);
+
+impl<C: 'static, T: Debug, E: Debug, F> Step<C> for Replica<'_, F>
+where
+    F: AsyncFn(C, usize) -> Result<T, E>,
+{
+    fn run(&mut self, client: C) -> Local<'_, Outcome> {
+        as_process(async move { self.0(client, self.1).await.map(|value| format!("{value:?}")) })
+    }
+}
+
+/// It gets keys of its own, and a panic ends only it.
+fn as_process<'a, E: Debug>(
+    run: impl Future<Output = Result<String, E>> + 'a,
+) -> Local<'a, Outcome> {
+    Box::pin(with_own_keys(async move {
+        let mut running = pin!(async { run.await.map_err(|it| format!("{it:?}")) });
+        poll_fn(|context| {
+            let polled = catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)));
+            polled.unwrap_or_else(|panic| {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+                Poll::Ready(Err(format!("{PANIC}{text}")))
+            })
+        })
+        .await
+    }))
 }
 
 pub(super) struct Asked {
@@ -57,6 +73,8 @@ pub(super) struct Actor<'a> {
     running: Local<'a, Outcome>,
     requests: mpsc::UnboundedReceiver<Asked>,
     pub outcome: Option<Outcome>,
+    /// What a retry in it last made of an error, if it has one outside a spawned task.
+    pub decision: Option<Decision>,
 }
 
 impl<'a> Actor<'a> {
@@ -70,15 +88,22 @@ impl<'a> Actor<'a> {
             _ = sender.send(Asked { request, reply });
             async { replied.await.map_err(|_| "this client is from a run that has ended")? }
         });
-        Self { running: step.run(connect(service)), requests, outcome: None }
+        Self { running: step.run(connect(service)), requests, outcome: None, decision: None }
     }
 
     /// Runs it up to its next request. `None` once it has ended. It is safe to cancel.
     pub(super) async fn next(&mut self) -> Option<Asked> {
         if self.outcome.is_none() {
+            let running = poll_fn(|context| {
+                // What another task left on this thread isn't this actor's.
+                Decision::take();
+                let polled = self.running.as_mut().poll(context);
+                self.decision = Decision::take().or(self.decision);
+                polled
+            });
             tokio::select! {
                 biased;
-                outcome = &mut self.running => self.outcome = Some(outcome),
+                outcome = running => self.outcome = Some(outcome),
                 Some(asked) = self.requests.recv() => return Some(asked),
             }
         }

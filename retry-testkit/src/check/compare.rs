@@ -15,6 +15,8 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
+use super::field::{self, entries, inside, items};
+use super::noise::{Ignored, TIME};
 use super::state::{Names, State};
 
 const LONGEST_VALUE: usize = 160;
@@ -26,10 +28,38 @@ pub(super) struct Difference {
     pub found: Value,
 }
 
-pub(super) fn differences(sound: &[State], raced: &State, ignored: &[String]) -> Vec<Difference> {
+pub(super) fn differences(sound: &[State], raced: &State, ignored: &Ignored) -> Vec<Difference> {
     let names = Names::of(sound);
     let sound: Vec<_> = sound.iter().map(|state| state.comparable(&names, ignored)).collect();
     between(&sound.iter().collect::<Vec<_>>(), &raced.comparable(&names, ignored), &[])
+}
+
+/// The places that `differences` can't compare in full, each with the reason.
+pub(super) fn noise(sound: &[State], ignored: &Ignored) -> Vec<(String, &'static str)> {
+    let names = Names::of(sound);
+    let sound: Vec<_> = sound.iter().map(|state| state.comparable(&names, ignored)).collect();
+    let Some((first, others)) = sound.split_first() else { return Vec::new() };
+    let varying = others.iter().flat_map(|other| between(&[first], other, &[])).map(|mut it| {
+        // The key itself may be made up anew.
+        if it.path.len() > 1 && (it.expected.is_null() || it.found.is_null()) {
+            it.path.pop();
+            it.path.push("*".into());
+        }
+        (it.place(), "it differs from run to run")
+    });
+    varying.chain(times(first, &[]).into_iter().map(|it| (place(&it), "the time in it"))).collect()
+}
+
+/// Leaves out those that the server sets on every object.
+fn times(value: &Value, path: &[String]) -> Vec<Vec<String>> {
+    if value.as_str().is_some_and(|text| text.contains(TIME)) {
+        return vec![path.to_vec()];
+    }
+    let fields =
+        entries(value).filter(|it| !["creationTimestamp", "deletionTimestamp"].contains(&&**it.0));
+    let items = items(value).iter().enumerate().map(|(index, it)| (inside(path, &index), it));
+    let all = fields.map(|(key, it)| (inside(path, key), it)).chain(items);
+    all.flat_map(|(path, it)| times(it, &path)).collect()
 }
 
 fn between(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference> {
@@ -71,7 +101,7 @@ fn in_maps(sound: &[&Value], found: &Value, path: &[String]) -> Option<Vec<Diffe
     }
     let fields = compared.into_iter().flat_map(|key| {
         let sound: Vec<_> = sound.iter().map(|map| &map[key]).collect();
-        between(&sound, &found[key], &[path, std::slice::from_ref(key)].concat())
+        between(&sound, &found[key], &inside(path, key))
     });
     Some(fields.collect())
 }
@@ -84,12 +114,7 @@ fn in_lists(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference>
         slots.iter_mut().zip(places).for_each(|(slot, place)| slot.push(&list[place]));
     }
     let pairs = slots.iter().zip(align(&slots, items(found)));
-    let inside = |place: usize| [path, &[place.to_string()]].concat();
-    pairs.flat_map(|(slot, place)| between(slot, &found[place], &inside(place))).collect()
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
+    pairs.flat_map(|(slot, place)| between(slot, &found[place], &inside(path, &place))).collect()
 }
 
 /// For each slot, the index of the item that is most like it. Equal items are paired first.
@@ -112,7 +137,20 @@ fn align(slots: &[Vec<&Value>], items: &[Value]) -> Vec<usize> {
     places.into_iter().flatten().collect()
 }
 
+/// As `configmaps/web /data/count`.
+fn place(path: &[String]) -> String {
+    format!("{} {}", path[0], field::pointer(&path[1..])).trim_end().to_owned()
+}
+
 impl Difference {
+    pub(super) fn place(&self) -> String {
+        place(&self.path)
+    }
+
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        self.path.starts_with(&other.path) || other.path.starts_with(&self.path)
+    }
+
     pub(super) fn is_extra_object(&self) -> bool {
         self.path.len() == 1 && count(&self.found) > count(&self.expected)
     }
@@ -131,11 +169,12 @@ impl Display for Difference {
             Value::Null => "nothing".to_owned(),
             value => super::failure::shortened(&value.to_string(), LONGEST_VALUE),
         };
-        f.write_str(&self.path[0])?;
-        for (index, key) in self.path[1..].iter().enumerate() {
-            let space = if index == 0 { " " } else { "" };
-            write!(f, "{space}/{}", key.replace('~', "~0").replace('/', "~1"))?;
-        }
-        write!(f, ": expected {}, found {}", show(&self.expected), show(&self.found))
+        write!(
+            f,
+            "{}: expected {}, found {}",
+            self.place(),
+            show(&self.expected),
+            show(&self.found)
+        )
     }
 }

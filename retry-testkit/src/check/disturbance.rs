@@ -1,41 +1,63 @@
 //! Every disturbance of a call, as data. A new one is a function here.
 
-use super::edit::{Edit, Target};
+use super::echo::echoes;
+use super::edit::{Edit, Operation, Target};
+use super::field;
 use super::log::Exchange;
+use super::noise::Ignored;
 use super::plan::Action;
 use super::script::{Cue, Script};
 
-pub(super) const ANNOTATION: &str = "retry-testkit.rival";
+const ANNOTATION: &str = "/metadata/annotations/retry-testkit.rival";
+const FINALIZER: &str = "retry-testkit.test/rival";
 
 pub(super) struct Disturbance<'a> {
     /// As in "raced by an annotation".
-    pub name: &'static str,
+    pub name: String,
     /// What happened, with `{request}` for the request that was raced.
     pub story: String,
     /// Each gets a run, with the action just before it.
     pub cues: Vec<&'a Cue<'a>>,
     pub action: Action,
     pub right: Right,
+    /// Whether what the action changed must be there at the end, whatever `right` allows.
+    pub must_stay: bool,
+    /// Whether the kit made the change up, so that the server or the code may have no place for it.
+    pub is_invented: bool,
 }
 
 /// The state that the call must leave.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Right {
-    /// The undisturbed one. An edit must be there too, unless the call also erases it when it comes first.
+    /// The undisturbed one. An edit must be there too, unless the call also erases it when it
+    /// comes first.
     Undisturbed,
     /// For each object, that of the action before the call, or that of the action after it.
     EitherOrder,
+    Any,
 }
 
-/// `rivals` are the indices of their roles.
+/// What a closure of the user's is to the call.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Rival,
+    Bystander,
+}
+
+/// `parts` are those of the roles from 1 on.
 pub(super) fn all<'a>(
     script: &'a Script<'a>,
-    rivals: impl Iterator<Item = usize>,
+    parts: &[Part],
     loses_replies: bool,
+    ignored: &Ignored,
 ) -> Vec<Disturbance<'a>> {
-    let annotations = script.writes.iter().filter_map(|write| annotation(script, write));
-    let users = rivals.map(|role| users_rival(script, role));
-    annotations.chain(users).chain(loses_replies.then(|| lost_reply(script))).collect()
+    let writes = || script.writes.iter();
+    let mut all: Vec<_> = writes().filter_map(|write| annotation(script, write)).collect();
+    all.extend(parts.iter().zip(1..).map(|(&part, role)| users(script, role, part)));
+    all.extend(loses_replies.then(|| lost_reply(script)));
+    all.extend(writes().filter_map(|write| finalizer(script, write, ignored)));
+    all.extend(writes().filter_map(|write| sent_back(script, write, ignored)).flatten());
+    all
 }
 
 /// The object that the write is about, if it exists by then.
@@ -44,45 +66,101 @@ fn target(script: &Script<'_>, write: &Cue<'_>) -> Option<Target> {
     (![201, 404].contains(&write.exchange.code)).then(|| Target::new(path, &script.run.state))
 }
 
+fn edit(target: Target, field: Vec<String>, operation: Operation) -> Action {
+    Action::Edit(Box::new(Edit { target, field, operation }))
+}
+
 fn annotation<'a>(script: &Script<'_>, write: &'a Cue<'a>) -> Option<Disturbance<'a>> {
-    let field = ["metadata", "annotations", ANNOTATION].map(String::from).into();
+    let (target, operation) = (target(script, write)?, Operation::Set("was here".into()));
     Some(Disturbance {
-        name: "an annotation",
+        name: "an annotation".into(),
         story: "a rival annotated the object just before {request}".into(),
         cues: vec![write],
-        action: Action::Edit(Edit {
-            target: target(script, write)?,
-            field,
-            value: "was here".into(),
-        }),
+        action: edit(target, field::keys(ANNOTATION), operation),
         right: Right::Undisturbed,
+        must_stay: false,
+        is_invented: false,
     })
 }
 
-fn users_rival<'a>(script: &'a Script<'a>, role: usize) -> Disturbance<'a> {
+fn users<'a>(script: &'a Script<'a>, role: usize, part: Part) -> Disturbance<'a> {
+    let name = if part == Part::Bystander { "your bystander" } else { "your rival" };
     Disturbance {
-        name: "your rival",
-        story: "your rival ran just before {request}".into(),
-        cues: script.writes.iter().collect(),
+        name: name.into(),
+        story: format!("{name} ran just before {{request}}"),
+        cues: script.writes.iter().chain(&script.reads).collect(),
         action: Action::Run(role),
         right: Right::EitherOrder,
+        must_stay: part == Part::Bystander,
+        is_invented: false,
     }
 }
 
 fn lost_reply<'a>(script: &'a Script<'a>) -> Disturbance<'a> {
     Disturbance {
-        name: "a lost reply",
+        name: "a lost reply".into(),
         story: "{request} landed, its reply was lost and it was sent again".into(),
         cues: script.writes.iter().collect(),
         action: Action::Resend,
         right: Right::Undisturbed,
+        must_stay: false,
+        is_invented: false,
     }
+}
+
+fn finalizer<'a>(
+    script: &Script<'_>,
+    write: &'a Cue<'a>,
+    ignored: &Ignored,
+) -> Option<Disturbance<'a>> {
+    let (target, field) = (target(script, write)?, field::keys("/metadata/finalizers"));
+    let id = write.exchange.id()?;
+    (script.keeps_object_of(write) && !ignored.has_field(id, &field)).then(|| Disturbance {
+        name: "a finalizer".into(),
+        story: "a rival added a finalizer just before {request}".into(),
+        cues: vec![write],
+        action: edit(target, field, Operation::Push(FINALIZER.into())),
+        right: Right::Any,
+        must_stay: true,
+        is_invented: true,
+    })
+}
+
+/// One for each value that a write with no version sends back as it was read.
+fn sent_back<'a>(
+    script: &Script<'_>,
+    write: &'a Cue<'a>,
+    ignored: &Ignored,
+) -> Option<Vec<Disturbance<'a>>> {
+    let exchange = write.exchange;
+
+    if !exchange.is_unversioned_update() || !exchange.is_about_whole_object() {
+        return None;
+    }
+    let (target, id) = (target(script, write)?, exchange.id()?);
+    let echoes = echoes(write.last_read()?, exchange).into_iter();
+    let each =
+        echoes.filter(|(field, _)| !ignored.has_field(id, field)).map(|(field, operation)| {
+            let (noun, verb) = match operation {
+                Operation::Set(_) => ("a change to", "changed"),
+                Operation::Push(_) => ("a new item in", "added an item to"),
+            };
+            let pointer = field::pointer(&field);
+            Disturbance {
+                name: format!("{noun} {pointer}"),
+                story: format!("a rival {verb} {pointer} just before {{request}}"),
+                cues: vec![write],
+                action: edit(target.clone(), field, operation),
+                right: Right::EitherOrder,
+                must_stay: false,
+                is_invented: true,
+            }
+        });
+    Some(each.collect())
 }
 
 impl Disturbance<'_> {
     pub(super) fn told_at(&self, cue: &Cue<'_>, log: &[Exchange]) -> String {
-        let raced = log.iter().find(|it| it.is_raced);
-        let aim = raced.map_or_else(String::new, |it| format!(" ({})", it.aim));
-        self.story.replace("{request}", &format!("{cue}{aim}"))
+        self.story.replace("{request}", &cue.told_in(log))
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::change::Change;
 use super::state::State;
 use crate::path::{ObjectId, Path};
 
@@ -10,7 +11,14 @@ pub(super) struct Edit {
     pub target: Target,
     /// The keys that lead to the field.
     pub field: Vec<String>,
-    pub value: Value,
+    pub operation: Operation,
+}
+
+#[derive(Clone)]
+pub(super) enum Operation {
+    Set(Value),
+    /// Adds an item to a list.
+    Push(Value),
 }
 
 /// An object of one run, by which to find its like in another.
@@ -45,8 +53,38 @@ fn of_kind<'a>(written: &'a [Path], id: &ObjectId) -> impl Iterator<Item = &'a P
 }
 
 impl Edit {
-    /// The merge patch that makes it.
-    pub(super) fn patch(&self) -> Value {
-        self.field.iter().rev().fold(self.value.clone(), |inner, key| json!({key: inner}))
+    /// The merge patch that makes it. `None` if `object` has no place for it.
+    pub(super) fn patch(&self, object: &Value) -> Option<Value> {
+        let mut edited = object.clone();
+        let place = self.field.iter().try_fold(&mut edited, |value, key| match value {
+            Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
+            Value::Object(_) | Value::Null => Some(&mut value[key]),
+            _ => None,
+        })?;
+        match (&self.operation, place) {
+            (Operation::Set(value), place) => *place = value.clone(),
+            (Operation::Push(item), Value::Array(items)) => items.push(item.clone()),
+            (Operation::Push(item), place @ Value::Null) => *place = json!([item]),
+            (Operation::Push(_), _) => return None,
+        }
+        Some(only(&edited, &self.field))
+    }
+
+    /// `state`, had the edit that made `change` in `raced` come at its end.
+    pub(super) fn made_last(&self, mut state: State, change: &Change, raced: &State) -> State {
+        let path = Target::new(&change.path, raced).among(&state.written, &state.namespace);
+        let object = state.objects.get_mut(&path.id).filter(|_| !change.went_with_object(raced));
+        if let Some((patch, object)) = object.and_then(|it| Some((self.patch(it)?, it))) {
+            json_patch::merge(object, &patch);
+        }
+        state
+    }
+}
+
+/// `value` with nothing but that field, or the whole of a list on the way to it.
+fn only(value: &Value, keys: &[String]) -> Value {
+    match keys.split_first() {
+        Some((key, rest)) if value.is_object() => json!({key: only(&value[key], rest)}),
+        _ => value.clone(),
     }
 }

@@ -8,8 +8,9 @@ use super::log::{Exchange, Who};
 const MOST_LINES: usize = 24;
 const LONGEST_SUMMARY: usize = 700;
 
-/// Why a check failed. It prints the write that was raced, each request with its reply, the fields
-/// that differ, and the likely cause with its fix. `Debug` prints the same, so `unwrap` does too.
+/// Why a check failed. It prints the request that was raced, each request with its reply, and the
+/// fields that differ. Where the requests show a likely cause, it prints that with its fix. `Debug`
+/// prints the same, so `unwrap` does too.
 #[derive(Clone)]
 pub struct Failure {
     kind: FailureKind,
@@ -20,16 +21,18 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// `setup` or the call fails with no rival, as when the body conflicts with itself. So does a
-    /// rival that always fails, and a server on which the kit's own requests fail.
+    /// `setup`, the call or `verify` fails with no rival, as when the body conflicts with itself.
+    /// So does a rival that always fails, and a server on which the kit's own requests fail.
     Undisturbed,
-    /// No rival had a write to race, so the check could not have failed.
+    /// No rival had a write to race, so the check could not have failed. Or a replica's value
+    /// differs from run to run.
     NothingToCheck,
     /// The kit can't serve a request. This never passes, even if the code swallows the error.
     Unsupported,
     /// The call returned an error, panicked or never ended, once a rival had got in.
     NotRetried,
-    /// The call returned `Ok`, and a change is missing, doubled or overwritten.
+    /// The call returned `Ok`, and a change is missing, doubled or overwritten, or `verify` failed.
+    /// Or two replicas ended as they can't when one runs after the other.
     WrongState,
 }
 
@@ -44,6 +47,10 @@ impl Failure {
         // anyhow's `Debug` ends with one where RUST_BACKTRACE is set.
         let summary = summary.as_ref().split("\n\nStack backtrace:").next().unwrap_or_default();
         Self { kind, text: format!("{kind:?}: {}", shortened(summary, LONGEST_SUMMARY)) }
+    }
+
+    pub(super) fn undisturbed(summary: impl AsRef<str>) -> Self {
+        Self::new(FailureKind::Undisturbed, summary)
     }
 
     /// Leaves out those of `setup`, unless the run got no further.
@@ -72,8 +79,10 @@ impl Failure {
         self
     }
 
-    pub(super) fn with_cause(mut self, cause: &str) -> Self {
-        self.text.extend(["\n\nLikely cause: ", cause]);
+    pub(super) fn with_cause(mut self, cause: Option<impl AsRef<str>>) -> Self {
+        if let Some(cause) = cause {
+            self.text.extend(["\n\nLikely cause: ", cause.as_ref()]);
+        }
         self
     }
 }

@@ -7,7 +7,8 @@ use retry_runtime::__private::class_of_reply;
 use retry_runtime::Class;
 use serde_json::Value;
 
-use crate::path::Path;
+use super::field;
+use crate::path::{ObjectId, Path};
 use crate::wire::{self, BoxError, Request, Response};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +18,7 @@ pub(super) enum Who {
     Rival,
     /// The call, in a request whose reply it never saw.
     Lost,
+    Verify,
 }
 
 /// What a request is, in words that are the same from run to run.
@@ -32,6 +34,8 @@ pub(super) struct Aim {
 #[derive(Clone)]
 pub(super) struct Exchange {
     pub who: Who,
+    /// As a failure names the sender.
+    pub name: &'static str,
     pub aim: Aim,
     pub path: Option<Path>,
     pub body: Value,
@@ -39,7 +43,7 @@ pub(super) struct Exchange {
     pub code: u16,
     /// `None` for a success.
     pub class: Option<Class>,
-    pub replied_version: Option<String>,
+    pub reply: Value,
     pub is_raced: bool,
 }
 
@@ -79,6 +83,7 @@ impl Display for Aim {
 impl Exchange {
     pub(super) fn new(
         who: Who,
+        name: &'static str,
         request: &Request,
         namespace: &str,
         reply: &Result<Response, BoxError>,
@@ -91,16 +96,16 @@ impl Exchange {
             200..400 => None,
             _ => Some(class_of_reply(code, &replied)),
         };
-        let replied_version = replied["metadata"]["resourceVersion"].as_str().map(Into::into);
         let (aim, body) = (Aim::of(request, namespace), wire::json(request.body()));
         Self {
             who,
+            name,
             aim,
             path: path_of(request),
             body,
             code,
             class,
-            replied_version,
+            reply: replied,
             is_raced: false,
         }
     }
@@ -112,6 +117,46 @@ impl Exchange {
         places.into_iter().chain(in_patch.map(|it| &it["value"])).find_map(Value::as_str)
     }
 
+    /// Each value that a write sets, with the keys that lead to it.
+    pub(super) fn sent_parts(&self) -> Vec<(Vec<String>, &Value)> {
+        let Value::Array(operations) = &self.body else { return vec![(Vec::new(), &self.body)] };
+        let sets = operations.iter().filter(|it| it["op"] == "add" || it["op"] == "replace");
+        sets.filter_map(|it| Some((field::keys(it["path"].as_str()?), &it["value"]))).collect()
+    }
+
+    pub(super) fn id(&self) -> Option<&ObjectId> {
+        self.path.as_ref().map(|path| &path.id)
+    }
+
+    /// Whether its body and its reply have the object's form, as those of `/scale` don't.
+    pub(super) fn is_about_whole_object(&self) -> bool {
+        self.aim.subresource.as_ref().is_none_or(|it| it == "status")
+    }
+
+    /// That object, if the reply holds it.
+    pub(super) fn shown(&self, id: &ObjectId) -> Option<&Value> {
+        let own = self.id().filter(|_| self.class.is_none() && self.is_about_whole_object())?;
+        let is_list = own.name.is_empty() && self.aim.method == Method::GET;
+        let objects = if is_list {
+            field::items(&self.reply["items"])
+        } else {
+            std::slice::from_ref(&self.reply)
+        };
+        objects.iter().filter(|_| own.resource() == id.resource()).find(|it| {
+            let metadata = &it["metadata"];
+            metadata["name"] == *id.name
+                && metadata["namespace"].as_str() == id.namespace.as_deref()
+        })
+    }
+
+    pub(super) fn has_landed(&self) -> bool {
+        self.aim.is_write && self.class.is_none()
+    }
+
+    pub(super) fn is_unversioned_update(&self) -> bool {
+        [Method::PUT, Method::PATCH].contains(&self.aim.method) && self.sent_version().is_none()
+    }
+
     pub(super) fn is_calls_write(&self) -> bool {
         self.who == Who::Call && self.aim.is_write
     }
@@ -119,16 +164,12 @@ impl Exchange {
 
 impl Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let who = match self.who {
-            Who::Setup => "setup",
-            Who::Call | Who::Lost => "call",
-            Who::Rival => "rival",
-        };
-        write!(f, "{who:<5}  {}", self.aim)?;
+        write!(f, "{:<5}  {}", self.name, self.aim)?;
         self.sent_version().iter().try_for_each(|it| write!(f, " with version {it}"))?;
         write!(f, " -> {}", self.code)?;
         self.class.iter().try_for_each(|it| write!(f, " {it}"))?;
-        self.replied_version.iter().try_for_each(|it| write!(f, ", version {it}"))?;
+        let replied_version = self.reply["metadata"]["resourceVersion"].as_str();
+        replied_version.iter().try_for_each(|it| write!(f, ", version {it}"))?;
         f.write_str(match self.who {
             Who::Lost => "  (reply lost)",
             _ if self.is_raced => "  (raced)",

@@ -1,14 +1,21 @@
 //! The check that users build, and what it is given.
 
 mod actor;
+mod baseline;
+mod change;
 mod compare;
 mod diagnose;
 mod disturbance;
+mod echo;
 mod edit;
 mod failure;
+mod field;
 mod log;
+mod noise;
 mod plan;
 mod play;
+mod played;
+mod replicas;
 mod report;
 mod script;
 mod stage;
@@ -22,22 +29,25 @@ use bytes::Bytes;
 use http_body::Body;
 
 use crate::wire::{self, BoxError, Request, Service};
-use actor::Step;
+use actor::{Replica, Step};
+use disturbance::Part;
 pub use failure::{Failure, FailureKind};
-use play::Player;
+use noise::Ignored;
+use play::{Player, Role};
 pub use report::Report;
 use world::Remote;
 
-/// Runs a call once for each of its writes, with a rival just before it, and checks what is stored.
+/// Runs a call many times, with a rival just before one of its requests, and checks what is stored.
 ///
 /// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
-#[must_use = "a check does nothing until `run` is awaited"]
+#[must_use = "a check does nothing until `run` or `run_replicas` is awaited"]
 pub struct Check<'a, C> {
     connect: Box<dyn Fn(Service, String) -> C + 'a>,
     setups: Vec<Box<dyn Step<C> + 'a>>,
-    rivals: Vec<Box<dyn Step<C> + 'a>>,
+    rivals: Vec<(Part, Box<dyn Step<C> + 'a>)>,
+    verifies: Vec<Box<dyn Step<C> + 'a>>,
     loses_replies: bool,
-    ignored: Vec<String>,
+    ignored: Ignored,
     without_status: Vec<String>,
     remote: Option<Box<dyn Remote + 'a>>,
 }
@@ -49,8 +59,9 @@ impl<'a, C: 'static> Check<'a, C> {
             connect: Box::new(connect),
             setups: Vec::new(),
             rivals: Vec::new(),
+            verifies: Vec::new(),
             loses_replies: false,
-            ignored: Vec::new(),
+            ignored: Ignored::default(),
             without_status: Vec::new(),
             remote: None,
         }
@@ -63,12 +74,37 @@ impl<'a, C: 'static> Check<'a, C> {
         self
     }
 
-    /// Adds a rival of your own, such as the same function. It gets in before each write in turn.
+    /// Adds a rival of your own, such as the same function. It gets in before each request in
+    /// turn, reads too.
     ///
     /// Each object must end as it does when the two run one after the other, in either order. The
-    /// rival stands for another process, so it shares no `key` with the call. Each of several gets runs of its own.
+    /// rival stands for another process, so it shares no `key` with the call. Each of several gets
+    /// runs of its own.
     pub fn rival<T, E: Debug>(mut self, rival: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
-        self.rivals.push(Box::new(rival));
+        self.rivals.push((Part::Rival, Box::new(rival)));
+        self
+    }
+
+    /// Adds a [rival](Self::rival) that minds its own fields, such as a second writer of the status.
+    ///
+    /// What it changed must also still be there at the end, even if it ran before the call. The
+    /// call may delete an object that the bystander only changed, but not one that it created.
+    pub fn bystander<T, E: Debug>(
+        mut self,
+        bystander: impl AsyncFnMut(C) -> Result<T, E> + 'a,
+    ) -> Self {
+        self.rivals.push((Part::Bystander, Box::new(bystander)));
+        self
+    }
+
+    /// Runs at the end of every run, for what a comparison can't see, such as two random values
+    /// that must agree. Several run in order.
+    ///
+    /// An error or a panic is [`WrongState`](FailureKind::WrongState), or
+    /// [`Undisturbed`](FailureKind::Undisturbed) in a run with no rival. So check what must hold
+    /// whatever the rivals did.
+    pub fn verify<T, E: Debug>(mut self, verify: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.verifies.push(Box::new(verify));
         self
     }
 
@@ -80,6 +116,7 @@ impl<'a, C: 'static> Check<'a, C> {
     }
 
     /// Leaves a field of every object out of the comparison, such as `"/status/attempts"`.
+    /// `"/metadata/finalizers"` also turns off the rival that adds a finalizer.
     ///
     /// # Panics
     ///
@@ -91,7 +128,24 @@ impl<'a, C: 'static> Check<'a, C> {
             pointer.starts_with('/'),
             "`ignore` takes a JSON pointer, such as \"/status/attempts\", and got {pointer:?}"
         );
-        self.ignored.push(pointer);
+        self.ignored.pointers.push(pointer);
+        self
+    }
+
+    /// Leaves every object of a kind out of the comparison, such as `"events"`. The plural may have
+    /// its group, as in `"leases.coordination.k8s.io"`.
+    ///
+    /// # Panics
+    ///
+    /// If `plural` is empty, or has a character that no plural has, such as a capital.
+    #[track_caller]
+    pub fn ignore_kind(mut self, plural: &str) -> Self {
+        let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
+        assert!(
+            !plural.is_empty() && plural.chars().all(is_allowed),
+            "`ignore_kind` takes a plural in lower case, such as \"events\", and got {plural:?}"
+        );
+        self.ignored.kinds.push(plural.to_owned());
         self
     }
 
@@ -132,12 +186,33 @@ impl<'a, C: 'static> Check<'a, C> {
         mut self,
         call: impl AsyncFnMut(C) -> Result<T, E>,
     ) -> Result<Report, Failure> {
-        let rivals = std::mem::take(&mut self.rivals);
-        let (count, mut roles): (_, Vec<Box<dyn Step<C>>>) = (rivals.len(), vec![Box::new(call)]);
-        for rival in rivals {
-            roles.push(rival);
+        let (mut parts, mut roles) =
+            (Vec::new(), vec![Role { name: "call", step: Box::new(call) }]);
+        for (part, step) in std::mem::take(&mut self.rivals) {
+            parts.push(part);
+            roles.push(Role { name: "rival", step });
         }
-        verdict::judge(Player::new(self, roles), count).await
+        verdict::judge(Player::new(self, roles), &parts).await
+    }
+
+    /// Checks code of which two copies compete, as for a lease. `replica` gets an index of 0 or 1.
+    ///
+    /// Each gets in before each request of the other, and nothing else disturbs them. Each object,
+    /// and the pair of values, must be as when one runs after the other, in either order. Values are
+    /// compared by their `Debug` text, apart from times. A replica that returns `Err` has given way,
+    /// and only the other's value is compared.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn run_replicas<T: Debug, E: Debug>(
+        self,
+        replica: impl AsyncFn(C, usize) -> Result<T, E>,
+    ) -> Result<Report, Failure> {
+        let role =
+            |index| Role { name: replicas::NAMES[index], step: Box::new(Replica(&replica, index)) };
+        let has_unused = self.loses_replies || !self.rivals.is_empty();
+        replicas::judge(Player::new(self, vec![role(0), role(1)]), has_unused).await
     }
 }
 

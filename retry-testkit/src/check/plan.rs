@@ -31,7 +31,7 @@ pub(super) struct Spot {
 pub(super) enum Action {
     /// The role with this index runs.
     Run(usize),
-    Edit(Edit),
+    Edit(Box<Edit>),
     /// The request is sent twice, and the call sees only the second reply.
     Resend,
 }

@@ -8,13 +8,14 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Check;
-use super::actor::{Actor, Outcome, Step};
+use super::actor::{Actor, Step};
 use super::failure::{Failure, FailureKind};
-use super::log::{Exchange, Who};
+use super::log::Who;
 use super::plan::{Action, Plan};
-use super::stage::{Halt, Record, Rival, Stage};
-use super::state::{Mark, State};
+use super::played::Played;
+use super::stage::{Halt, Rival, Stage};
 use super::world::World;
+use crate::wire::Service;
 
 /// How long a run may take by the wall's clock, and by tokio's, which may be paused.
 const LONGEST: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(24 * 60 * 60));
@@ -25,34 +26,31 @@ const MOST_SOUND_REQUESTS: usize = 2000;
 pub(super) struct Player<'a, C> {
     pub check: Check<'a, C>,
     /// The closures that plans name by index.
-    roles: Vec<Box<dyn Step<C> + 'a>>,
+    roles: Vec<Role<'a, C>>,
     /// Each sound run has a seed of its own, so that versions, UIDs and generated names differ.
     seed: u64,
 }
 
-pub(super) struct Played {
-    pub log: Vec<Exchange>,
-    /// `None` if it was stopped at a bound.
-    pub call: Option<Outcome>,
-    pub rival: Option<Outcome>,
-    pub mark: Option<Mark>,
-    pub state: State,
+pub(super) struct Role<'a, C> {
+    /// As the list of requests has it.
+    pub name: &'static str,
+    pub step: Box<dyn Step<C> + 'a>,
 }
 
 impl<'a, C> Player<'a, C> {
-    pub(super) fn new(check: Check<'a, C>, roles: Vec<Box<dyn Step<C> + 'a>>) -> Self {
+    pub(super) fn new(check: Check<'a, C>, roles: Vec<Role<'a, C>>) -> Self {
         Self { check, roles, seed: 0 }
     }
 
     /// A run with no race in it.
     pub(super) async fn sound(&mut self, plan: &Plan) -> Result<Played, Failure> {
         self.seed += 1;
-        self.play(plan, self.seed, MOST_SOUND_REQUESTS).await
+        Box::pin(self.play(plan, self.seed, MOST_SOUND_REQUESTS)).await
     }
 
     /// `usual` is how many requests all make when there is no race.
     pub(super) async fn raced(&mut self, plan: &Plan, usual: usize) -> Result<Played, Failure> {
-        self.play(plan, 0, 200 + 10 * usual).await
+        Box::pin(self.play(plan, 0, 200 + 10 * usual)).await
     }
 
     async fn play(
@@ -61,56 +59,91 @@ impl<'a, C> Player<'a, C> {
         seed: u64,
         most_requests: usize,
     ) -> Result<Played, Failure> {
-        let Check { connect, setups, remote, without_status, .. } = &mut self.check;
-        let broken = |why| Failure::new(FailureKind::Undisturbed, why);
-        let is_in_memory = remote.is_none();
-        let world = match remote {
-            Some(remote) => World::remote(&**remote).await.map_err(broken)?,
+        let Check { connect, setups, verifies, remote, without_status, .. } = &mut self.check;
+        let world = match &*remote {
+            Some(remote) => World::remote(&**remote).await.map_err(Failure::undisturbed)?,
             None => World::in_memory(seed, without_status),
         };
         let namespace = world.namespace.clone();
         let connect = |service| connect(service, namespace.clone());
-        let mut stage = Stage { world, requests_left: most_requests, record: Record::default() };
+        let rival = match plan.disturbance {
+            Some((_, Action::Run(role))) => self.roles[role].name,
+            _ => "rival",
+        };
+        let mut stage = Stage {
+            world,
+            names: [self.roles[plan.call].name, rival],
+            requests_left: most_requests,
+            head_start: most_requests / 5,
+            played: Played::default(),
+        };
         let mut roles: Vec<_> = self.roles.iter_mut().map(Some).collect();
         let mut cast = |role: usize| {
-            Actor::new(&mut **roles[role].take().expect("a role runs once in a run"), connect)
+            Actor::new(&mut *roles[role].take().expect("a role runs once in a run").step, connect)
         };
 
-        let mut is_set_up = false;
-        let ended = bounded(async {
-            for setup in setups {
-                let outcome = stage.alone(Who::Setup, Actor::new(&mut **setup, connect)).await?;
-                outcome.map_err(|error| {
-                    Halt::Failed(FailureKind::Undisturbed, format!("`setup` failed:\n  {error}"))
-                })?;
+        let ended = async {
+            if let Some(fault) = first_fault(&mut stage, Who::Setup, setups, connect).await? {
+                return Err(Failure::undisturbed(format!("`setup` {fault}")));
             }
-            is_set_up = true;
             let disturbance = plan.disturbance.as_ref().map(|(place, action)| match action {
                 Action::Run(role) => (place, Rival::Actor(cast(*role))),
                 Action::Edit(edit) => (place, Rival::Edit(edit)),
                 Action::Resend => (place, Rival::Resend),
             });
-            stage.act(cast(plan.call), disturbance).await
-        })
+            within_bounds(Box::pin(stage.act(cast(plan.call), disturbance))).await?;
+            stage.played.state = stage.world.state().await.map_err(Failure::undisturbed)?;
+
+            let logged = stage.played.log.len();
+            stage.requests_left = MOST_SOUND_REQUESTS;
+            stage.played.verify_fault =
+                first_fault(&mut stage, Who::Verify, verifies, connect).await?;
+            stage.played.log.truncate(logged);
+            Ok(())
+        }
         .await;
 
-        let Record { log, call, rival, mark } = stage.record;
-        let left = stage.world.close().await;
-        match ended {
-            Some(Err(Halt::Failed(kind @ FailureKind::Unsupported, why))) if is_in_memory => {
-                let cause = "the call needs a real server. Give the check one with `.against`.";
-                Err(Failure::new(kind, why).with_requests(&log).with_cause(cause))
-            }
-            Some(Err(Halt::Failed(kind, why))) => Err(Failure::new(kind, why).with_requests(&log)),
-            _ if !is_set_up => Err(broken("`setup` never ended".to_owned()).with_requests(&log)),
-            _ => Ok(Played { log, call, rival, mark, state: left.map_err(broken)? }),
+        let closed = stage.world.close().await;
+        ended.map_err(|failure| {
+            let needs_server = remote.is_none() && failure.kind() == FailureKind::Unsupported;
+            let cause = "the call needs a real server. Give the check one with `.against`.";
+            failure.with_requests(&stage.played.log).with_cause(needs_server.then_some(cause))
+        })?;
+        closed.map(|()| stage.played).map_err(Failure::undisturbed)
+    }
+}
+
+/// Runs each of `steps` alone until one fails, and says how that ended.
+async fn first_fault<C>(
+    stage: &mut Stage<'_>,
+    who: Who,
+    steps: &mut [Box<dyn Step<C> + '_>],
+    connect: impl Fn(Service) -> C,
+) -> Result<Option<String>, Failure> {
+    for step in steps {
+        match within_bounds(stage.alone(who, &mut Actor::new(&mut **step, &connect))).await? {
+            Some(Ok(_)) => {}
+            Some(Err(error)) => return Ok(Some(format!("failed:\n  {error}"))),
+            None => return Ok(Some("never ended".to_owned())),
         }
+    }
+    Ok(None)
+}
+
+/// `None` if it runs out of time or of requests.
+async fn within_bounds<T>(
+    run: impl Future<Output = Result<T, Halt>>,
+) -> Result<Option<T>, Failure> {
+    match in_time(run).await {
+        Some(Ok(output)) => Ok(Some(output)),
+        None | Some(Err(Halt::OutOfRequests)) => Ok(None),
+        Some(Err(Halt::Failed(failure))) => Err(failure),
     }
 }
 
 /// `None` if it runs out of time. The wall's clock is read at each poll, since code that only
 /// yields keeps a paused clock still.
-async fn bounded<T>(run: impl Future<Output = T>) -> Option<T> {
+async fn in_time<T>(run: impl Future<Output = T>) -> Option<T> {
     let (wall, tokios) = (std::time::Instant::now(), Instant::now());
     let (mut run, mut alarm) = (pin!(run), pin!(sleep(Duration::from_secs(1))));
     poll_fn(|context| {

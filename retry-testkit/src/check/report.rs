@@ -1,71 +1,157 @@
-//! What a check that passed has covered.
+//! What a check that passed has covered, and what it hasn't.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Debug, Display};
 
 use retry_runtime::Class;
 
-use super::disturbance::Disturbance;
-use super::log::{Aim, Exchange, Who};
+use super::compare::{Difference, noise};
+use super::log::Aim;
+use super::noise::Ignored;
 use super::plan::Action;
+use super::played::Played;
+use super::script::Cue;
+use super::state::State;
 
-/// Says which writes were raced, and which never met a refusal. Print it to see.
+/// How many rivals a write's line names.
+const MOST_RACES: usize = 8;
+
+/// What a check that passed has covered. Print it to see.
+///
+/// It says what raced each write, and which write was never refused. It then lists the races that
+/// were left out, each change of a rival's that a serial order excused, and the fields that were
+/// not compared.
 #[derive(Clone)]
-pub struct Report(Vec<(Aim, Vec<Race>)>);
+pub struct Report {
+    writes: Vec<Write>,
+    notes: BTreeMap<Section, BTreeSet<String>>,
+}
 
 #[derive(Clone)]
-pub(super) struct Race {
-    rival: &'static str,
+struct Write {
+    label: String,
+    aim: Aim,
+    races: Vec<Race>,
+}
+
+#[derive(Clone)]
+struct Race {
+    rival: String,
     is_users: bool,
     refusal: Option<Class>,
 }
 
-impl Race {
-    /// `None` if the write never came, or the rival wrote nothing.
-    pub(super) fn of(disturbance: &Disturbance<'_>, log: &[Exchange]) -> Option<Self> {
-        let raced = log.iter().find(|it| it.is_raced)?;
-        let has_written =
-            log.iter().any(|it| matches!(it.who, Who::Rival | Who::Lost) && it.aim.is_write);
-        let is_users = matches!(disturbance.action, Action::Run(_));
-        has_written.then_some(Self { rival: disturbance.name, is_users, refusal: raced.class })
-    }
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Section {
+    Unchecked,
+    Excused,
+    Uncompared,
 }
 
 impl Report {
-    pub(super) fn new(writes: impl Iterator<Item = Aim>) -> Self {
-        Self(writes.map(|aim| (aim, Vec::new())).collect())
+    pub(super) fn new(ignored: &Ignored) -> Self {
+        let mut report = Self { writes: Vec::new(), notes: BTreeMap::new() };
+        for name in ignored.pointers.iter().chain(&ignored.kinds) {
+            report.note(Section::Uncompared, format!("{name}: you ignore it"));
+        }
+        report
     }
 
-    pub(super) fn add(&mut self, write: usize, race: Option<Race>) {
-        self.0[write].1.extend(race);
+    pub(super) fn add_write(&mut self, label: String, write: &Cue<'_>) {
+        self.writes.push(Write { label, aim: write.exchange.aim.clone(), races: Vec::new() });
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.iter().all(|(_, races)| races.is_empty())
+    /// `label` is that of the request. A race counts if the rival wrote before it.
+    pub(super) fn add_race(&mut self, label: &str, rival: &str, action: &Action, run: &Played) {
+        let Some(raced) = run.raced() else {
+            return self.add_unraced(rival, label, "the call didn't make that request again");
+        };
+        if run.has_waited {
+            self.add_unraced(
+                rival,
+                label,
+                "it waited for the call, or for over 2 s, before it had ended",
+            );
+        }
+        let write = self.writes.iter_mut().find(|it| it.label == label);
+        if let Some(write) = write.filter(|_| run.got_in().any(|it| it.aim.is_write)) {
+            let is_users = matches!(action, Action::Run(_));
+            write.races.push(Race { rival: rival.to_owned(), is_users, refusal: raced.class });
+        }
+    }
+
+    pub(super) fn add_unraced(&mut self, rival: &str, request: &str, why: &str) {
+        self.note(Section::Unchecked, format!("{rival} before {request}: {why}"));
+    }
+
+    pub(super) fn add_unverified(&mut self, rival: &str) {
+        let why = "it also fails when that comes before or after the call";
+        self.note(Section::Unchecked, format!("`verify` after {rival}: {why}"));
+    }
+
+    pub(super) fn add_unused(&mut self) {
+        let note = "`rival`, `bystander` and `lose_replies`, which `run_replicas` doesn't use";
+        self.note(Section::Unchecked, note.to_owned());
+    }
+
+    pub(super) fn add_excused(&mut self, rival: &str, changes: &[Difference]) {
+        for change in changes {
+            self.note(Section::Excused, format!("{}, from {rival}", change.place()));
+        }
+    }
+
+    /// `sound` are the runs of one plan.
+    pub(super) fn add_noise(&mut self, sound: &[State], ignored: &Ignored) {
+        for (place, why) in noise(sound, ignored) {
+            self.note(Section::Uncompared, format!("{place}: {why}"));
+        }
+    }
+
+    fn note(&mut self, section: Section, line: String) {
+        self.notes.entry(section).or_default().insert(line);
+    }
+}
+
+impl Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { label, aim, races } = self;
+        write!(f, "{label}, {aim}: ")?;
+        if races.is_empty() {
+            return f.write_str(
+                "not raced, since no rival wrote before it. `.rival` can race a create",
+            );
+        }
+        for (index, Race { rival, refusal, .. }) in races.iter().take(MOST_RACES).enumerate() {
+            write!(f, "{}{rival}", if index == 0 { "raced by " } else { ", " })?;
+            refusal.iter().try_for_each(|class| write!(f, " ({class})"))?;
+        }
+        if races.len() > MOST_RACES {
+            write!(f, " and {} more", races.len() - MOST_RACES)?;
+        }
+        if races.iter().all(|race| race.refusal.is_none()) {
+            f.write_str(", and never refused")?;
+            if !races.iter().any(|race| race.is_users) {
+                f.write_str(". Only `.rival` checks a new value in a write with no version")?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, (aim, races)) in self.0.iter().enumerate() {
-            let describe = |&Race { rival, refusal, .. }: &Race| {
-                refusal.map_or_else(|| rival.to_owned(), |class| format!("{rival} ({class})"))
-            };
-            let raced = races.iter().map(describe).collect::<Vec<_>>().join(", ");
-            write!(f, "{}write {}, {aim}: ", if index == 0 { "" } else { "\n" }, index + 1)?;
-            if races.is_empty() {
-                f.write_str(
-                    "not raced, since there was no object to annotate. `.rival` can race it",
-                )?;
-            } else if races.iter().any(|race| race.refusal.is_some()) {
-                write!(f, "raced by {raced}")?;
-            } else if races.iter().any(|race| race.is_users) {
-                write!(f, "raced by {raced}, and never refused")?;
-            } else {
-                write!(
-                    f,
-                    "raced by {raced}, and never refused. Only `.rival` checks a write with no version"
-                )?;
-            }
+        for (index, write) in self.writes.iter().enumerate() {
+            write!(f, "{}{write}", if index == 0 { "" } else { "\n" })?;
+        }
+        for (section, lines) in &self.notes {
+            f.write_str(match section {
+                Section::Unchecked => "\n\nNot checked:",
+                Section::Excused => {
+                    "\n\nErased by the call, as it also is when the rival runs first:"
+                }
+                Section::Uncompared => "\n\nLeft out of the comparison:",
+            })?;
+            lines.iter().try_for_each(|line| write!(f, "\n  {line}"))?;
         }
         Ok(())
     }

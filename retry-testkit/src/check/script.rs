@@ -2,44 +2,72 @@
 
 use std::fmt::{self, Display};
 
+use serde_json::Value;
+
 use super::log::{Exchange, Who};
 use super::plan::Spot;
-use super::play::Played;
+use super::played::Played;
 
 /// A request of the call.
 pub(super) struct Cue<'a> {
     pub exchange: &'a Exchange,
     pub spot: Spot,
     /// Among the call's writes, or among its reads.
-    pub index: usize,
+    index: usize,
+    /// The requests before it, everyone's.
+    earlier: &'a [Exchange],
 }
 
 pub(super) struct Script<'a> {
     pub run: &'a Played,
     pub writes: Vec<Cue<'a>>,
+    pub reads: Vec<Cue<'a>>,
 }
 
 impl<'a> Script<'a> {
     /// `twin` is another run of the same plan, which shows the names that change.
     pub(super) fn of(run: &'a Played, twin: &Played) -> Self {
-        Self { run, writes: cues(&run.log, &twin.log, true) }
+        let [writes, reads] = [true, false].map(|is_write| cues(&run.log, &twin.log, is_write));
+        Self { run, writes, reads }
+    }
+
+    /// Whether the object that `write` finds is there at the end, and not made anew.
+    pub(super) fn keeps_object_of(&self, write: &Cue<'_>) -> bool {
+        let Some(id) = write.exchange.id() else { return false };
+        let mut seen = write.earlier.iter().chain([write.exchange]).rev();
+        let both = seen.find_map(|it| it.shown(id)).zip(self.run.state.objects.get(id));
+        both.is_some_and(|(then, end)| then["metadata"]["uid"] == end["metadata"]["uid"])
     }
 }
 
 fn cues<'a>(log: &'a [Exchange], twin: &[Exchange], is_write: bool) -> Vec<Cue<'a>> {
     let is_wanted = |it: &&Exchange| it.who == Who::Call && it.aim.is_write == is_write;
-    let all: Vec<_> = log.iter().filter(is_wanted).collect();
-    let cues = all.iter().enumerate().map(|(index, &exchange)| {
+    let all: Vec<_> = log.iter().enumerate().filter(|it| is_wanted(&it.1)).collect();
+    let cues = all.iter().enumerate().map(|(index, &(at, exchange))| {
         let aim = &exchange.aim;
         let spot = if twin.iter().filter(is_wanted).any(|it| it.aim == *aim) {
-            let nth = all[..index].iter().filter(|it| it.aim == *aim).count();
+            let nth = all[..index].iter().filter(|it| it.1.aim == *aim).count();
             Spot { aim: Some(aim.clone()), is_write, nth }
         } else {
             Spot { aim: None, is_write, nth: index }
         };
-        Cue { exchange, spot, index }
+        Cue { exchange, spot, index, earlier: &log[..at] }
     });
     cues.collect()
+}
+
+impl<'a> Cue<'a> {
+    /// Its object, as the call last saw that before it.
+    pub(super) fn last_read(&self) -> Option<&'a Value> {
+        let mut calls = self.earlier.iter().rev().filter(|it| it.who == Who::Call);
+        calls.find_map(|it| it.shown(self.exchange.id()?))
+    }
+
+    /// As "write 1 (PUT configmaps/a)", with the name that it had in the raced run.
+    pub(super) fn told_in(&self, log: &[Exchange]) -> String {
+        let raced = log.iter().find(|it| it.is_raced).unwrap_or(self.exchange);
+        format!("{self} ({})", raced.aim)
+    }
 }
 
 impl Display for Cue<'_> {

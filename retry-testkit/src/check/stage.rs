@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use http::Method;
+use retry_runtime::__private::with_new_keys_in_tasks;
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::actor::{Actor, Asked, Outcome};
+use super::change::Change;
 use super::edit::Edit;
-use super::failure::FailureKind;
+use super::failure::{Failure, FailureKind};
 use super::log::{Aim, Exchange, Who, path_of};
+use super::noise::mask;
 use super::plan::{Place, Spot};
-use super::state::Mark;
+use super::played::Played;
 use super::world::World;
 use crate::path::Path;
 use crate::server::Unsupported;
@@ -22,18 +25,12 @@ const RIVAL_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Stage<'a> {
     pub world: World<'a>,
+    /// Those of the call and of the rival.
+    pub names: [&'static str; 2],
     pub requests_left: usize,
-    pub record: Record,
-}
-
-/// What has happened so far.
-#[derive(Default)]
-pub(super) struct Record {
-    pub log: Vec<Exchange>,
-    /// `None` if it was stopped at a bound.
-    pub call: Option<Outcome>,
-    pub rival: Option<Outcome>,
-    pub mark: Option<Mark>,
+    /// A rival that makes more requests than this may be polling for a lock that the call holds.
+    pub head_start: usize,
+    pub played: Played,
 }
 
 /// An action that is ready to be taken.
@@ -46,7 +43,7 @@ pub(super) enum Rival<'a> {
 /// Why a run ended early.
 pub(super) enum Halt {
     OutOfRequests,
-    Failed(FailureKind, String),
+    Failed(Failure),
 }
 
 impl Stage<'_> {
@@ -69,16 +66,18 @@ impl Stage<'_> {
         }
     }
 
-    pub(super) async fn alone(&mut self, who: Who, mut actor: Actor<'_>) -> Result<Outcome, Halt> {
+    pub(super) async fn alone(&mut self, who: Who, actor: &mut Actor<'_>) -> Result<Outcome, Halt> {
         while let Some(asked) = actor.next().await {
             self.answer(who, asked).await?;
         }
-        Ok(actor.outcome.expect("it has ended"))
+        Ok(actor.outcome.clone().expect("it has ended"))
     }
 
     async fn rival_alone(&mut self, rival: Rival<'_>) -> Result<(), Halt> {
         match rival {
-            Rival::Actor(rival) => self.record.rival = Some(self.alone(Who::Rival, rival).await?),
+            Rival::Actor(mut rival) => {
+                self.played.rival = Some(self.alone(Who::Rival, &mut rival).await?);
+            }
             Rival::Edit(edit) => {
                 let path = edit.target.among(&self.world.written, &self.world.namespace);
                 self.edit(path, edit).await?;
@@ -102,7 +101,7 @@ impl Stage<'_> {
                 continue;
             }
             match &mut rival {
-                Rival::Actor(rival) => self.head_start(rival).await?,
+                Rival::Actor(rival) => with_new_keys_in_tasks(self.head_start(rival)).await?,
                 Rival::Edit(edit) => {
                     if let Some(path) = path_of(&asked.request) {
                         self.edit(path, edit).await?;
@@ -110,20 +109,23 @@ impl Stage<'_> {
                 }
                 Rival::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
             }
+            call.decision = None;
             self.answer(Who::Call, asked).await?;
-            self.record.log.last_mut().expect("it was just logged").is_raced = true;
+            self.played.log.last_mut().expect("it was just logged").is_raced = true;
             let rival = if let Rival::Actor(rival) = rival { Some(rival) } else { None };
             return self.finish(call, rival).await;
         }
-        self.record.call = call.outcome;
+        self.played.call = call.outcome;
         Ok(())
     }
 
     /// Runs the rival until it ends, or seems to wait for the call.
     async fn head_start(&mut self, rival: &mut Actor<'_>) -> Result<(), Halt> {
-        while let Ok(Some(asked)) = timeout(RIVAL_PATIENCE, rival.next()).await {
+        for _ in 0..self.head_start {
+            let Ok(Some(asked)) = timeout(RIVAL_PATIENCE, rival.next()).await else { break };
             self.answer(Who::Rival, asked).await?;
         }
+        self.played.has_waited = rival.outcome.is_none();
         Ok(())
     }
 
@@ -140,29 +142,35 @@ impl Stage<'_> {
                     self.answer(who, asked).await?;
                 }
             }
-            self.record.rival = Some(self.alone(Who::Rival, rival).await?);
+            self.played.rival = Some(self.alone(Who::Rival, &mut rival).await?);
         }
-        self.record.call = Some(self.alone(Who::Call, call).await?);
+        self.played.call = Some(self.alone(Who::Call, &mut call).await?);
+        self.played.decision = call.decision;
         Ok(())
     }
 
     async fn edit(&mut self, path: Path, edit: &Edit) -> Result<(), Halt> {
-        let broken = |why| Halt::Failed(FailureKind::Undisturbed, why);
-        if path.id.name.is_empty() {
-            return Ok(());
+        let object = self.stored(&path).await?;
+        let Some(body) = edit.patch(&object).filter(|_| !object.is_null()) else { return Ok(()) };
+        let request = wire::request(Method::PATCH, &path.object_url(), &body);
+        match self.send(Who::Rival, request).await?.map(|reply| reply.status()) {
+            Ok(status) if status.is_success() => {}
+            Ok(status) if status.is_client_error() => self.played.refused_edit = Some(path.id),
+            _ => {
+                let why = format!("the kit's own change to {} failed", path.id);
+                return Err(Halt::Failed(Failure::undisturbed(why)));
+            }
         }
-        let Some(object) =
-            self.world.own(Method::GET, &path, &Value::Null).await.map_err(broken)?
-        else {
-            return Ok(());
-        };
-        let request = wire::request(Method::PATCH, &path.object_url(), &edit.patch());
-        if !self.send(Who::Rival, request).await?.is_ok_and(|reply| reply.status().is_success()) {
-            let why = format!("the server refused the rival's annotation of {}", path.id);
-            return Err(broken(why));
-        }
-        self.record.mark = Some(Mark { id: path.id, uid: object["metadata"]["uid"].clone() });
         Ok(())
+    }
+
+    /// `Null` if it doesn't exist, or has no name yet.
+    async fn stored(&mut self, path: &Path) -> Result<Value, Halt> {
+        if path.id.name.is_empty() {
+            return Ok(Value::Null);
+        }
+        let object = self.world.own(Method::GET, path, &Value::Null).await;
+        Ok(object.map_err(|why| Halt::Failed(Failure::undisturbed(why)))?.unwrap_or_default())
     }
 
     async fn answer(&mut self, who: Who, Asked { request, reply }: Asked) -> Result<(), Halt> {
@@ -176,11 +184,45 @@ impl Stage<'_> {
         request: Request,
     ) -> Result<Result<Response, BoxError>, Halt> {
         self.requests_left = self.requests_left.checked_sub(1).ok_or(Halt::OutOfRequests)?;
+        let is_change = who == Who::Rival && request.method() != Method::GET;
+        let changed = match path_of(&request).filter(|_| is_change) {
+            Some(path) => Some((self.stored(&path).await?, path)),
+            None => None,
+        };
         let reply = self.world.send(request.clone()).await;
-        self.record.log.push(Exchange::new(who, &request, &self.world.namespace, &reply));
+        let name = match who {
+            Who::Setup => "setup",
+            Who::Verify => "verify",
+            Who::Call | Who::Lost => self.names[0],
+            Who::Rival => self.names[1],
+        };
+        let exchange = Exchange::new(who, name, &request, &self.world.namespace, &reply);
+        if let Some((before, path)) = changed.filter(|_| exchange.has_landed()) {
+            self.record_change(path, before, &exchange.reply).await?;
+        }
+        self.played.log.push(exchange);
         match reply.as_ref().ok().and_then(|reply| reply.extensions().get()) {
-            Some(Unsupported(why)) => Err(Halt::Failed(FailureKind::Unsupported, why.clone())),
+            Some(Unsupported(why)) => {
+                Err(Halt::Failed(Failure::new(FailureKind::Unsupported, why)))
+            }
             None => Ok(reply),
         }
+    }
+
+    async fn record_change(
+        &mut self,
+        mut path: Path,
+        mut before: Value,
+        reply: &Value,
+    ) -> Result<(), Halt> {
+        if path.id.name.is_empty() {
+            path.id.name = reply["metadata"]["name"].as_str().unwrap_or_default().into();
+        }
+        let mut after = self.stored(&path).await?;
+        for object in [&mut before, &mut after] {
+            mask(object, &self.world.namespace);
+        }
+        Change { path, before, after }.add_to(&mut self.played.changes);
+        Ok(())
     }
 }

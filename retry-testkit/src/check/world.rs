@@ -7,6 +7,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::actor::Local;
+use super::noise::mask;
 use super::state::State;
 use crate::path::Path;
 use crate::server::{Store, serve, unsupported};
@@ -112,27 +113,35 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Reads what the run left, and removes it.
-    pub(super) async fn close(mut self) -> Result<State, String> {
-        let state = self.read().await;
-        if let Server::Remote(_) = self.server {
-            let namespace = Path::of_namespace(&self.namespace);
-            self.own(Method::DELETE, &namespace, &Value::Null).await?;
-        }
-        state
-    }
-
-    async fn read(&mut self) -> Result<State, String> {
-        let mut objects = BTreeMap::new();
-        let written = std::mem::take(&mut self.written);
+    /// What the run has left.
+    pub(super) async fn state(&mut self) -> Result<State, String> {
+        let (mut objects, written) = (BTreeMap::new(), self.written.clone());
         for path in &written {
-            let Some(object) = self.own(Method::GET, path, &Value::Null).await? else { continue };
-            // No controller will come to clear these, and they would keep the namespace for good.
-            if object["metadata"]["finalizers"].is_array() {
-                self.own(Method::PATCH, path, &json!({"metadata": {"finalizers": null}})).await?;
-            }
+            let Some(mut object) = self.own(Method::GET, path, &Value::Null).await? else {
+                continue;
+            };
+            mask(&mut object, &self.namespace);
             objects.insert(path.id.clone(), object);
         }
         Ok(State { namespace: self.namespace.clone(), objects, written })
+    }
+
+    /// Removes what the run has left on a real server.
+    pub(super) async fn close(mut self) -> Result<(), String> {
+        let Server::Remote(_) = self.server else { return Ok(()) };
+        let cleared = self.clear_finalizers().await;
+        self.own(Method::DELETE, &Path::of_namespace(&self.namespace), &Value::Null).await?;
+        cleared
+    }
+
+    /// No controller will come to clear them, and they would keep the namespace for good.
+    async fn clear_finalizers(&mut self) -> Result<(), String> {
+        for path in std::mem::take(&mut self.written) {
+            let object = self.own(Method::GET, &path, &Value::Null).await?;
+            if object.is_some_and(|it| it["metadata"]["finalizers"].is_array()) {
+                self.own(Method::PATCH, &path, &json!({"metadata": {"finalizers": null}})).await?;
+            }
+        }
+        Ok(())
     }
 }

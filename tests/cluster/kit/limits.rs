@@ -113,7 +113,7 @@ async fn a_real_server_takes_apply_keeps_writes_inside_and_is_left_clean() -> Re
         maps(client).create(&PostParams::default(), &held).await
     };
     real().setup(setup).run(apply).await?;
-    assert_eq!(used.len(), 3);
+    assert_eq!(used.len(), 4);
     for name in used {
         let namespace = Api::<Namespace>::all(client.clone()).get(&name).await?;
         let held = Api::<ConfigMap>::namespaced(client.clone(), &name).get("a").await?;

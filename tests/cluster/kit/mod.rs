@@ -1,18 +1,23 @@
 //! The test kit's verdicts. Each check runs in memory, and again on the real server if there is one.
 //! `TRYBUILD=overwrite` accepts new reports.
 
+mod built_in;
+mod causes;
 mod examples;
 mod limits;
+mod replicas;
+mod report;
+mod rivals;
 mod sound;
 mod wrong;
 
 use std::fmt::Debug;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, PostParams};
+use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::{Client, Result};
 use retry_testkit::{Check, Failure, FailureKind, Report};
-use serde_json::json;
+use serde_json::{Value, json};
 use test_cluster::counter;
 
 use crate::thing::{self, Thing};
@@ -39,30 +44,51 @@ fn check<'a>() -> Check<'a, Client> {
         })
 }
 
-/// The verdict in memory, once it is seen to be the same every time, and on the real server.
+/// A merge patch of the object "a".
+async fn merge<K: Clone + Debug + serde::de::DeserializeOwned>(
+    api: &Api<K>,
+    patch: Value,
+) -> Result<K> {
+    api.patch("a", &PatchParams::default(), &Patch::Merge(patch)).await
+}
+
 async fn verdict<'a, T, E: Debug>(
     extend: impl Fn(Check<'a, Client>) -> Check<'a, Client>,
     call: impl AsyncFn(Client) -> Result<T, E>,
 ) -> Verdict {
-    let gist = |verdict: &Verdict| match verdict {
-        Ok(report) => format!("passed {} writes", report.to_string().lines().count()),
-        Err(failure) => {
-            let text = failure.to_string().replace(|c: char| c.is_ascii_digit(), "");
-            format!("{:?} {:?}", failure.kind(), text.split_once("Likely cause").map(|it| it.1))
-        }
-    };
-    let first = extend(check()).run(&call).await;
+    on_both_servers(async |check| extend(check).run(&call).await).await
+}
+
+/// The verdict in memory, once it is seen to be the same every time, and on the real server.
+async fn on_both_servers<'a>(run: impl AsyncFn(Check<'a, Client>) -> Verdict) -> Verdict {
+    let first = run(check()).await;
     for _ in 0..3 {
-        assert_eq!(gist(&extend(check()).run(&call).await), gist(&first));
+        assert_eq!(gist(&run(check()).await), gist(&first));
     }
     let cluster = thing::cluster().await.unwrap();
     if !cluster.is_in_memory() {
         let client = cluster.client();
-        let check = extend(check()).against(async move |request| client.send(request).await);
-        let real = check.run(&call).await;
+        let real = run(check().against(async move |request| client.send(request).await)).await;
         assert_eq!(gist(&real), gist(&first), "{real:?}");
     }
     first
+}
+
+/// Every word of a verdict, apart from versions, generated names, the server's own wording of an
+/// error, and the values that chance decides.
+fn gist(verdict: &Verdict) -> Vec<String> {
+    let text = verdict.as_ref().map_or_else(ToString::to_string, ToString::to_string);
+    let lines = text.lines().filter(|line| !line.ends_with("differs from run to run"));
+    let lines = lines.map(|line| {
+        let words: Vec<_> = line.split("Status {").next().unwrap().split(' ').collect();
+        let before = std::iter::once(&"").chain(&words);
+        let words = words.iter().zip(before).map(|(word, before)| {
+            let is_version = before.ends_with("ersion");
+            if is_version { "" } else { word.split("job-").next().unwrap() }
+        });
+        words.collect::<Vec<_>>().join(" ")
+    });
+    lines.collect()
 }
 
 #[track_caller]

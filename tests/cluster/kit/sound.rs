@@ -15,13 +15,27 @@ use super::wrong::{append, get_then_create, increment_by_test, put, record_event
 use super::{maps, snapshot, things, verdict};
 use crate::thing::Thing;
 
-/// Also against itself as the rival.
+/// Also against itself as the rival, which must get the first write refused with `refusal`.
+async fn passes_after<T, E: std::fmt::Debug>(
+    refusal: Class,
+    call: impl AsyncFn(Client) -> Result<T, E>,
+) -> String {
+    let report = verdict(|check| check.rival(&call), &call).await.unwrap().to_string();
+    let first = report.lines().next().unwrap();
+    assert!(first.contains(&format!("your rival ({refusal})")), "{report}");
+    report
+}
+
+/// The kit's own rivals must cause a conflict too.
 async fn passes<T, E: std::fmt::Debug>(call: impl AsyncFn(Client) -> Result<T, E>) -> String {
-    verdict(|check| check.rival(&call), &call).await.unwrap().to_string()
+    let report = passes_after(Class::Conflict, call).await;
+    assert!(report.contains("an annotation (conflict)"), "{report}");
+    assert!(report.contains("a finalizer (conflict)"), "{report}");
+    report
 }
 
 #[retry_on_conflict]
-async fn increment(client: Client, name: &str) -> Result<ConfigMap> {
+pub async fn increment(client: Client, name: &str) -> Result<ConfigMap> {
     counter::increment(&maps(client), name).await
 }
 
@@ -65,7 +79,7 @@ async fn a_cached_copy_on_the_first_attempt_and_a_cloned_capture() {
 
 #[tokio::test]
 async fn a_json_patch_test_with_patch_rejected() {
-    passes(async |it: Client| {
+    passes_after(Class::PatchRejected, async |it: Client| {
         retry!(on = [patch_rejected], async { increment_by_test(it.clone()).await }).await
     })
     .await;
@@ -111,7 +125,7 @@ async fn a_patch_of_a_list_with_its_version() {
 
 #[tokio::test]
 async fn get_then_create_that_retries_already_exists() {
-    passes(async |it: Client| {
+    passes_after(Class::AlreadyExists, async |it: Client| {
         retry!(on = [already_exists], async { get_then_create(it.clone()).await }).await
     })
     .await;
@@ -153,7 +167,7 @@ async fn a_call_that_deletes_its_object_or_makes_it_anew() {
             _ => Ok(()),
         }
     }
-    passes(delete).await;
+    assert!(passes_after(Class::NotFound, delete).await.contains("an annotation (conflict)"));
     verdict(Check::lose_replies, delete).await.unwrap();
     let anew = async |client: Client| {
         delete(client.clone()).await?;
@@ -199,7 +213,8 @@ async fn a_change_to_an_object_whose_name_is_generated() {
         let name = maps(client.clone()).create(&PostParams::default(), &new).await?.name_any();
         increment(client, &name).await
     };
-    assert!(passes(call).await.contains("an annotation (conflict)"));
+    let report = verdict(|check| check.rival(&call), &call).await.unwrap().to_string();
+    assert!(report.contains("an annotation (conflict)"), "{report}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,0 +1,112 @@
+//! What a rival changed, and how much of that is left at the end.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::compare::Difference;
+use super::field::{entries, identity, inside, items};
+use super::noise::Ignored;
+use super::state::State;
+use crate::path::Path;
+
+/// An object before and after a rival's writes, masked. It is `Null` while it doesn't exist.
+#[derive(Clone)]
+pub(super) struct Change {
+    pub path: Path,
+    pub before: Value,
+    pub after: Value,
+}
+
+impl Change {
+    /// Joins it to the last change of its object, if nobody wrote between them.
+    pub(super) fn add_to(self, changes: &mut Vec<Self>) {
+        let last = changes.iter_mut().rfind(|it| it.path.id == self.path.id);
+        match last.filter(|last| last.after == self.before) {
+            Some(last) => last.after = self.after,
+            None => changes.push(self),
+        }
+    }
+
+    /// Whether the object that the rival found is gone from `end`, or made anew.
+    pub(super) fn went_with_object(&self, end: &State) -> bool {
+        let uid = |object: &Value| object["metadata"]["uid"].clone();
+        let is_found = !self.before.is_null() && uid(&self.before) == uid(&self.after);
+        is_found && end.objects.get(&self.path.id).map(uid) != Some(uid(&self.after))
+    }
+}
+
+/// The parts of `changes` that `end` lacks, each with its change.
+pub(super) fn lost<'a>(
+    changes: &'a [Change],
+    end: &State,
+    ignored: &Ignored,
+) -> Vec<(&'a Change, Difference)> {
+    let mut all = Vec::new();
+    for (index, change) in changes.iter().enumerate().filter(|it| !ignored.has_kind(&it.1.path.id))
+    {
+        let (id, [before, after]) =
+            (&change.path.id, [&change.before, &change.after].map(|it| ignored.strip(it)));
+        let lacking = |object: &Value| {
+            missing(&before, &after, &ignored.strip(object), &[id.label(&end.namespace)])
+        };
+        let mut found = lacking(end.objects.get(id).unwrap_or(&Value::Null));
+        // The rival may have changed its own mind.
+        for later in changes[index + 1..].iter().filter(|it| it.path.id == *id) {
+            let [was, is] = [&later.before, &later.after].map(lacking);
+            let has = |list: &[Difference], it: &Difference| list.iter().any(|d| d.path == it.path);
+            found.retain(|it| has(&was, it) || !has(&is, it));
+        }
+        all.extend(found.into_iter().map(|difference| (change, difference)));
+    }
+    all
+}
+
+fn missing(before: &Value, after: &Value, end: &Value, path: &[String]) -> Vec<Difference> {
+    let whole =
+        || vec![Difference { path: path.to_vec(), expected: after.clone(), found: end.clone() }];
+    // A missing or extra object is one difference, and not one for each field.
+    let may_be_absent = |it: &Value| it.is_null() && path.len() != 1;
+    let all_are = |is_kind: fn(&Value) -> bool| {
+        [after, end].into_iter().all(|it| is_kind(it) || may_be_absent(it))
+            && (is_kind(after) || is_kind(before))
+    };
+    if before == after || after == end {
+        Vec::new()
+    } else if all_are(Value::is_object) {
+        let keys: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).collect();
+        let field =
+            |key: &String| missing(&before[key], &after[key], &end[key], &inside(path, key));
+        keys.into_iter().flat_map(field).collect()
+    } else if all_are(Value::is_array) && is_kept(items(before), items(after), items(end)) {
+        Vec::new()
+    } else {
+        whole()
+    }
+}
+
+/// Whether `end` has each item that was added or changed, and none that was removed.
+fn is_kept(before: &[Value], after: &[Value], end: &[Value]) -> bool {
+    let count = |list: &[Value], item: &Value| list.iter().filter(|it| *it == item).count();
+    let added: Vec<_> = after.iter().filter(|it| count(after, it) > count(before, it)).collect();
+    let removed: Vec<_> = before.iter().filter(|it| count(after, it) < count(before, it)).collect();
+
+    let has_stayed = |item: &&Value| {
+        let key = identity(item, after);
+        let is_same = |other: &&Value| key.is_none_or(|key| other[key] == item[key]);
+        let is_clear = key.is_some() || (added.len(), removed.len()) == (1, 1);
+        let old =
+            removed.iter().copied().find(|it| is_clear && is_same(it)).unwrap_or(&Value::Null);
+        let holds =
+            |other: &&Value| missing(old, item, other, &[String::new(), String::new()]).is_empty();
+        end.iter().filter(is_same).filter(holds).count() >= count(after, item)
+    };
+    let is_back = |item: &&Value| match identity(item, before) {
+        Some(key) => {
+            let has = |list: &[Value]| list.iter().any(|it| it[key] == item[key]);
+            has(end) && !has(after)
+        }
+        None => count(end, item) > count(after, item),
+    };
+    added.iter().all(has_stayed) && !removed.iter().any(is_back)
+}

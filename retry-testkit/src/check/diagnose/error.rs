@@ -1,0 +1,146 @@
+//! Why a call failed once a rival had got in.
+
+use retry_runtime::{Class, GiveUpReason, classify};
+
+use super::around::{Around, asks_for};
+use crate::check::actor::PANIC;
+use crate::check::field::items;
+use crate::check::log::{Exchange, Who};
+use crate::check::played::Played;
+
+const FINALIZER: &str = "kube's `finalizer()` leaves a refused patch to the controller, which runs it \
+    again. Do so in the check: on an error, read the object again and call it once more.";
+
+const GIVES_WAY: &str = "the call also fails when the rival has run before it, so a retry can't help. \
+    If it means to give way, as for a lease, check it with `run_replicas`.";
+
+const CREATE: &str = "the rival created the object first. Use `ensure_created` or `upsert`.";
+
+pub(super) fn cause(run: &Played, fails_anyway: bool) -> Option<String> {
+    let Around { before, since, is_resent } = &Around::of(run);
+    let error = run.call.as_ref().and_then(|outcome| outcome.as_ref().err());
+    let gives_way = || fails_anyway.then(|| GIVES_WAY.to_owned());
+    let Some((at, refused)) = last_refusal(since) else { return gives_way() };
+    let (id, class) = (refused.id()?, refused.class?);
+    let first = since.iter().position(|it| it.aim == refused.aim)?;
+    let attempts = || since.iter().filter(|it| it.aim == refused.aim);
+    let is_stale = [Class::Conflict, Class::PatchRejected].contains(&class);
+
+    let version = refused.sent_version().filter(|_| is_stale && first < at);
+    if let Some(version) =
+        version.filter(|&sent| attempts().all(|it| it.sent_version() == Some(sent)))
+    {
+        let why = if asks_for(&since[first..], id) {
+            "The call reads the object again, but writes the old copy. Change and write what it has just read."
+        } else {
+            "The object is read outside the retried code, or from a cache that lags. Read it from the API server in each attempt."
+        };
+        let (count, bound) =
+            (attempts().count(), if error.is_none() { " And limit the attempts." } else { "" });
+        return Some(format!("all {count} attempts sent resourceVersion {version}. {why}{bound}"));
+    }
+    let (error, has_read) = (error?, asks_for(before, id) || asks_for(&since[..at], id));
+    let is_deleted = run.changes.iter().any(|it| it.path.id == *id && it.after.is_null());
+    let cause = match class {
+        Class::NotFound | Class::AlreadyExists if *is_resent => {
+            return Some(format!(
+                "the first copy did the work, so the second got `{class}`. Count that reply as done, as `ensure_created` does for a create."
+            ));
+        }
+        Class::NotFound if is_deleted => {
+            "the rival deleted the object, and no retry brings it back. Count \"gone\" as done: return `Ok` \
+             where `classify!` gives `Class::NotFound`."
+        }
+        Class::FieldManagerConflict => {
+            "another manager owns a field that the call applies, and no retry changes that. Force the \
+             apply, or drop that field from it."
+        }
+        Class::AlreadyExists if !has_read => CREATE,
+        Class::PatchRejected if is_kubes_finalizer(run) => FINALIZER,
+        _ if fails_anyway => GIVES_WAY,
+        // It did try again, and the requests don't show why that wasn't enough.
+        _ if first < at || asks_for(&since[at + 1..], id) => return None,
+        Class::Conflict => conflict(run, error)?,
+        Class::AlreadyExists | Class::PatchRejected
+            if has_read && is_left_out_of_on(run, class) =>
+        {
+            let helper = if class == Class::AlreadyExists { ", or use `upsert`" } else { "" };
+            return Some(format!(
+                "the reply was `{class}`, which `on` doesn't hold. Write `on = [conflict, {class}]`{helper}."
+            ));
+        }
+        Class::AlreadyExists => CREATE,
+        Class::PatchRejected if has_read => {
+            "the rival changed what the patch relies on, and nothing retries. Make the change with `retrying!`."
+        }
+        Class::Other if has_read && refused.code == 422 && refused.is_unversioned_update() => {
+            "the write has no resourceVersion, so the server applied it over the rival's change, and found \
+             the result invalid. Send the version that was read, and retry, as `retrying!` does."
+        }
+        _ => return None,
+    };
+    Some(cause.to_owned())
+}
+
+/// The last request, if that failed, or else the last write that was refused and never made good.
+fn last_refusal<'a>(since: &[&'a Exchange]) -> Option<(usize, &'a Exchange)> {
+    since.iter().copied().enumerate().rfind(|&(at, request)| {
+        let later = &since[at + 1..];
+        request.class.is_some()
+            && (request.aim.is_write || later.is_empty())
+            && !later.iter().any(|it| it.aim == request.aim)
+    })
+}
+
+fn conflict(run: &Played, error: &str) -> Option<&'static str> {
+    const HIDDEN: &str = "the reply was a conflict, and the error no longer shows it, as after \
+        `.map_err(|_| …)`. Keep kube's error as the source of yours, inside `#[retry_on_conflict]`.";
+    if error.starts_with(PANIC) {
+        return Some(
+            "the call panics on a conflict. Return the error with `?`, inside `#[retry_on_conflict]`.",
+        );
+    }
+    match run.decision.map(|it| (it.class, it.gave_up)) {
+        Some((Some(Class::Conflict), Some(GiveUpReason::NotRetryable))) => {
+            Some("the policy doesn't retry conflicts. Add `conflict` to `on`.")
+        }
+        Some((Some(Class::Conflict), Some(GiveUpReason::Steps))) => {
+            Some("the policy allows one attempt. Raise its `steps`.")
+        }
+        Some((Some(Class::Conflict), _)) => None,
+        None if classify!(error, kube = none) == Class::Conflict => Some(
+            "nothing retries the conflict. Put `#[retry_on_conflict]` on a function that reads, changes and writes.",
+        ),
+        _ => Some(HIDDEN),
+    }
+}
+
+/// Whether the attribute, `retry!` or a helper saw that class, and didn't retry it.
+fn is_left_out_of_on(run: &Played, class: Class) -> bool {
+    let decision = run.decision.map(|it| (it.class, it.gave_up));
+    decision == Some((Some(class), Some(GiveUpReason::NotRetryable)))
+}
+
+/// Whether the call failed on the patch that kube's `finalizer()` sends: a test of the list or of one
+/// item, and then an addition or a removal. A retry that sees that error must have it from kube's.
+pub(in crate::check) fn is_kubes_finalizer(run: &Played) -> bool {
+    let Some(Err(error)) = &run.call else { return false };
+    let refused =
+        run.requests(Who::Call).filter(|it| it.class == Some(Class::PatchRejected)).last();
+    let has_its_form = refused.is_some_and(|refused| {
+        let [test, change] = items(&refused.body) else { return false };
+        let is_on_list =
+            |path: Option<&str>| path.is_some_and(|it| it.starts_with("/metadata/finalizers"));
+        test["op"] == "test"
+            && change["op"] != "replace"
+            && [test, change].iter().all(|it| is_on_list(it["path"].as_str()))
+    });
+    let texts = [
+        "AddFinalizer(",
+        "RemoveFinalizer(",
+        "failed to add finalizer",
+        "failed to remove finalizer",
+    ];
+    let is_seen = run.decision.is_some_and(|it| it.class == Some(Class::PatchRejected));
+    has_its_form && (!is_seen || texts.iter().any(|text| error.contains(text)))
+}

@@ -1,0 +1,102 @@
+//! From a run that went wrong to its failure.
+//!
+//! A likely cause is given only where the requests show it, and code that follows its advice must
+//! pass. Each has a test that does so.
+
+mod around;
+mod error;
+mod state;
+mod undisturbed;
+
+use super::compare::Difference;
+use super::failure::{Failure, FailureKind, shortened};
+use super::log::Exchange;
+use super::played::Played;
+pub(super) use error::is_kubes_finalizer;
+pub(super) use undisturbed::{undisturbed, verified_undisturbed};
+
+/// What a run left that it shouldn't have.
+pub(super) struct Wrong {
+    fields: Vec<Difference>,
+    /// Whether `fields` are a rival's changes that had to stay.
+    is_erased: bool,
+    pub values: Option<String>,
+    /// How `verify` ended.
+    pub verify: Option<String>,
+}
+
+impl Wrong {
+    pub(super) fn of(run: &Played, fields: Vec<Difference>, is_erased: bool) -> Self {
+        Self { fields, is_erased, values: None, verify: run.verify_fault.clone() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.fields.is_empty() && self.values.is_none() && self.verify.is_none()
+    }
+
+    fn failure(&self, mut summary: String, run: &Played) -> Failure {
+        if let Some(ending) = &self.verify {
+            summary = format!("{summary} `verify` {ending}");
+        }
+        let fields = self.fields.iter().map(ToString::to_string);
+        let lines: Vec<_> = self.values.iter().cloned().chain(fields).collect();
+        let failure = Failure::new(FailureKind::WrongState, summary).with_requests(&run.log);
+        failure.with_list("Differences", &lines, 0)
+    }
+}
+
+pub(super) fn nothing_to_check(log: &[Exchange]) -> Failure {
+    let (summary, cause) = if log.iter().any(Exchange::is_calls_write) {
+        (
+            "no rival had a write to race.",
+            "the call writes only objects that don't exist yet, and the kit's rivals only change one. \
+             Create the object in `setup`, or add `.rival` with the same function.",
+        )
+    } else {
+        (
+            "the call made no write.",
+            "`setup` leaves the object as the call wants it, or the call uses another client than the one it is given.",
+        )
+    };
+    Failure::new(FailureKind::NothingToCheck, summary).with_requests(log).with_cause(Some(cause))
+}
+
+pub(super) fn replicas_wait(log: &[Exchange]) -> Failure {
+    let summary = "neither replica got in before a write of the other.";
+    let cause = "each waits for the other, as for a lock that both share, or sleeps for over 2 s. Give \
+        each index a lock of its own, as each process has, and shorten the sleep.";
+    Failure::new(FailureKind::NothingToCheck, summary).with_requests(log).with_cause(Some(cause))
+}
+
+/// `fails_anyway` is whether the call also fails when the disturbance comes before it.
+pub(super) fn not_retried(story: &str, run: &Played, fails_anyway: bool) -> Failure {
+    let error = run.call.as_ref().and_then(|outcome| outcome.as_ref().err());
+    let ending = error.map_or_else(|| "never ended.".to_owned(), |it| format!("failed:\n  {it}"));
+    let failure = Failure::new(FailureKind::NotRetried, format!("{story}, and the call {ending}"));
+    failure.with_requests(&run.log).with_cause(error::cause(run, fails_anyway))
+}
+
+pub(super) fn wrong_state(story: &str, run: &Played, wrong: &Wrong) -> Failure {
+    let mut summary = format!("{story}. The call returned `Ok`, but left the wrong state.");
+    let cause = match &run.rival {
+        Some(Err(error)) if !wrong.is_erased && !wrong.fields.is_empty() => {
+            summary = format!(
+                "{summary} The rival failed there, so its change may be missing:\n  {error}"
+            );
+            None
+        }
+        _ => state::cause(run, wrong, false),
+    };
+    wrong.failure(summary, run).with_cause(cause)
+}
+
+pub(super) fn wrong_replicas(story: &str, run: &Played, wrong: &Wrong) -> Failure {
+    let mut summary = format!("{story}. They didn't end as they do one after the other.");
+    let error = [&run.call, &run.rival].into_iter().flatten().find_map(|it| it.as_ref().err());
+    if let Some(error) = error {
+        summary = format!("{summary} One gave way:\n  {}\n", shortened(error, 200));
+    }
+    let cause =
+        if run.has_succeeded() { state::cause(run, wrong, true) } else { error::cause(run, false) };
+    wrong.failure(summary.trim_end().to_owned(), run).with_cause(cause)
+}

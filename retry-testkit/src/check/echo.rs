@@ -1,0 +1,133 @@
+//! The values that a write sends back as they were read, and a rival's change to each.
+
+use serde_json::Value;
+
+use super::edit::Operation;
+use super::field::{self, IDENTIFYING, entries, identity, inside, items};
+use super::log::Exchange;
+use super::noise::replace_times;
+
+/// The keys that lead to a value, and what a rival does to it.
+type Echo = (Vec<String>, Operation);
+
+/// `read` is the object as the call last saw it before `write`.
+pub(super) fn echoes(read: &Value, write: &Exchange) -> Vec<Echo> {
+    let mut found = Vec::new();
+    for (keys, sent) in write.sent_parts() {
+        if let Some(read) = read.pointer(&field::pointer(&keys)) {
+            collect(read, sent, &keys, &mut found);
+        }
+    }
+    let to_status = write.aim.subresource.is_some();
+    found.retain(|(keys, _)| match keys.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["metadata", "labels" | "annotations", _] | ["metadata", "ownerReferences"] => true,
+        ["apiVersion" | "kind" | "metadata" | "status", ..] => false,
+        _ => !to_status,
+    });
+    found
+}
+
+/// Returns whether any part of `read` is sent back.
+fn collect(read: &Value, sent: &Value, keys: &[String], found: &mut Vec<Echo>) -> bool {
+    match (read, sent) {
+        (Value::Object(_), Value::Object(_)) => {
+            entries(sent).fold(read == sent, |any, (key, sent)| {
+                read.get(key).is_some_and(|read| collect(read, sent, &inside(keys, key), found))
+                    || any
+            })
+        }
+        (Value::Array(read), Value::Array(sent)) => in_list(read, sent, keys, found),
+        _ if read == sent => {
+            found.extend(changed(read).map(|value| (keys.to_vec(), Operation::Set(value))));
+            true
+        }
+        _ => false,
+    }
+}
+
+fn in_list(read: &[Value], sent: &[Value], keys: &[String], found: &mut Vec<Echo>) -> bool {
+    let (mut within, mut echoed) = (Vec::new(), None);
+    for (index, item) in read.iter().enumerate() {
+        let like = match identity(item, read) {
+            Some(key) => sent.iter().find(|it| it[key] == item[key]),
+            None => sent.iter().find(|it| *it == item).or(sent.get(index)),
+        };
+        if like.is_some_and(|like| collect(item, like, &inside(keys, &index), &mut within)) {
+            echoed.get_or_insert(item);
+        }
+    }
+    found.extend(echoed.map(|item| (keys.to_vec(), Operation::Push(new_item(item, read)))));
+    // A name says which item is meant, so sending it back is no lost update. Nor is a plain item
+    // more than a member of its list.
+    found.extend(within.into_iter().filter(|(inner, _)| match &inner[keys.len() + 1..] {
+        [] => false,
+        [key] => !IDENTIFYING.contains(&key.as_str()),
+        _ => true,
+    }));
+    echoed.is_some()
+}
+
+/// One like `item`, which the list doesn't have if that can be done.
+fn new_item(item: &Value, list: &[Value]) -> Value {
+    let mut new = item.clone();
+    // An object has one controller at most.
+    if let Some(flag) = new.get_mut("controller").filter(|it| **it == true) {
+        *flag = false.into();
+    }
+    let names: Vec<_> = IDENTIFYING.into_iter().filter(|&key| !item[key].is_null()).collect();
+    // The `type` of a named item is more likely one of a few words.
+    for &key in names.iter().filter(|&&key| key != "type" || names.len() == 1) {
+        new[key] = unlike(&item[key], |new| list.iter().any(|it| it[key] == *new));
+    }
+    if names.is_empty() { unlike(item, |new| list.contains(new)) } else { new }
+}
+
+fn unlike(value: &Value, is_taken: impl Fn(&Value) -> bool) -> Value {
+    let tries = std::iter::successors(changed_inside(value), changed_inside);
+    tries.take(100).find(|it| !is_taken(it)).unwrap_or_else(|| value.clone())
+}
+
+/// With its first value that can be changed, changed.
+fn changed_inside(value: &Value) -> Option<Value> {
+    let mut new = value.clone();
+    if let Some((key, inner)) =
+        entries(value).find_map(|(key, it)| Some((key, changed_inside(it)?)))
+    {
+        new[key] = inner;
+    } else if let Some(first) = items(value).first() {
+        new[0] = changed_inside(first)?;
+    } else {
+        new = changed(value)?;
+    }
+    Some(new)
+}
+
+/// Another value of the same form. `None` for a time, whose change would be no difference.
+fn changed(value: &Value) -> Option<Value> {
+    match value {
+        Value::Bool(flag) => Some((!flag).into()),
+        Value::Number(number) => Some(match number.as_i64() {
+            Some(whole) => whole.checked_add(1)?.into(),
+            None => (number.as_f64()? / 2.0).into(),
+        }),
+        Value::String(text) => changed_text(text).map(Into::into),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
+}
+
+/// One letter or digit moves on, so a label, a number, a quantity and base64 all stay valid.
+fn changed_text(text: &str) -> Option<String> {
+    let blanked = replace_times(text, |time| " ".repeat(time.len()));
+    let Some(at) = blanked.find(|c: char| c.is_ascii_alphanumeric()) else {
+        return (blanked == text).then(|| format!("{text}x"));
+    };
+    let next = match (&text[at..], text.as_bytes()[at]) {
+        ("true", _) if at == 0 => return Some("false".into()),
+        ("false", _) if at == 0 => return Some("true".into()),
+        (_, b'9') => b'1',
+        (_, b'z') => b'a',
+        (_, b'Z') => b'A',
+        (_, byte) => byte + 1,
+    };
+    Some(format!("{}{}{}", &text[..at], char::from(next), &text[at + 1..]))
+}

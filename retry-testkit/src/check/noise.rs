@@ -1,0 +1,97 @@
+//! What is no difference in any run: times, the namespace's name, and what the user ignores.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use regex_lite::{Captures, Regex};
+use serde_json::Value;
+
+use super::field;
+use crate::path::ObjectId;
+
+/// What stands for each time.
+pub(super) const TIME: &str = "(a time)";
+
+const SERVERS_METADATA: [&str; 6] =
+    ["resourceVersion", "uid", "generation", "managedFields", "name", "namespace"];
+
+static TIMES: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x)
+        (?<date>\d{4}-\d\d-\d\d[T\ ])? (?<clock>\d\d?(:\d\d){2,}) (\.\d+)? (Z|[+-]\d\d:?\d\d)?
+        | (?<unix>\d{10,}) (\.\d+)?
+        | tv_sec:\ \d+,\ tv_nsec:\ \d+";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+#[derive(Default)]
+pub(super) struct Ignored {
+    pub pointers: Vec<String>,
+    pub kinds: Vec<String>,
+}
+
+impl Ignored {
+    pub(super) fn has_kind(&self, id: &ObjectId) -> bool {
+        self.kinds.iter().any(|kind| *kind == id.plural || *kind == id.resource())
+    }
+
+    pub(super) fn has_field(&self, id: &ObjectId, keys: &[String]) -> bool {
+        self.has_kind(id) || self.pointers.iter().any(|it| keys.starts_with(&field::keys(it)))
+    }
+
+    /// Without the ignored fields, and the metadata that the server sets.
+    pub(super) fn strip(&self, object: &Value) -> Value {
+        let mut object = object.clone();
+        for pointer in
+            self.pointers.iter().chain(&SERVERS_METADATA.map(|it| format!("/metadata/{it}")))
+        {
+            field::remove(&mut object, pointer);
+        }
+        object
+    }
+}
+
+/// Masks each text in `value`.
+pub(super) fn mask(value: &mut Value, namespace: &str) {
+    match value {
+        Value::String(text) => *text = masked(text, namespace),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, namespace)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, namespace)),
+        _ => {}
+    }
+}
+
+/// With [`TIME`] for each time, and "default" for the run's namespace.
+pub(super) fn masked(text: &str, namespace: &str) -> String {
+    replace_times(&text.replace(namespace, "default"), |_| TIME.to_owned()).into_owned()
+}
+
+pub(super) fn replace_times(text: &str, with: impl Fn(&str) -> String) -> Cow<'_, str> {
+    // The search is slow, and most texts have too few digits for a time.
+    if text.bytes().filter(u8::is_ascii_digit).nth(4).is_none() {
+        return text.into();
+    }
+    TIMES.replace_all(text, |found: &Captures<'_>| {
+        if is_time(text, found) { with(&found[0]) } else { found[0].to_owned() }
+    })
+}
+
+fn is_time(text: &str, found: &Captures<'_>) -> bool {
+    if let Some(digits) = found.name("unix").map(|it| it.as_str()) {
+        // Only the present can be told from any other long number.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let is_today = digits[..10].parse().is_ok_and(|it: u64| it.abs_diff(now) < 24 * 60 * 60);
+        return is_today && [10, 13, 16, 19].contains(&digits.len());
+    }
+    let Some(clock) = found.name("clock").filter(|_| found.name("date").is_none()) else {
+        return true;
+    };
+    // A time of day by itself is a setting, and more groups make an address or a fingerprint.
+    let is_group = |c: char| c == ':' || c.is_ascii_hexdigit();
+    let continues =
+        text[clock.end()..].strip_prefix(':').is_some_and(|it| it.starts_with(is_group));
+    clock.len() < text.len()
+        && clock.len() <= "00:00:00".len()
+        && !text[..clock.start()].ends_with(is_group)
+        && !continues
+}

@@ -1,0 +1,46 @@
+//! What happened in one run, and what it left.
+
+use retry_runtime::__private::Decision;
+
+use super::actor::Outcome;
+use super::change::Change;
+use super::log::{Exchange, Who};
+use super::state::State;
+use crate::path::ObjectId;
+
+#[derive(Clone, Default)]
+pub(super) struct Played {
+    pub log: Vec<Exchange>,
+    /// `None` if it was stopped at a bound.
+    pub call: Option<Outcome>,
+    pub rival: Option<Outcome>,
+    /// What the call's retries last made of an error, from the raced request on.
+    pub decision: Option<Decision>,
+    pub changes: Vec<Change>,
+    pub refused_edit: Option<ObjectId>,
+    /// Whether the call went on before the rival had ended.
+    pub has_waited: bool,
+    pub state: State,
+    /// How `verify` ended, unless that was with `Ok`.
+    pub verify_fault: Option<String>,
+}
+
+impl Played {
+    pub(super) fn has_succeeded(&self) -> bool {
+        matches!(self.call, Some(Ok(_)))
+    }
+
+    pub(super) fn requests(&self, who: Who) -> impl Iterator<Item = &Exchange> {
+        self.log.iter().filter(move |it| it.who == who)
+    }
+
+    pub(super) fn raced(&self) -> Option<&Exchange> {
+        self.log.iter().find(|it| it.is_raced)
+    }
+
+    /// The disturbance's requests that came before the raced one.
+    pub(super) fn got_in(&self) -> impl Iterator<Item = &Exchange> {
+        let before = self.log.iter().take_while(|it| !it.is_raced);
+        before.filter(|it| matches!(it.who, Who::Rival | Who::Lost))
+    }
+}
