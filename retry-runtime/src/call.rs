@@ -154,8 +154,10 @@ impl Call {
             failure.filter(|it| it.class.is_some_and(|class| policy.on.contains(class)) || when());
         let class = failure.and_then(|failure| failure.class);
         if attempt == 1 && retryable.is_none() {
-            Decision { class, gave_up: Some(GiveUpReason::NotRetryable) }.record();
-            failure.inspect(|failure| event::trace_not_retried(site, failure));
+            if let Some(failure) = &failure {
+                Decision { class, gave_up: Some(GiveUpReason::NotRetryable) }.record();
+                event::trace_not_retried(site, failure);
+            }
             return ControlFlow::Break(());
         }
         let next = failure.map(|_| match retryable {

@@ -176,6 +176,9 @@ async fn the_kit_gives_its_verdicts(real: &Client) -> Result<()> {
             check().lose_replies().run(sound).await.unwrap_err().kind(),
             FailureKind::WrongState
         );
+        let exists = async |client| Api::<ConfigMap>::default_namespaced(client).get("a").await;
+        let both = check().verify(exists).run_replicas(async |it, _| sound(it).await.map(drop));
+        both.await?;
     }
     println!("The kit gave its verdicts, in memory and on the real server.");
     Ok(())

@@ -71,7 +71,9 @@ fn missing(before: &Value, after: &Value, end: &Value, path: &[String]) -> Vec<D
         [after, end].into_iter().all(|it| is_kind(it) || may_be_absent(it))
             && (is_kind(after) || is_kind(before))
     };
-    if before == after || after == end {
+    // A typed write fills in zeros for fields that aren't its own, and their owner may set them.
+    let is_zero = *after == 0 || *after == false || after == "";
+    if before == after || after == end || (before.is_null() && is_zero && !end.is_null()) {
         Vec::new()
     } else if all_are(Value::is_object) {
         let keys: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).collect();

@@ -88,7 +88,8 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Adds a [rival](Self::rival) that minds its own fields, such as a second writer of the status.
     ///
     /// What it changed must also still be there at the end, even if it ran before the call. The
-    /// call may delete an object that the bystander only changed, but not one that it created.
+    /// call may delete an object that the bystander only changed, but not one that it created. It may
+    /// also set a field that the bystander only filled in with `0`, `false` or `""`.
     pub fn bystander<T, E: Debug>(
         mut self,
         bystander: impl AsyncFnMut(C) -> Result<T, E> + 'a,

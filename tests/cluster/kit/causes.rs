@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Class, Policy, classify, retry, retry_on_conflict, retrying};
-use retry_testkit::FailureKind::{NotRetried, Undisturbed, WrongState};
+use retry_testkit::FailureKind::{NotRetried, NothingToCheck, Undisturbed, WrongState};
 use retry_testkit::{Check, FailureKind};
 use serde_json::json;
 use test_cluster::{Cluster, counter};
@@ -18,7 +18,7 @@ use super::replicas::{acquire_or_give_way, expired_lease, replicas};
 use super::sound::increment;
 use super::wrong::{get_then_create, increment_by_test, put, record_event};
 use super::{Verdict, check, maps, merge, things, verdict};
-use crate::thing::Thing;
+use crate::thing::{Thing, set_status};
 
 /// The cause must hold `advice`, and none of `wrong_advice`.
 #[track_caller]
@@ -233,10 +233,6 @@ async fn release(client: Client, finalizer: &str) -> Result<()> {
 
 #[tokio::test]
 async fn a_call_that_gives_way_on_purpose_is_checked_as_replicas() {
-    let call = async |client| acquire_or_give_way(client, 0).await;
-    advises(verdict(|it| it.setup(expired_lease), call).await, WrongState, "`run_replicas`", &[]);
-    replicas(acquire_or_give_way).await.unwrap();
-
     #[retry_on_conflict]
     async fn claim(client: Client, index: usize) -> anyhow::Result<()> {
         let api = maps(client);
@@ -245,6 +241,10 @@ async fn a_call_that_gives_way_on_purpose_is_checked_as_replicas() {
         anyhow::ensure!(held.is_none(), "it is held");
         put(&api, &live).await.map(drop).context("can't claim")
     }
+    let call = async |client| acquire_or_give_way(client, 0).await;
+    advises(verdict(|it| it.setup(expired_lease), call).await, WrongState, "`run_replicas`", &[]);
+    replicas(acquire_or_give_way).await.unwrap();
+
     let twins =
         verdict(|it| it.rival(async |it| claim(it, 1).await), async |it| claim(it, 0).await);
     advises(twins.await, NotRetried, "`run_replicas`", &[]);
@@ -292,7 +292,7 @@ async fn a_check_that_lacks_an_object_or_a_rival_gets_one() {
 
     let new = counter::new("new");
     let call = async |it| retrying!(maps(it), Policy::DEFAULT).ensure_created(&new).await;
-    advises(check().run(call).await, FailureKind::NothingToCheck, "add `.rival`", &[]);
+    advises(check().run(call).await, NothingToCheck, "add `.rival`", &[]);
     check().rival(call).run(call).await.unwrap();
 }
 
@@ -312,4 +312,61 @@ async fn where_the_requests_show_no_cause_none_is_given() {
         let text = failed.unwrap_err().to_string();
         assert!(text.contains("Requests:") && !text.contains("Likely cause"), "{text}");
     }
+}
+
+#[tokio::test]
+async fn a_bystander_that_sets_a_field_of_the_calls_becomes_a_rival() {
+    let [other, call] = ["Pending", "Ready"].map(|phase| {
+        async move |client| set_status(&things(client), json!({"phase": phase})).await
+    });
+    advises(verdict(|it| it.bystander(other), call).await, WrongState, "`.rival`", &["whole"]);
+    verdict(|check| check.rival(other), call).await.unwrap();
+    verdict(|check| check.setup(other).bystander(other), call).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_helpers_closure_clones_what_it_took() {
+    let call = async |client, takes: bool| {
+        let mut wanted = Some(("key".to_owned(), "value".to_owned()));
+        let add = |live: &mut ConfigMap| {
+            live.labels_mut().extend(if takes { wanted.take() } else { wanted.clone() });
+        };
+        retrying!(maps(client), Policy::DEFAULT).modify("a", add).await
+    };
+    advises(verdict(identity, async |it| call(it, true).await).await, WrongState, "`take`", &[]);
+    verdict(identity, async |client| call(client, false).await).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_rejected_patch_is_added_to_on() {
+    let call = async |it: Client| retry!(async { increment_by_test(it.clone()).await }).await;
+    advises(verdict(identity, call).await, NotRetried, "`on = [conflict, patch_rejected]`", &[]);
+    let advised = async |it: Client| {
+        retry!(on = [conflict, patch_rejected], async { increment_by_test(it.clone()).await }).await
+    };
+    verdict(identity, advised).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_with_nothing_to_do_or_replicas_with_one_lock_get_what_they_lack() {
+    let clear = async |client| {
+        let clear = |live: &mut ConfigMap| live.metadata.labels = None;
+        retrying!(maps(client), Policy::DEFAULT).modify("a", clear).await
+    };
+    advises(check().run(clear).await, NothingToCheck, "`setup` leaves the object", &[]);
+    let label = async |it| merge(&maps(it), json!({"metadata": {"labels": {"a": "b"}}})).await;
+    check().setup(label).run(clear).await.unwrap();
+
+    let locks = [(), ()].map(tokio::sync::Mutex::new);
+    let replica = async |client, index, lock: usize| {
+        let _held = locks[lock].lock().await;
+        acquire_or_give_way(client, index).await
+    };
+    let shared =
+        check().setup(expired_lease).run_replicas(async |it, index| replica(it, index, 0).await);
+    advises(shared.await, NothingToCheck, "a lock of its own", &[]);
+    let own = check()
+        .setup(expired_lease)
+        .run_replicas(async |it, index| replica(it, index, index).await);
+    own.await.unwrap();
 }

@@ -79,7 +79,7 @@ async fn a_bystander_may_share_an_item_with_the_call_and_change_its_mind() {
     };
     let second = async |client: Client| {
         set(client.clone(), "cpu", "pending").await?;
-        tokio::time::sleep(Duration::from_secs(60)).await;
+        tokio::time::sleep(Duration::from_mins(1)).await;
         set(client, "cpu", "2").await
     };
     for item in [json!({"name": "web", "image": "old"}), json!({"image": "old"})] {
@@ -164,10 +164,11 @@ async fn log_line(client: Client, time: fn() -> String, with_version: bool) -> R
     let api = maps(client);
     let live = api.get("a").await?;
     let old = live.annotations().get("log").map_or("", String::as_str);
-    let version = live.resource_version().filter(|_| with_version);
     let mut patch =
         json!({"metadata": {"annotations": {"log": format!("{old}{} synced;", time())}}});
-    version.into_iter().for_each(|it| patch["metadata"]["resourceVersion"] = it.into());
+    if with_version {
+        patch["metadata"]["resourceVersion"] = json!(live.resource_version());
+    }
     merge(&api, patch).await
 }
 
@@ -187,6 +188,23 @@ async fn a_lost_update_to_a_text_that_holds_a_time() {
         let sound =
             async |it: Client| retry!(async { log_line(it.clone(), time, true).await }).await;
         verdict(|check| check.rival(sound), sound).await.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_only_looks_like_a_time_is_compared() {
+    for form in ["0?:00:00", "mac 00:11:22:33:44:5?", "mac aa:bb:00:11:2?:cc", "id 123456789?"] {
+        let call = async |client| {
+            let api = maps(client);
+            let call = retry!(attempt = attempt, async {
+                let mut live = api.get("a").await?;
+                live.annotations_mut()
+                    .insert("text".into(), form.replace('?', &attempt.to_string()));
+                put(&api, &live).await
+            });
+            call.await
+        };
+        assert_eq!(check().run(call).await.unwrap_err().kind(), WrongState, "{form}");
     }
 }
 
@@ -246,10 +264,15 @@ async fn verify_runs_after_every_run_and_what_it_writes_is_not_compared() {
     fails(check().verify(asserts).rival(call).run(call).await, WrongState, "verify-in-order");
 
     let (mut runs, mut verified) = (0, 0);
-    let counting = check().setup(async |_| Result::<_>::Ok(runs += 1)).verify(async |client| {
-        verified += 1;
-        merge(&maps(client), json!({"data": {"raced": (verified > 2).to_string()}})).await
-    });
+    let counting = check()
+        .setup(async |_| {
+            runs += 1;
+            Result::<_>::Ok(())
+        })
+        .verify(async |client| {
+            verified += 1;
+            merge(&maps(client), json!({"data": {"raced": (verified > 2).to_string()}})).await
+        });
     counting
         .lose_replies()
         .run(async |client| log_line(client, String::new, false).await)
@@ -271,4 +294,20 @@ async fn ignore_kind_leaves_a_kind_out() {
     for wrong in ["Event", "", "v1/events"] {
         assert!(std::panic::catch_unwind(|| drop(check().ignore_kind(wrong))).is_err());
     }
+}
+
+#[tokio::test]
+async fn a_bystander_does_not_own_the_zeros_that_its_type_fills_in() {
+    let scans = async |client| {
+        set_status(&things(client), json!({"scanned": true, "ready": false, "n": 0, "note": ""}))
+            .await
+    };
+    let sets =
+        async |it| set_status(&things(it), json!({"ready": true, "n": 3, "note": "up"})).await;
+    verdict(|check| check.bystander(scans), sets).await.unwrap();
+    let erases = async |client| replace_status(client, &json!({"scanned": true})).await;
+    assert_eq!(
+        verdict(|check| check.bystander(scans), erases).await.unwrap_err().kind(),
+        WrongState
+    );
 }

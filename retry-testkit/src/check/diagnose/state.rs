@@ -31,6 +31,9 @@ const WHOLE_AND_BLIND: &str = "the write has no resourceVersion, and replaces a 
     which others keep things too. Change only your own fields and items in the stored object, with \
     `retrying!`.";
 
+const BOTH_SET: &str = "the call sets that field too. If either may win, make the bystander a `.rival`. \
+    If the bystander only fills in a default there, store that in `setup`.";
+
 const OLD_COPY: &str = "the retry put a fresh resourceVersion on an old copy, which overwrote the \
     rival's change. Make the change to the object that was just read, and write that.";
 
@@ -55,7 +58,7 @@ pub(super) fn cause(run: &Played, wrong: &Wrong, is_replica: bool) -> Option<Str
     }
     repeated(around, wrong)
         .or_else(|| wrong.fields.iter().find_map(|field| overwritten(run, around, wrong, field)))
-        .or_else(|| dropped(run, around, &is_suspect, is_replica))
+        .or_else(|| dropped(run, around, wrong, &is_suspect, is_replica))
         .or_else(|| {
             let raced =
                 around.since.first().filter(|it| it.has_landed() && wrong.values.is_some())?;
@@ -125,9 +128,12 @@ fn overwritten(
         between.iter().find(|it| it.id() == Some(id) && it.class == Some(Class::Conflict));
     let [old, new] = [&around.before[..], between].map(|reads| last_seen(reads, id).map(value));
 
+    let is_left_out = wrong.is_erased && (field.found.is_null() || field.found.is_array());
+
     let cause = match (old, new, refused) {
-        _ if wrong.is_erased && write.is_unversioned_update() => WHOLE_AND_BLIND,
-        _ if wrong.is_erased => WHOLE,
+        _ if is_left_out && write.is_unversioned_update() => WHOLE_AND_BLIND,
+        _ if is_left_out => WHOLE,
+        (None, ..) if wrong.is_erased => BOTH_SET,
         (_, None, Some(_)) if write.is_unversioned_update() => FALLBACK,
         (Some(_), None, None) if write.is_unversioned_update() => NO_VERSION,
         (old, new, refused) => {
@@ -173,6 +179,7 @@ fn stale_source(
 fn dropped(
     run: &Played,
     around: &Around<'_>,
+    wrong: &Wrong,
     is_suspect: &impl Fn(&Exchange) -> bool,
     is_replica: bool,
 ) -> Option<String> {
@@ -180,7 +187,13 @@ fn dropped(
         around.since.iter().position(|it| it.class == Some(Class::Conflict) && is_suspect(it))?;
     let (refused, after) = (around.since[at], &around.since[at + 1..]);
     if after.iter().any(|it| it.aim == refused.aim) {
-        return None;
+        let is_dropped = |field: &Difference| {
+            let sends = |it: &Exchange| is_about(field, it) && sent(it, &field.path[1..]).is_some();
+            sends(refused)
+                && !field.expected.is_null()
+                && !after.iter().any(|it| it.aim.is_write && sends(it))
+        };
+        return wrong.fields.iter().any(is_dropped).then(|| DRAINED.to_owned());
     }
     let earlier = [&around.before[..], &around.since[..at]].concat();
     let landed = earlier.iter().rposition(|it| it.has_landed());
@@ -213,7 +226,7 @@ fn dropped(
 /// What `write` sets that field to, or the list that holds it. `None` if it leaves the field alone.
 fn sent(write: &Exchange, keys: &[String]) -> Option<Value> {
     let to_status = write.aim.subresource.is_some();
-    if to_status && !["status", "metadata"].contains(&keys[0].as_str()) {
+    if to_status && !["status", "metadata"].contains(&keys.first()?.as_str()) {
         return None;
     }
     let mut parts = write.sent_parts().into_iter();
