@@ -1,0 +1,127 @@
+//! `run`: plays a call under each disturbance, and holds what it leaves against what it must.
+
+mod orders;
+mod right;
+
+use super::baseline::Baseline;
+use super::diagnose::{self, Wrong};
+use super::disturbance::{self, Disturbance, Part};
+use super::failure::Failure;
+use super::log::Who;
+use super::plan::{Place, Plan};
+use super::play::Player;
+use super::played::Played;
+use super::report::Report;
+use super::script::{Cue, Script};
+
+struct Judge<'a, C> {
+    player: Player<'a, C>,
+    report: Report,
+    /// For each [`Order`](orders::Order). The last two are those of the present disturbance.
+    baselines: Vec<Baseline>,
+}
+
+/// The player's first role is the call, and the rest have these `parts`.
+pub(super) async fn judge<C>(mut player: Player<'_, C>, parts: &[Part]) -> Result<Report, Failure> {
+    let plan = Plan { call: 0, disturbance: None };
+    let first = diagnose::undisturbed(player.sound(&plan).await?)?;
+    let second = diagnose::undisturbed(player.sound(&plan).await?)?;
+    let script = Script::of(&first, &second);
+    if script.writes.is_empty() {
+        return Err(diagnose::nothing_to_check(&first.log));
+    }
+    let all = disturbance::all(&script, parts, player.check.loses_replies, &player.check.ignored);
+    let mut report = Report::new(&player.check.ignored);
+    script.writes.iter().for_each(|write| report.add_write(write.to_string(), write));
+    let baselines = vec![Baseline { plan, runs: vec![first.clone(), second] }];
+    let mut judge = Judge { player, report, baselines };
+
+    let mut has_raced = false;
+    for disturbance in &all {
+        judge.prepare(disturbance).await?;
+        for cue in &disturbance.cues {
+            has_raced |= judge.race(disturbance, cue).await?;
+        }
+        for baseline in judge.baselines.drain(1..) {
+            judge.report.add_noise(&baseline.states(), &judge.player.check.ignored);
+        }
+    }
+    judge.report.add_noise(&judge.baselines[0].states(), &judge.player.check.ignored);
+    if has_raced { Ok(judge.report) } else { Err(diagnose::nothing_to_check(&first.log)) }
+}
+
+fn plan(place: Place, disturbance: &Disturbance<'_>) -> Plan {
+    Plan { call: 0, disturbance: Some((place, disturbance.action.clone())) }
+}
+
+impl<C> Judge<'_, C> {
+    /// Returns whether a rival wrote at one of the call's writes.
+    async fn race(
+        &mut self,
+        disturbance: &Disturbance<'_>,
+        cue: &Cue<'_>,
+    ) -> Result<bool, Failure> {
+        let rivals = self.serial_runs().map(|run| run.requests(Who::Rival).count());
+        let usual = self.baselines[0].runs[0].log.len() + rivals.max().unwrap_or_default();
+        let plan = plan(Place::Before(cue.spot.clone()), disturbance);
+        let raced = self.player.raced(&plan, usual).await?;
+
+        if let Some(why) = self.examine(disturbance, cue, &raced).await? {
+            self.report.add_unraced(&disturbance.name, &cue.to_string(), why);
+            return Ok(false);
+        }
+        self.report.add_race(&cue.to_string(), &disturbance.name, &disturbance.action, &raced);
+        self.report.add_excused(&disturbance.name, &self.excused(&raced));
+        let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
+        Ok(cue.spot.is_write && raced.raced().is_some() && rivals.any(|it| it.aim.is_write))
+    }
+
+    /// `Some` says why the race doesn't count.
+    async fn examine(
+        &mut self,
+        disturbance: &Disturbance<'_>,
+        cue: &Cue<'_>,
+        raced: &Played,
+    ) -> Result<Option<&'static str>, Failure> {
+        const FAILS_ANYWAY: &str = "the call also fails when that comes first";
+        let story = disturbance.told_at(cue, &raced.log);
+        if let Some(object) = &raced.refused_edit {
+            if disturbance.is_invented {
+                return Ok(Some("the server refuses it"));
+            }
+            let why = format!("the server refused {} of {object} by the kit", disturbance.name);
+            return Err(Failure::undisturbed(why).with_requests(&raced.log));
+        }
+        if !raced.has_succeeded() {
+            let fails_anyway = self.fails_after(disturbance).await?;
+            // Nothing can refuse a read, so the call has only met what the rival left.
+            if fails_anyway && (disturbance.is_invented || !cue.spot.is_write) {
+                return Ok(Some(FAILS_ANYWAY));
+            }
+            if disturbance.is_invented && diagnose::is_kubes_finalizer(raced) {
+                return Ok(Some("kube's `finalizer()` leaves that race to the controller"));
+            }
+            return Err(diagnose::not_retried(&story, raced, fails_anyway));
+        }
+        if raced.raced().is_none() {
+            return Ok(None);
+        }
+        let mut wrong = match self.erased(disturbance, raced) {
+            erased if erased.is_empty() => {
+                Wrong::of(raced, self.differences(disturbance, raced).await?, false)
+            }
+            erased => Wrong::of(raced, erased, true),
+        };
+        if wrong.verify.is_some() && self.upsets_verify(disturbance).await? {
+            wrong.verify = None;
+            self.report.add_unverified(&disturbance.name);
+        }
+        if wrong.is_empty() {
+            Ok(None)
+        } else if disturbance.is_invented && self.fails_after(disturbance).await? {
+            Ok(Some(FAILS_ANYWAY))
+        } else {
+            Err(diagnose::wrong_state(&story, raced, &wrong))
+        }
+    }
+}
