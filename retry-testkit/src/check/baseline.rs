@@ -1,7 +1,6 @@
 //! The runs with no race in them, and how a raced run differs from them.
 
-use super::compare::{Difference, differences};
-use super::noise::Ignored;
+use super::compare::Difference;
 use super::plan::Plan;
 use super::played::Played;
 use super::state::State;
@@ -26,13 +25,8 @@ impl Baseline {
     }
 }
 
-/// The differences from the first of `right`, in the objects that match none of them.
-pub(super) fn unexplained(
-    right: impl Iterator<Item = Vec<State>>,
-    raced: &State,
-    ignored: &Ignored,
-) -> Vec<Difference> {
-    let each = right.filter(|it| !it.is_empty()).map(|sound| differences(&sound, raced, ignored));
+/// Of a run's differences from each order, the first order's, in the objects that match none.
+pub(super) fn unexplained(each: impl Iterator<Item = Vec<Difference>>) -> Vec<Difference> {
     let in_both = |mut first: Vec<Difference>, other: Vec<Difference>| {
         first.retain(|it| other.iter().any(|other| other.path[0] == it.path[0]));
         first

@@ -15,9 +15,11 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
+use super::failure::side_by_side;
 use super::field::{self, entries, inside, items};
 use super::noise::{Ignored, TIME};
 use super::state::{Names, State};
+use crate::path::ObjectId;
 
 const LONGEST_VALUE: usize = 160;
 
@@ -30,16 +32,25 @@ pub(super) struct Difference {
 
 pub(super) fn differences(sound: &[State], raced: &State, ignored: &Ignored) -> Vec<Difference> {
     let names = Names::of(sound);
-    let sound: Vec<_> = sound.iter().map(|state| state.comparable(&names, ignored)).collect();
+    let sound = comparable(sound, &names, ignored);
     between(&sound.iter().collect::<Vec<_>>(), &raced.comparable(&names, ignored), &[])
+}
+
+/// Where the sound runs differ from one another.
+pub(super) fn varying(sound: &[State], ignored: &Ignored) -> Vec<Difference> {
+    let sound = comparable(sound, &Names::of(sound), ignored);
+    sound.iter().skip(1).flat_map(|other| between(&[&sound[0]], other, &[])).collect()
+}
+
+fn comparable(states: &[State], names: &Names, ignored: &Ignored) -> Vec<Value> {
+    states.iter().map(|state| state.comparable(names, ignored)).collect()
 }
 
 /// The places that `differences` can't compare in full, each with the reason.
 pub(super) fn noise(sound: &[State], ignored: &Ignored) -> Vec<(String, &'static str)> {
-    let names = Names::of(sound);
-    let sound: Vec<_> = sound.iter().map(|state| state.comparable(&names, ignored)).collect();
-    let Some((first, others)) = sound.split_first() else { return Vec::new() };
-    let varying = others.iter().flat_map(|other| between(&[first], other, &[])).map(|mut it| {
+    let Some(first) = sound.first() else { return Vec::new() };
+    let first = &first.comparable(&Names::of(sound), ignored);
+    let varying = varying(sound, ignored).into_iter().map(|mut it| {
         // The key itself may be made up anew.
         if it.path.len() > 1 && (it.expected.is_null() || it.found.is_null()) {
             it.path.pop();
@@ -151,6 +162,16 @@ impl Difference {
         self.path.starts_with(&other.path) || other.path.starts_with(&self.path)
     }
 
+    /// Whether it is in that field of that object, or holds the field.
+    pub(super) fn is_in(&self, id: &ObjectId, namespace: &str, field: &[String]) -> bool {
+        let keys = match &self.path[..] {
+            [label, keys @ ..] if *label == id.label(namespace) => keys,
+            [label, _index, keys @ ..] if *label == format!("{}/*", id.plural) => keys,
+            _ => return false,
+        };
+        keys.starts_with(field) || field.starts_with(keys)
+    }
+
     pub(super) fn is_extra_object(&self) -> bool {
         self.path.len() == 1 && count(&self.found) > count(&self.expected)
     }
@@ -167,14 +188,10 @@ impl Display for Difference {
                 format!("{} object{}", count(value), if count(value) == 1 { "" } else { "s" })
             }
             Value::Null => "nothing".to_owned(),
-            value => super::failure::shortened(&value.to_string(), LONGEST_VALUE),
+            value => value.to_string(),
         };
-        write!(
-            f,
-            "{}: expected {}, found {}",
-            self.place(),
-            show(&self.expected),
-            show(&self.found)
-        )
+        let [expected, found] =
+            side_by_side([&show(&self.expected), &show(&self.found)], LONGEST_VALUE);
+        write!(f, "{}: expected {expected}, found {found}", self.place())
     }
 }

@@ -1,6 +1,8 @@
 //! Every disturbance of a call, as data. A new one is a function here.
 
-use super::echo::echoes;
+use http::Method;
+
+use super::echo::{Echo, echoes};
 use super::edit::{Edit, Operation, Target};
 use super::field;
 use super::log::Exchange;
@@ -9,6 +11,7 @@ use super::plan::Action;
 use super::script::{Cue, Script};
 
 const ANNOTATION: &str = "/metadata/annotations/retry-testkit.rival";
+const FINALIZERS: &str = "/metadata/finalizers";
 const FINALIZER: &str = "retry-testkit.test/rival";
 
 pub(super) struct Disturbance<'a> {
@@ -34,6 +37,8 @@ pub(super) enum Right {
     Undisturbed,
     /// For each object, that of the action before the call, or that of the action after it.
     EitherOrder,
+    /// The same, in the edited field alone. Others may follow it, as an `observedGeneration` does.
+    EitherOrderOfField,
     Any,
 }
 
@@ -42,6 +47,15 @@ pub(super) enum Right {
 pub(super) enum Part {
     Rival,
     Bystander,
+}
+
+impl Part {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Rival => "rival",
+            Self::Bystander => "bystander",
+        }
+    }
 }
 
 /// `parts` are those of the roles from 1 on.
@@ -58,6 +72,30 @@ pub(super) fn all<'a>(
     all.extend(writes().filter_map(|write| finalizer(script, write, ignored)));
     all.extend(writes().filter_map(|write| sent_back(script, write, ignored)).flatten());
     all
+}
+
+/// Each of the kit's rivals that stays away from `write`, though that may erase what it stands for,
+/// and why.
+pub(super) fn left_out(
+    script: &Script<'_>,
+    write: &Cue<'_>,
+    ignored: &Ignored,
+) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let is_update = [Method::PUT, Method::PATCH].contains(&write.exchange.aim.method);
+    let is_removed = is_update
+        && target(script, write).is_some()
+        && !script.keeps_object_of(write)
+        && write.exchange.id().is_some_and(|id| !ignored.has_field(id, &field::keys(FINALIZERS)));
+    let finalizer =
+        "the call removes the object. Add a finalizer in `setup`, and `.verify` that it stays";
+    let has_status = echoed(write, ignored).any(|(field, _)| field[0] == "status");
+    let status = "only `.bystander` checks a status that is sent back with no version";
+    [
+        is_removed.then_some(("a finalizer", finalizer)),
+        has_status.then_some(("a change to /status", status)),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The object that the write is about, if it exists by then.
@@ -84,10 +122,10 @@ fn annotation<'a>(script: &Script<'_>, write: &'a Cue<'a>) -> Option<Disturbance
 }
 
 fn users<'a>(script: &'a Script<'a>, role: usize, part: Part) -> Disturbance<'a> {
-    let name = if part == Part::Bystander { "your bystander" } else { "your rival" };
+    let name = format!("your {}", part.name());
     Disturbance {
-        name: name.into(),
         story: format!("{name} ran just before {{request}}"),
+        name,
         cues: script.writes.iter().chain(&script.reads).collect(),
         action: Action::Run(role),
         right: Right::EitherOrder,
@@ -113,7 +151,7 @@ fn finalizer<'a>(
     write: &'a Cue<'a>,
     ignored: &Ignored,
 ) -> Option<Disturbance<'a>> {
-    let (target, field) = (target(script, write)?, field::keys("/metadata/finalizers"));
+    let (target, field) = (target(script, write)?, field::keys(FINALIZERS));
     let id = write.exchange.id()?;
     (script.keeps_object_of(write) && !ignored.has_field(id, &field)).then(|| Disturbance {
         name: "a finalizer".into(),
@@ -126,21 +164,24 @@ fn finalizer<'a>(
     })
 }
 
-/// One for each value that a write with no version sends back as it was read.
+/// The values that a write with no version sends back as they were read.
+fn echoed(write: &Cue<'_>, ignored: &Ignored) -> impl Iterator<Item = Echo> {
+    let exchange = write.exchange;
+    let is_blind = exchange.is_unversioned_update() && exchange.is_about_whole_object();
+    let read = write.last_read().filter(|_| is_blind);
+    let all = read.into_iter().flat_map(|read| echoes(read, exchange));
+    all.filter(|(field, _)| exchange.id().is_some_and(|id| !ignored.has_field(id, field)))
+}
+
+/// One for each of those, outside the status.
 fn sent_back<'a>(
     script: &Script<'_>,
     write: &'a Cue<'a>,
     ignored: &Ignored,
 ) -> Option<Vec<Disturbance<'a>>> {
-    let exchange = write.exchange;
-
-    if !exchange.is_unversioned_update() || !exchange.is_about_whole_object() {
-        return None;
-    }
-    let (target, id) = (target(script, write)?, exchange.id()?);
-    let echoes = echoes(write.last_read()?, exchange).into_iter();
-    let each =
-        echoes.filter(|(field, _)| !ignored.has_field(id, field)).map(|(field, operation)| {
+    let target = target(script, write)?;
+    let each = echoed(write, ignored).filter(|(field, _)| field[0] != "status").map(
+        |(field, operation)| {
             let (noun, verb) = match operation {
                 Operation::Set(_) => ("a change to", "changed"),
                 Operation::Push(_) => ("a new item in", "added an item to"),
@@ -151,11 +192,12 @@ fn sent_back<'a>(
                 story: format!("a rival {verb} {pointer} just before {{request}}"),
                 cues: vec![write],
                 action: edit(target.clone(), field, operation),
-                right: Right::EitherOrder,
+                right: Right::EitherOrderOfField,
                 must_stay: false,
                 is_invented: true,
             }
-        });
+        },
+    );
     Some(each.collect())
 }
 

@@ -8,7 +8,7 @@ use super::log::Exchange;
 use super::noise::replace_times;
 
 /// The keys that lead to a value, and what a rival does to it.
-type Echo = (Vec<String>, Operation);
+pub(super) type Echo = (Vec<String>, Operation);
 
 /// `read` is the object as the call last saw it before `write`.
 pub(super) fn echoes(read: &Value, write: &Exchange) -> Vec<Echo> {
@@ -21,7 +21,8 @@ pub(super) fn echoes(read: &Value, write: &Exchange) -> Vec<Echo> {
     let to_status = write.aim.subresource.is_some();
     found.retain(|(keys, _)| match keys.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["metadata", "labels" | "annotations", _] | ["metadata", "ownerReferences"] => true,
-        ["apiVersion" | "kind" | "metadata" | "status", ..] => false,
+        ["apiVersion" | "kind" | "metadata", ..] => false,
+        ["status", ..] => true,
         _ => !to_status,
     });
     found
@@ -36,7 +37,9 @@ fn collect(read: &Value, sent: &Value, keys: &[String], found: &mut Vec<Echo>) -
                     || any
             })
         }
-        (Value::Array(read), Value::Array(sent)) => in_list(read, sent, keys, found),
+        (Value::Array(read), Value::Array(_) | Value::Null) => {
+            in_list(read, items(sent), keys, found)
+        }
         _ if read == sent => {
             found.extend(changed(read).map(|value| (keys.to_vec(), Operation::Set(value))));
             true
@@ -56,7 +59,9 @@ fn in_list(read: &[Value], sent: &[Value], keys: &[String], found: &mut Vec<Echo
             echoed.get_or_insert(item);
         }
     }
-    found.extend(echoed.map(|item| (keys.to_vec(), Operation::Push(new_item(item, read)))));
+    // A list that keeps no item may still be what a filter has left of the one that was read.
+    let new = echoed.or(read.first()).map(|item| new_item(item, &[read, sent].concat()));
+    found.extend(new.map(|item| (keys.to_vec(), Operation::Push(item))));
     // A name says which item is meant, so sending it back is no lost update. Nor is a plain item
     // more than a member of its list.
     found.extend(within.into_iter().filter(|(inner, _)| match &inner[keys.len() + 1..] {

@@ -57,11 +57,14 @@ impl Failure {
     pub(super) fn with_requests(self, log: &[Exchange]) -> Self {
         let start = log.iter().position(|it| it.who != Who::Setup).unwrap_or(0);
         let raced = log.iter().position(|it| it.is_raced).unwrap_or(0);
-        self.with_list("Requests", &log[start..], raced.saturating_sub(start))
+        let width = log[start..].iter().map(|it| it.name.len()).fold("rival".len(), usize::max);
+        let lines: Vec<_> =
+            log[start..].iter().map(|it| format!("{:width$}  {it}", it.name)).collect();
+        self.with_list("Requests", &lines, raced.saturating_sub(start))
     }
 
     /// A long list is cut, but never at the line `kept`.
-    pub(super) fn with_list(mut self, title: &str, lines: &[impl Display], kept: usize) -> Self {
+    pub(super) fn with_list(mut self, title: &str, lines: &[String], kept: usize) -> Self {
         let is_shown = |index: usize| {
             index < MOST_LINES || index + MOST_LINES / 2 >= lines.len() || index.abs_diff(kept) <= 4
         };
@@ -70,7 +73,7 @@ impl Failure {
         }
         for (index, line) in lines.iter().enumerate() {
             if is_shown(index) {
-                self.text.extend(["\n  ", &line.to_string()]);
+                self.text.extend(["\n  ", line]);
             } else if is_shown(index - 1) {
                 let left_out = (index..lines.len()).take_while(|&it| !is_shown(it)).count();
                 self.text.extend(["\n  (", &left_out.to_string(), " more)"]);
@@ -92,6 +95,17 @@ pub(super) fn shortened(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// Each is shortened. Where that would hide how they differ, they start shortly before that place.
+pub(super) fn side_by_side(texts: [&str; 2], most: usize) -> [String; 2] {
+    let alike =
+        texts[0].chars().zip(texts[1].chars()).take_while(|(one, other)| one == other).count();
+    let is_hidden = alike > most / 2 && texts.iter().any(|it| it.chars().count() > most);
+    texts.map(|text| match text.char_indices().nth(alike.saturating_sub(most / 4)) {
+        Some((start, _)) if is_hidden => format!("…{}", shortened(&text[start..], most)),
+        _ => shortened(text, most),
+    })
 }
 
 impl Display for Failure {

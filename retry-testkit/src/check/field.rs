@@ -28,6 +28,16 @@ pub(super) fn up_to_list<'a>(value: &'a Value, keys: &[String]) -> Option<&'a Va
         .try_fold(value, |value, key| if value.is_object() { value.get(key) } else { Some(value) })
 }
 
+/// Those of `keys` that lead to the first list on the way.
+pub(super) fn before_list<'a>(mut value: &Value, keys: &'a [String]) -> &'a [String] {
+    let in_maps = keys.iter().take_while(|key| {
+        let is_map = !value.is_array();
+        value = &value[key];
+        is_map
+    });
+    &keys[..in_maps.count()]
+}
+
 pub(super) fn remove(object: &mut Value, pointer: &str) {
     let Some((parent, key)) = pointer.rsplit_once('/') else { return };
     if let Some(Value::Object(fields)) = object.pointer_mut(parent) {

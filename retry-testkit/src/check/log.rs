@@ -164,7 +164,7 @@ impl Exchange {
 
 impl Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:<5}  {}", self.name, self.aim)?;
+        write!(f, "{}", self.aim)?;
         self.sent_version().iter().try_for_each(|it| write!(f, " with version {it}"))?;
         write!(f, " -> {}", self.code)?;
         self.class.iter().try_for_each(|it| write!(f, " {it}"))?;

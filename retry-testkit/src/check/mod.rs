@@ -10,6 +10,7 @@ mod echo;
 mod edit;
 mod failure;
 mod field;
+mod fixed;
 mod log;
 mod noise;
 mod plan;
@@ -191,7 +192,7 @@ impl<'a, C: 'static> Check<'a, C> {
             (Vec::new(), vec![Role { name: "call", step: Box::new(call) }]);
         for (part, step) in std::mem::take(&mut self.rivals) {
             parts.push(part);
-            roles.push(Role { name: "rival", step });
+            roles.push(Role { name: part.name(), step });
         }
         verdict::judge(Player::new(self, roles), &parts).await
     }

@@ -45,19 +45,19 @@ impl<'a, C> Player<'a, C> {
     /// A run with no race in it.
     pub(super) async fn sound(&mut self, plan: &Plan) -> Result<Played, Failure> {
         self.seed += 1;
-        Box::pin(self.play(plan, self.seed, MOST_SOUND_REQUESTS)).await
+        Box::pin(self.play(plan, self.seed, None)).await
     }
 
     /// `usual` is how many requests all make when there is no race.
     pub(super) async fn raced(&mut self, plan: &Plan, usual: usize) -> Result<Played, Failure> {
-        Box::pin(self.play(plan, 0, 200 + 10 * usual)).await
+        Box::pin(self.play(plan, 0, Some(usual))).await
     }
 
     async fn play(
         &mut self,
         plan: &Plan,
         seed: u64,
-        most_requests: usize,
+        usual: Option<usize>,
     ) -> Result<Played, Failure> {
         let Check { connect, setups, verifies, remote, without_status, .. } = &mut self.check;
         let world = match &*remote {
@@ -73,8 +73,8 @@ impl<'a, C> Player<'a, C> {
         let mut stage = Stage {
             world,
             names: [self.roles[plan.call].name, rival],
-            requests_left: most_requests,
-            head_start: most_requests / 5,
+            requests_left: usual.map_or(MOST_SOUND_REQUESTS, |usual| 200 + 10 * usual),
+            head_start: usual.unwrap_or_default() + 5,
             played: Played::default(),
         };
         let mut roles: Vec<_> = self.roles.iter_mut().map(Some).collect();

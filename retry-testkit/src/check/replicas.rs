@@ -2,8 +2,9 @@
 
 use super::actor::{Outcome, PANIC};
 use super::baseline::{Baseline, CONFIRMING_RUNS, unexplained};
+use super::compare::differences;
 use super::diagnose::{self, Wrong};
-use super::failure::{Failure, FailureKind, shortened};
+use super::failure::{Failure, FailureKind, shortened, side_by_side};
 use super::noise::masked;
 use super::plan::{Action, Place, Plan};
 use super::play::Player;
@@ -12,6 +13,8 @@ use super::report::Report;
 use super::script::Script;
 
 pub(super) const NAMES: [&str; 2] = ["replica 0", "replica 1"];
+
+const LONGEST_VALUE: usize = 120;
 
 /// What each replica returned, masked. `None` for an error.
 type Values = [Option<String>; 2];
@@ -31,6 +34,11 @@ pub(super) async fn judge<C>(player: Player<'_, C>, has_unused: bool) -> Result<
     let mut judge = Judge { player, orders: [0, 1].map(|it| Baseline::new(plan(it, Place::Last))) };
     for first in [0, 0, 1, 1] {
         judge.play_again(first).await?;
+    }
+
+    let [one, other] = judge.serial_values();
+    if one == other {
+        report.add_no_winner();
     }
 
     let (mut has_writes, mut has_raced) = (false, false);
@@ -77,9 +85,12 @@ fn values(held: usize, run: &Played) -> Values {
     outcomes(held, run).map(|it| Some(masked(it?.as_ref().ok()?, &run.state.namespace)))
 }
 
+fn shown(value: Option<&str>) -> &str {
+    value.unwrap_or("an error")
+}
+
 fn told(values: &Values) -> String {
-    let [one, other] =
-        values.each_ref().map(|it| shortened(it.as_deref().unwrap_or("an error"), 120));
+    let [one, other] = values.each_ref().map(|it| shortened(shown(it.as_deref()), LONGEST_VALUE));
     format!("{one} and {other}")
 }
 
@@ -114,12 +125,11 @@ impl<C> Judge<'_, C> {
         diagnose::verified_undisturbed(&run)?;
         let now = values(first, &run);
         let before = self.orders[first].runs.first().map(|it| values(first, it));
-        if let Some(before) = before.filter(|before| *before != now) {
-            let why = format!(
-                "they returned\n  {}\nand in the next run\n  {}",
-                told(&before),
-                told(&now)
-            );
+        let mut pairs = before.iter().flat_map(|before| before.iter().zip(&now).zip(NAMES));
+        if let Some(((before, now), name)) = pairs.find(|((before, now), _)| before != now) {
+            let [before, now] =
+                side_by_side([before, now].map(|it| shown(it.as_deref())), LONGEST_VALUE);
+            let why = format!("{name} returned\n  {before}\nand in the next run\n  {now}");
             let cause = "a value that differs from run to run can't be compared. Return something \
                 plainer, such as a `bool`.";
             return Err(fails(FailureKind::NothingToCheck, why).with_cause(Some(cause)));
@@ -145,16 +155,24 @@ impl<C> Judge<'_, C> {
             wrong = self.wrong(held, raced);
         }
 
-        if wrong.is_empty() { Ok(()) } else { Err(diagnose::wrong_replicas(story, raced, &wrong)) }
+        if wrong.is_empty() {
+            return Ok(());
+        }
+        let has_given_way = values(held, raced)[held] != self.serial_values()[held][held];
+        Err(diagnose::wrong_replicas(story, raced, &wrong, has_given_way))
+    }
+
+    /// By the replica that goes first.
+    fn serial_values(&self) -> [Values; 2] {
+        [0, 1].map(|it| values(it, &self.orders[it].runs[0]))
     }
 
     fn wrong(&self, held: usize, raced: &Played) -> Wrong {
-        let right = self.orders.iter().map(Baseline::states);
-        let found = unexplained(right, &raced.state, &self.player.check.ignored);
-        let mut wrong = Wrong::of(raced, found, false);
+        let ignored = &self.player.check.ignored;
+        let each = self.orders.iter().map(|it| differences(&it.states(), &raced.state, ignored));
+        let mut wrong = Wrong::of(raced, unexplained(each), false);
 
-        let (got, serial) =
-            (values(held, raced), [0, 1].map(|it| values(it, &self.orders[it].runs[0])));
+        let (got, serial) = (values(held, raced), self.serial_values());
         let fits = |order: &Values, replica: usize| match (&got[replica], &order[replica]) {
             (None, _) => true,
             (Some(got), Some(wanted)) => got == wanted,

@@ -94,6 +94,11 @@ impl Report {
         self.note(Section::Unchecked, note.to_owned());
     }
 
+    pub(super) fn add_no_winner(&mut self) {
+        let note = "which replica won: they return the same values in both orders";
+        self.note(Section::Unchecked, note.to_owned());
+    }
+
     pub(super) fn add_excused(&mut self, rival: &str, changes: &[Difference]) {
         for change in changes {
             self.note(Section::Excused, format!("{}, from {rival}", change.place()));
@@ -147,7 +152,7 @@ impl Display for Report {
             f.write_str(match section {
                 Section::Unchecked => "\n\nNot checked:",
                 Section::Excused => {
-                    "\n\nErased by the call, as it also is when the rival runs first:"
+                    "\n\nChanges that the call erased, and that a serial order excused:"
                 }
                 Section::Uncompared => "\n\nLeft out of the comparison:",
             })?;

@@ -53,6 +53,10 @@ impl<'a> World<'a> {
         Ok(world)
     }
 
+    pub(super) fn is_in_memory(&self) -> bool {
+        matches!(self.server, Server::InMemory(_))
+    }
+
     /// Serves a request of the user's, or a rival's.
     pub(super) async fn send(&mut self, request: Request) -> Result<Response, BoxError> {
         let (method, path) = (request.method().clone(), Path::parse(request.uri().path()));

@@ -4,13 +4,16 @@ use std::convert::identity;
 use std::sync::{Arc, Mutex};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
-use kube::api::{Api, DeleteParams, PostParams};
+use kube::api::{
+    Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch,
+    PatchParams, PostParams,
+};
 use kube::runtime::controller::Action;
 use kube::runtime::finalizer::finalizer;
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Policy, retry, retry_on_conflict, retrying};
 use retry_testkit::Check;
-use retry_testkit::FailureKind::{NotRetried, WrongState};
+use retry_testkit::FailureKind::{NotRetried, Undisturbed, WrongState};
 use serde_json::{Value, json};
 use test_cluster::counter;
 
@@ -103,20 +106,6 @@ async fn a_merge_patch_of_the_finalizers() {
 }
 
 #[tokio::test]
-async fn no_finalizer_is_added_to_an_object_that_goes_or_is_being_deleted() {
-    let deleting = |check| {
-        with_thing(json!({"metadata": {"finalizers": [MINE, "example.com/other"]}}))(check)
-            .setup(async |client| things(client).delete("a", &DeleteParams::default()).await)
-    };
-    let clears =
-        async |client| merge(&things(client), json!({"metadata": {"finalizers": null}})).await;
-    let report = verdict(deleting, clears).await.unwrap().to_string();
-    assert!(!report.contains("a finalizer"), "{report}");
-    let report = verdict(deleting, with_finalizer).await.unwrap().to_string();
-    assert!(report.contains("a finalizer before write 1: the server refuses it"), "{report}");
-}
-
-#[tokio::test]
 async fn a_rival_is_left_out_if_the_call_or_verify_also_fails_when_it_runs_first() {
     let call = async |client: Client| {
         let written = increment(client, "a").await?;
@@ -150,8 +139,8 @@ async fn kubes_finalizer_may_leave_a_race_with_the_kits_finalizer_to_the_control
                 {"op": "test", "path": "/metadata/finalizers", "value": api.get("a").await?.metadata.finalizers},
                 {"op": "add", "path": "/metadata/finalizers", "value": [MINE]},
             ]);
-            let patch = kube::api::Patch::<()>::Json(serde_json::from_value(patch).unwrap());
-            api.patch("a", &kube::api::PatchParams::default(), &patch).await
+            let patch = Patch::<()>::Json(serde_json::from_value(patch).unwrap());
+            api.patch("a", &PatchParams::default(), &patch).await
         });
         call.await
     };
@@ -205,11 +194,11 @@ async fn a_whole_list_sent_back_with_no_version() {
 async fn values_sent_back_from_a_list_of_objects_in_a_json_patch_and_in_base64() {
     let listed = async |client| {
         let api = maps(client);
-        let mut data = api.list(&kube::api::ListParams::default()).await?.items[0].data.clone();
+        let mut data = api.list(&ListParams::default()).await?.items[0].data.clone();
         data.get_or_insert_default().insert("key".into(), "value".into());
         let patch = json!([{"op": "replace", "path": "/data", "value": data}]);
-        let patch = kube::api::Patch::<()>::Json(serde_json::from_value(patch).unwrap());
-        api.patch("a", &kube::api::PatchParams::default(), &patch).await
+        let patch = Patch::<()>::Json(serde_json::from_value(patch).unwrap());
+        api.patch("a", &PatchParams::default(), &patch).await
     };
     assert_eq!(verdict(identity, listed).await.unwrap_err().kind(), WrongState);
 
@@ -249,5 +238,125 @@ async fn the_status_is_left_to_a_bystander() {
         crate::thing::set_status(&api, status).await
     };
     let report = check().setup(counted).run(call).await.unwrap().to_string();
-    assert!(!report.contains("/status/n"), "{report}");
+    assert!(report.contains("a change to /status before write 1: only `.bystander`"), "{report}");
+}
+
+#[tokio::test]
+async fn a_list_that_is_filtered_to_nothing_or_gets_the_item_that_the_kit_would_add() {
+    let edits: [fn(&mut Vec<Value>); 3] = [
+        |list| list.retain(|it| it != "a"),
+        |list| list.iter_mut().filter(|it| *it == "a").for_each(|it| *it = json!("a=2")),
+        |list| list.push(json!("b")),
+    ];
+    for edit in edits {
+        let call = async |client| {
+            let api = things(client);
+            let mut spec = api.get("a").await?.spec;
+            edit(spec["list"].as_array_mut().unwrap());
+            merge(&api, json!({"spec": spec})).await
+        };
+        let verdict = verdict(with_thing(json!({"spec": {"list": ["a"]}})), call).await;
+        assert_eq!(verdict.unwrap_err().kind(), WrongState);
+    }
+}
+
+#[tokio::test]
+async fn a_changed_value_is_judged_by_its_own_field() {
+    let call = async |client| {
+        let api = things(client);
+        let generation = api.get("a").await?.metadata.generation;
+        merge(&api, json!({"spec": {"size": 1, "list": ["new"], "paused": true}})).await?;
+        crate::thing::set_status(&api, json!({"observedGeneration": generation})).await
+    };
+    verdict(with_thing(json!({"spec": {"size": 1, "list": ["old"]}})), call).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_field_that_the_real_server_keeps_fixed_may_be_sent_back() {
+    let (labels, spec) =
+        (json!({"app": "web"}), json!({"containers": [{"name": "a", "image": "a"}]}));
+    let workload = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}});
+    let mut set = workload.clone();
+    (set["serviceName"], set["podManagementPolicy"]) = (json!("web"), json!("Parallel"));
+    let mut job = json!({"template": {"spec": spec}, "completionMode": "NonIndexed"});
+    job["template"]["spec"]["restartPolicy"] = json!("Never");
+    let claim = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "fast", "resources": {"requests": {"storage": "1Gi"}}});
+    set["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": claim}]);
+    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "web"});
+    let pod = json!({"containers": spec["containers"], "nodeSelector": labels, "hostname": "web"});
+
+    for (api_version, kind, fields, sent_back) in [
+        (
+            "apps/v1",
+            "Deployment",
+            json!({"spec": workload}),
+            &["/spec/selector", "/spec/template/metadata/labels"][..],
+        ),
+        ("apps/v1", "DaemonSet", json!({"spec": workload}), &["/spec/selector"]),
+        ("apps/v1", "ReplicaSet", json!({"spec": workload}), &["/spec/selector"]),
+        (
+            "apps/v1",
+            "StatefulSet",
+            json!({"spec": set}),
+            &[
+                "/spec/selector",
+                "/spec/serviceName",
+                "/spec/podManagementPolicy",
+                "/spec/volumeClaimTemplates/0/metadata/name",
+            ],
+        ),
+        (
+            "batch/v1",
+            "Job",
+            json!({"spec": job}),
+            &["/spec/template/spec/restartPolicy", "/spec/completionMode"],
+        ),
+        ("v1", "Secret", json!({"type": "Opaque"}), &["/type"]),
+        ("v1", "ConfigMap", json!({"immutable": true, "data": labels}), &["/immutable", "/data"]),
+        ("v1", "Service", json!({"spec": {"clusterIP": "None"}}), &["/spec/clusterIP"]),
+        (
+            "v1",
+            "PersistentVolumeClaim",
+            json!({"spec": claim}),
+            &["/spec/accessModes", "/spec/storageClassName"],
+        ),
+        ("v1", "Pod", json!({"spec": pod}), &["/spec/nodeSelector", "/spec/hostname"]),
+        ("rbac.authorization.k8s.io/v1", "RoleBinding", json!({"roleRef": role}), &["/roleRef"]),
+    ] {
+        let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        let api = |client| Api::<DynamicObject>::default_namespaced_with(client, &resource);
+        let mut new = DynamicObject::new("fixed", &resource);
+        new.data = fields;
+        let create = async |client| api(client).create(&PostParams::default(), &new).await;
+        let call = async |client| {
+            let api = api(client);
+            let read = api.get("fixed").await?.data;
+            let add = |path| json!({"op": "add", "path": path, "value": read.pointer(path)});
+            let patch =
+                serde_json::from_value(sent_back.iter().copied().map(add).collect()).unwrap();
+            api.patch("fixed", &PatchParams::default(), &Patch::<()>::Json(patch)).await
+        };
+        let report =
+            verdict(|check| check.setup(create).ignore("/metadata/finalizers"), call).await;
+        let report = report.unwrap().to_string();
+        assert!(report.matches("the server refuses it").count() >= sent_back.len(), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn finalizers_that_are_cleared_from_a_deleted_object_take_verify() {
+    let deleting = |check| {
+        with_thing(json!({"metadata": {"finalizers": [MINE, "example.com/other"]}}))(check)
+            .setup(async |client| things(client).delete("a", &DeleteParams::default()).await)
+    };
+    let clears = async |it| merge(&things(it), json!({"metadata": {"finalizers": null}})).await;
+    let report = verdict(deleting, clears).await.unwrap().to_string();
+    assert!(report.contains("a finalizer before write 1: the call removes the object"), "{report}");
+
+    let is_held = async |client| things(client).get("a").await;
+    let verified = |check| deleting(check).verify(is_held);
+    assert_eq!(verdict(verified, clears).await.unwrap_err().kind(), Undisturbed);
+    let report = verdict(verified, with_finalizer).await.unwrap().to_string();
+    assert!(report.contains("a finalizer before write 1: the server refuses it"), "{report}");
 }

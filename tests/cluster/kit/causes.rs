@@ -5,7 +5,7 @@ use std::convert::identity;
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Class, Policy, classify, retry, retry_on_conflict, retrying};
 use retry_testkit::FailureKind::{NotRetried, NothingToCheck, Undisturbed, WrongState};
@@ -369,4 +369,91 @@ async fn a_call_with_nothing_to_do_or_replicas_with_one_lock_get_what_they_lack(
         .setup(expired_lease)
         .run_replicas(async |it, index| replica(it, index, index).await);
     own.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_delete_that_rests_on_a_read_gets_a_precondition() {
+    #[retry_on_conflict]
+    async fn prune(client: Client, is_guarded: bool) -> Result<()> {
+        let api = maps(client);
+        let live = api.get("a").await?;
+        let resource_version = live.resource_version().filter(|_| is_guarded);
+        let params =
+            DeleteParams::default().preconditions(Preconditions { resource_version, uid: None });
+        if !live.labels().contains_key("keep") {
+            api.delete("a", &params).await?;
+        }
+        Ok(())
+    }
+    let keeps = async |it| merge(&maps(it), json!({"metadata": {"labels": {"keep": "yes"}}})).await;
+    let failed = verdict(|it| it.rival(keeps), async |it| prune(it, false).await).await;
+    advises(failed, WrongState, "`preconditions`", &[]);
+    verdict(|it| it.rival(keeps), async |it| prune(it, true).await).await.unwrap();
+    verdict(|it| it.rival(keeps), delete).await.unwrap();
+}
+
+#[tokio::test]
+async fn verify_allows_the_annotations_of_others() {
+    let call = async |client| increment(client, "a").await;
+    let lacks = async |client, prefix| {
+        let live = maps(client).get("a").await?;
+        anyhow::ensure!(!live.annotations().keys().any(|it| it.starts_with(prefix)), "it has one");
+        Ok(())
+    };
+    let failed = verdict(|it| it.verify(async |it| lacks(it, "").await), call).await;
+    advises(failed, WrongState, "annotations that it doesn't know", &[]);
+    verdict(|it| it.verify(async |it| lacks(it, "example.com").await), call).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_gives_way_is_not_told_to_retry() {
+    let locks = async |client, gives_error: bool| {
+        let api = maps(client);
+        if let Err(error) = counter::create(&api, "lock").await {
+            return if gives_error { Err(error) } else { Ok(false) };
+        }
+        counter::increment(&api, "a").await?;
+        api.delete("lock", &DeleteParams::default()).await.map(|_| true)
+    };
+    let takes_jobs = async |client, _| {
+        let (api, mut taken) = (maps(client), 0);
+        for name in ["a", "b"] {
+            let mut job = api.get(name).await?;
+            let is_free = job.labels_mut().insert("taken".into(), "yes".into()).is_none();
+            taken += u32::from(is_free && put(&api, &job).await.is_ok());
+        }
+        anyhow::Ok(taken)
+    };
+    for failed in [
+        check().run_replicas(async |client, _| locks(client, true).await).await,
+        check().run_replicas(async |client, _| locks(client, false).await).await,
+        check().run_replicas(takes_jobs).await,
+    ] {
+        let text = failed.unwrap_err().to_string();
+        assert!(text.starts_with("WrongState") && !text.contains("Likely cause"), "{text}");
+    }
+    // The steps that take the claim pass by themselves.
+    check()
+        .run_replicas(async |it, _| counter::create(&maps(it), "lock").await.map(drop))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_replica_that_ignores_its_conflict_returns_it() {
+    let replica = async |client, index: usize, returns_it: bool| {
+        let api = maps(client);
+        let mut live = api.get("a").await?;
+        let is_free = live.labels_mut().insert("owner".into(), index.to_string()).is_none();
+        match is_free {
+            true => put(&api, &live)
+                .await
+                .map(|_| true)
+                .or_else(|it| if returns_it { Err(it) } else { Ok(true) }),
+            false => Ok(false),
+        }
+    };
+    let failed = replicas(async |client, index| replica(client, index, false).await).await;
+    advises(failed, WrongState, "thrown away", &["`run_replicas`"]);
+    replicas(async |client, index| replica(client, index, true).await).await.unwrap();
 }

@@ -8,9 +8,11 @@ mod error;
 mod state;
 mod undisturbed;
 
+use retry_runtime::Class;
+
 use super::compare::Difference;
 use super::failure::{Failure, FailureKind, shortened};
-use super::log::Exchange;
+use super::log::{Exchange, Who};
 use super::played::Played;
 pub(super) use error::is_kubes_finalizer;
 pub(super) use undisturbed::{undisturbed, verified_undisturbed};
@@ -90,13 +92,24 @@ pub(super) fn wrong_state(story: &str, run: &Played, wrong: &Wrong) -> Failure {
     wrong.failure(summary, run).with_cause(cause)
 }
 
-pub(super) fn wrong_replicas(story: &str, run: &Played, wrong: &Wrong) -> Failure {
+/// `has_given_way` is whether the raced replica returned something else than when it goes first. It
+/// may mean to, so only a conflict that it hands on says anything then.
+pub(super) fn wrong_replicas(
+    story: &str,
+    run: &Played,
+    wrong: &Wrong,
+    has_given_way: bool,
+) -> Failure {
     let mut summary = format!("{story}. They didn't end as they do one after the other.");
     let error = [&run.call, &run.rival].into_iter().flatten().find_map(|it| it.as_ref().err());
     if let Some(error) = error {
         summary = format!("{summary} One gave way:\n  {}\n", shortened(error, 200));
     }
-    let cause =
-        if run.has_succeeded() { state::cause(run, wrong, true) } else { error::cause(run, false) };
+    let last = run.requests(Who::Call).last().and_then(|it| it.class);
+    let cause = match (run.has_succeeded(), last) {
+        (true, _) if !has_given_way => state::cause(run, wrong, true),
+        (false, Some(Class::Conflict)) => error::cause(run, false),
+        _ => None,
+    };
     wrong.failure(summary.trim_end().to_owned(), run).with_cause(cause)
 }

@@ -8,7 +8,7 @@ use super::Wrong;
 use super::around::{Around, asks_for, last_seen};
 use crate::check::compare::Difference;
 use crate::check::field::up_to_list;
-use crate::check::log::Exchange;
+use crate::check::log::{Exchange, Who};
 use crate::check::played::Played;
 use crate::path::ObjectId;
 
@@ -16,9 +16,11 @@ const TWICE: &str = "the change was made twice, since the call can't tell that i
     Make it safe to repeat, by setting a value or by recording that it was done, or turn off kube's \
     `default_retry`.";
 
-const NO_VERSION: &str = "the write has no resourceVersion, so the server couldn't refuse it, and it \
-    overwrote the rival's change. A patch replaces a list whole. Send the version that was read, and \
-    retry, as `retrying!` does.";
+const BLIND_DELETE: &str = "the call decided on the delete from a read that was old by then. Send the \
+    version that was read in the delete's `preconditions`, inside `#[retry_on_conflict]`.";
+
+const STRICT_VERIFY: &str = "`verify` fails on the kit's annotation, with no race. Others annotate \
+    objects too, so have it allow annotations that it doesn't know.";
 
 const FALLBACK: &str = "after the conflict, the call wrote again with no resourceVersion, and overwrote \
     the rival's change. Drop that fallback, and put `#[retry_on_conflict]` on the read, change and write.";
@@ -46,7 +48,20 @@ const COMPUTED: &str = "each attempt sent the same value, though the rival had c
 const DRAINED: &str = "the next attempt didn't make the same change. The first may have used up its \
     input, as `take`, `drain` and `pop` do. Clone the input inside the retried code.";
 
+fn no_version(is_list: bool) -> String {
+    let list = if is_list { " A patch replaces a list whole." } else { "" };
+    format!(
+        "the write has no resourceVersion, so the server couldn't refuse it, and it overwrote the \
+         rival's change.{list} Send the version that was read, and retry, as `retrying!` does."
+    )
+}
+
 pub(super) fn cause(run: &Played, wrong: &Wrong, is_replica: bool) -> Option<String> {
+    let is_annotated_last =
+        run.rival.is_none() && run.log.last().is_some_and(|it| it.who == Who::Rival);
+    if is_annotated_last && wrong.verify.is_some() {
+        return Some(STRICT_VERIFY.to_owned());
+    }
     let around = &Around::of(run);
     // Wrong values may come from any write.
     let is_suspect =
@@ -58,12 +73,13 @@ pub(super) fn cause(run: &Played, wrong: &Wrong, is_replica: bool) -> Option<Str
     }
     repeated(around, wrong)
         .or_else(|| wrong.fields.iter().find_map(|field| overwritten(run, around, wrong, field)))
+        .or_else(|| blind_delete(run, around, wrong))
         .or_else(|| dropped(run, around, wrong, &is_suspect, is_replica))
         .or_else(|| {
             let raced =
                 around.since.first().filter(|it| it.has_landed() && wrong.values.is_some())?;
-            let is_blind = raced.is_unversioned_update() && asks_for(&around.before, raced.id()?);
-            is_blind.then(|| NO_VERSION.to_owned())
+            let is_blind = raced.is_unversioned_update() && is_stale(run, around, raced.id()?);
+            is_blind.then(|| no_version(false))
         })
 }
 
@@ -73,6 +89,26 @@ fn is_about(difference: &Difference, request: &Exchange) -> bool {
         request.id().is_some_and(|id| label.split(['/', '.']).next() == Some(&id.plural));
     let is_unnamed = label.ends_with("/*") || !request.aim.object.contains('/');
     *label == request.aim.object || (is_of_kind && (is_unnamed || difference.is_extra_object()))
+}
+
+/// Whether the call had read the object before the rival changed it.
+fn is_stale(run: &Played, around: &Around<'_>, id: &ObjectId) -> bool {
+    asks_for(&around.before, id) && run.changes.iter().any(|it| it.path.id == *id)
+}
+
+/// A delete with no version, of an object that should have stayed.
+fn blind_delete(run: &Played, around: &Around<'_>, wrong: &Wrong) -> Option<String> {
+    let is_gone = |it: &&Difference| match &it.path[1..] {
+        [] => it.found.is_null(),
+        keys => keys == ["metadata", "deletionTimestamp"] && it.expected.is_null(),
+    };
+    let at = around.since.iter().position(|it| {
+        let is_delete = it.aim.method == Method::DELETE && it.has_landed();
+        is_delete && wrong.fields.iter().filter(is_gone).any(|field| is_about(field, it))
+    })?;
+    let (delete, id) = (around.since[at], around.since[at].id()?);
+    let is_blind = delete.sent_version().is_none() && !asks_for(&around.since[..at], id);
+    (is_blind && is_stale(run, around, id)).then(|| BLIND_DELETE.to_owned())
 }
 
 /// A write that each attempt makes, though only one attempt should.
@@ -135,7 +171,9 @@ fn overwritten(
         _ if is_left_out => WHOLE,
         (None, ..) if wrong.is_erased => BOTH_SET,
         (_, None, Some(_)) if write.is_unversioned_update() => FALLBACK,
-        (Some(_), None, None) if write.is_unversioned_update() => NO_VERSION,
+        (Some(old), None, None) if write.is_unversioned_update() && is_stale(run, around, id) => {
+            return Some(no_version(old.is_array()));
+        }
         (old, new, refused) => {
             if let Some(source) = stale_source(run, around, between, id) {
                 return Some(format!(

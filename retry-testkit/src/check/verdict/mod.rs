@@ -8,16 +8,17 @@ use super::diagnose::{self, Wrong};
 use super::disturbance::{self, Disturbance, Part};
 use super::failure::Failure;
 use super::log::Who;
-use super::plan::{Place, Plan};
+use super::plan::{Action, Place, Plan};
 use super::play::Player;
 use super::played::Played;
 use super::report::Report;
 use super::script::{Cue, Script};
+use orders::Order;
 
 struct Judge<'a, C> {
     player: Player<'a, C>,
     report: Report,
-    /// For each [`Order`](orders::Order). The last two are those of the present disturbance.
+    /// For each [`Order`]. The last two are those of the present disturbance.
     baselines: Vec<Baseline>,
 }
 
@@ -32,7 +33,12 @@ pub(super) async fn judge<C>(mut player: Player<'_, C>, parts: &[Part]) -> Resul
     }
     let all = disturbance::all(&script, parts, player.check.loses_replies, &player.check.ignored);
     let mut report = Report::new(&player.check.ignored);
-    script.writes.iter().for_each(|write| report.add_write(write.to_string(), write));
+    for write in &script.writes {
+        report.add_write(write.to_string(), write);
+        for (rival, why) in disturbance::left_out(&script, write, &player.check.ignored) {
+            report.add_unraced(rival, &write.to_string(), why);
+        }
+    }
     let baselines = vec![Baseline { plan, runs: vec![first.clone(), second] }];
     let mut judge = Judge { player, report, baselines };
 
@@ -115,6 +121,10 @@ impl<C> Judge<'_, C> {
         if wrong.verify.is_some() && self.upsets_verify(disturbance).await? {
             wrong.verify = None;
             self.report.add_unverified(&disturbance.name);
+        }
+        if wrong.verify.is_some() && matches!(disturbance.action, Action::Edit(_)) {
+            // This fails by itself if `verify` can't bear the edit even after the call.
+            self.at_least(1, Order::Last, disturbance).await?;
         }
         if wrong.is_empty() {
             Ok(None)

@@ -3,13 +3,13 @@
 use super::Judge;
 use super::orders::Order;
 use crate::check::baseline::{CONFIRMING_RUNS, unexplained};
-use crate::check::change::lost;
-use crate::check::compare::{Difference, differences};
+use crate::check::change::{Change, lost};
+use crate::check::compare::{Difference, differences, varying};
 use crate::check::disturbance::{Disturbance, Right};
 use crate::check::failure::Failure;
+use crate::check::field;
 use crate::check::plan::Action;
 use crate::check::played::Played;
-use crate::check::state::State;
 
 impl<C> Judge<'_, C> {
     /// What had to stay of the rival's changes, and didn't.
@@ -25,8 +25,11 @@ impl<C> Judge<'_, C> {
         let mut lost: Vec<_> =
             lost(&raced.changes, &raced.state, ignored).into_iter().map(|it| it.1).collect();
         if !lost.is_empty() {
-            let traces = differences(&self.baselines[0].states(), &raced.state, ignored);
+            let sound = self.baselines[0].states();
+            let (traces, noise) =
+                (differences(&sound, &raced.state, ignored), varying(&sound, ignored));
             lost.retain(|it| !traces.iter().any(|trace| trace.overlaps(it)));
+            lost.retain(|it| !noise.iter().any(|noise| it.path.starts_with(&noise.path)));
         }
         lost
     }
@@ -39,7 +42,7 @@ impl<C> Judge<'_, C> {
     ) -> Result<Vec<Difference>, Failure> {
         let orders: &[_] = match disturbance.right {
             Right::Undisturbed => &[Order::Undisturbed],
-            Right::EitherOrder => &[Order::First, Order::Last],
+            Right::EitherOrder | Right::EitherOrderOfField => &[Order::First, Order::Last],
             Right::Any => return Ok(Vec::new()),
         };
         let played = self.at_least(1, orders[0], disturbance).await?.len();
@@ -72,15 +75,49 @@ impl<C> Judge<'_, C> {
         orders: &[Order],
         raced: &Played,
     ) -> Vec<Difference> {
-        let right = orders.iter().map(|&order| {
-            let edited = |state: State| match (order, &disturbance.action, raced.changes.first()) {
-                (Order::Undisturbed, Action::Edit(edit), Some(change)) => {
-                    edit.made_last(state, change, &raced.state)
-                }
-                _ => state,
-            };
-            self.baseline(order).states().into_iter().map(edited).collect()
-        });
-        unexplained(right, &raced.state, &self.player.check.ignored)
+        let played = orders.iter().filter(|&&order| !self.baseline(order).runs.is_empty());
+        unexplained(played.map(|&order| self.against(order, disturbance, raced)))
     }
+
+    fn against(
+        &self,
+        order: Order,
+        disturbance: &Disturbance<'_>,
+        raced: &Played,
+    ) -> Vec<Difference> {
+        let edit = match &disturbance.action {
+            Action::Edit(edit) => Some(edit).zip(raced.changes.first()),
+            Action::Run(_) | Action::Resend => None,
+        };
+        let mut right = self.baseline(order).states();
+        if let Some((edit, change)) = edit.filter(|_| order == Order::Undisturbed) {
+            right = right.into_iter().map(|it| edit.made_last(it, change, &raced.state)).collect();
+        }
+        let mut found = differences(&right, &raced.state, &self.player.check.ignored);
+        if let Some((edit, change)) =
+            edit.filter(|_| disturbance.right == Right::EitherOrderOfField)
+        {
+            let field = field::before_list(&change.after, &edit.field);
+            found.retain(|it| it.is_in(&change.path.id, &raced.state.namespace, field));
+        }
+        if order == Order::Last {
+            found.extend(too_late(&self.baseline(order).runs, raced));
+        }
+        found
+    }
+}
+
+/// The objects that the rival changed in the race, and fails to change when it comes `last`. Its
+/// success shows that it came before the call there, as before a delete.
+fn too_late(last: &[Played], raced: &Played) -> impl Iterator<Item = Difference> {
+    let label = |change: &Change, run: &Played| change.path.id.label(&run.state.namespace);
+    let has_failed = |run: &Played| matches!(run.rival, Some(Err(_)));
+    let is_ruled_out = matches!(raced.rival, Some(Ok(_))) && last.iter().all(has_failed);
+    let changed = raced.changes.iter().filter(move |it| is_ruled_out && it.before != it.after);
+    changed.filter_map(move |change| {
+        let own = label(change, raced);
+        let is_made = last.iter().any(|run| run.changes.iter().any(|it| label(it, run) == own));
+        let (expected, found) = (change.before.clone(), change.after.clone());
+        (!is_made).then(|| Difference { path: vec![own], expected, found })
+    })
 }
