@@ -1,13 +1,15 @@
 //! Every disturbance of a call, as data. A new one is a function here.
 
 use http::Method;
+use serde_json::Value;
 
 use super::echo::{Echo, echoes};
 use super::edit::{Edit, Operation, Target};
 use super::field;
-use super::log::Exchange;
+use super::log::{Exchange, Who};
 use super::noise::Ignored;
 use super::plan::Action;
+use super::played::Played;
 use super::script::{Cue, Script};
 
 const ANNOTATION: &str = "/metadata/annotations/retry-testkit.rival";
@@ -27,6 +29,8 @@ pub(super) struct Disturbance<'a> {
     pub must_stay: bool,
     /// Whether the kit made the change up, so that the server or the code may have no place for it.
     pub is_invented: bool,
+    /// What takes its place then.
+    pub otherwise: Option<Box<Self>>,
 }
 
 /// The state that the call must leave.
@@ -70,7 +74,9 @@ pub(super) fn all<'a>(
     all.extend(parts.iter().zip(1..).map(|(&part, role)| users(script, role, part)));
     all.extend(loses_replies.then(|| lost_reply(script)));
     all.extend(writes().filter_map(|write| finalizer(script, write, ignored)));
-    all.extend(writes().filter_map(|write| sent_back(script, write, ignored)).flatten());
+    all.extend(writes().flat_map(|write| {
+        sent_back(script, write, echoed(write.last_read(), write.exchange, ignored))
+    }));
     all
 }
 
@@ -88,7 +94,8 @@ pub(super) fn left_out(
         && write.exchange.id().is_some_and(|id| !ignored.has_field(id, &field::keys(FINALIZERS)));
     let finalizer =
         "the call removes the object. Add a finalizer in `setup`, and `.verify` that it stays";
-    let has_status = echoed(write, ignored).any(|(field, _)| field[0] == "status");
+    let has_status =
+        echoed(write.last_read(), write.exchange, ignored).any(|echo| echo.field[0] == "status");
     let status = "only `.bystander` checks a status that is sent back with no version";
     [
         is_removed.then_some(("a finalizer", finalizer)),
@@ -118,6 +125,7 @@ fn annotation<'a>(script: &Script<'_>, write: &'a Cue<'a>) -> Option<Disturbance
         right: Right::Undisturbed,
         must_stay: false,
         is_invented: false,
+        otherwise: None,
     })
 }
 
@@ -131,6 +139,7 @@ fn users<'a>(script: &'a Script<'a>, role: usize, part: Part) -> Disturbance<'a>
         right: Right::EitherOrder,
         must_stay: part == Part::Bystander,
         is_invented: false,
+        otherwise: None,
     }
 }
 
@@ -143,6 +152,7 @@ fn lost_reply<'a>(script: &'a Script<'a>) -> Disturbance<'a> {
         right: Right::Undisturbed,
         must_stay: false,
         is_invented: false,
+        otherwise: None,
     }
 }
 
@@ -161,47 +171,69 @@ fn finalizer<'a>(
         right: Right::Any,
         must_stay: true,
         is_invented: true,
+        otherwise: None,
     })
 }
 
-/// The values that a write with no version sends back as they were read.
-fn echoed(write: &Cue<'_>, ignored: &Ignored) -> impl Iterator<Item = Echo> {
-    let exchange = write.exchange;
-    let is_blind = exchange.is_unversioned_update() && exchange.is_about_whole_object();
-    let read = write.last_read().filter(|_| is_blind);
-    let all = read.into_iter().flat_map(|read| echoes(read, exchange));
-    all.filter(|(field, _)| exchange.id().is_some_and(|id| !ignored.has_field(id, field)))
+/// The values that `write` sends back as they were `read`, if it has no version.
+fn echoed(read: Option<&Value>, write: &Exchange, ignored: &Ignored) -> impl Iterator<Item = Echo> {
+    let is_blind = write.is_unversioned_update() && write.is_about_whole_object();
+    let all = read.filter(|_| is_blind).into_iter().flat_map(|read| echoes(read, write));
+    all.filter(|echo| write.id().is_some_and(|id| !ignored.has_field(id, &echo.field)))
 }
 
-/// One for each of those, outside the status.
+/// One before `write` for each of `echoes`, outside the status.
 fn sent_back<'a>(
     script: &Script<'_>,
     write: &'a Cue<'a>,
-    ignored: &Ignored,
-) -> Option<Vec<Disturbance<'a>>> {
-    let target = target(script, write)?;
-    let each = echoed(write, ignored).filter(|(field, _)| field[0] != "status").map(
-        |(field, operation)| {
-            let (noun, verb) = match operation {
-                Operation::Set(_) => ("a change to", "changed"),
-                Operation::Push(_) => ("a new item in", "added an item to"),
-            };
-            let pointer = field::pointer(&field);
-            Disturbance {
-                name: format!("{noun} {pointer}"),
-                story: format!("a rival {verb} {pointer} just before {{request}}"),
-                cues: vec![write],
-                action: edit(target.clone(), field, operation),
-                right: Right::EitherOrderOfField,
-                must_stay: false,
-                is_invented: true,
-            }
-        },
-    );
-    Some(each.collect())
+    echoes: impl Iterator<Item = Echo>,
+) -> Vec<Disturbance<'a>> {
+    let Some(target) = target(script, write) else { return Vec::new() };
+    let rival = |field: &[String], operation| {
+        let (noun, verb) = match operation {
+            Operation::Set(_) => ("a change to", "changed"),
+            Operation::Push(_) => ("a new item in", "added an item to"),
+            Operation::Remove(_) => ("an item less in", "removed an item from"),
+        };
+        let pointer = field::pointer(field);
+        Disturbance {
+            name: format!("{noun} {pointer}"),
+            story: format!("a rival {verb} {pointer} just before {{request}}"),
+            cues: vec![write],
+            action: edit(target.clone(), field.to_vec(), operation),
+            right: Right::EitherOrderOfField,
+            must_stay: false,
+            is_invented: true,
+            otherwise: None,
+        }
+    };
+    let each = echoes.filter(|echo| echo.field[0] != "status").map(|echo| Disturbance {
+        otherwise: echo.otherwise.map(|it| Box::new(rival(&echo.field, it))),
+        ..rival(&echo.field, echo.operation)
+    });
+    each.collect()
 }
 
 impl Disturbance<'_> {
+    /// Those for a write with no version that the call falls back on when `write` is refused.
+    pub(super) fn brought_out<'a>(
+        &self,
+        script: &Script<'_>,
+        write: &'a Cue<'a>,
+        raced: &Played,
+        ignored: &Ignored,
+    ) -> Vec<Disturbance<'a>> {
+        let is_annotation = matches!(self.action, Action::Edit(_)) && !self.is_invented;
+        let Some(refused) = raced.raced().filter(|it| is_annotation && it.class.is_some()) else {
+            return Vec::new();
+        };
+        let before = raced.requests(Who::Call).take_while(|it| !it.is_raced);
+        let read = before.filter_map(|it| it.shown(refused.id()?)).last();
+        let mut since = raced.requests(Who::Call).skip_while(|it| !it.is_raced);
+        let fallback = since.find(|it| it.has_landed() && it.id() == refused.id());
+        sent_back(script, write, fallback.into_iter().flat_map(|it| echoed(read, it, ignored)))
+    }
+
     pub(super) fn told_at(&self, cue: &Cue<'_>, log: &[Exchange]) -> String {
         self.story.replace("{request}", &cue.told_in(log))
     }

@@ -1,5 +1,7 @@
 //! The values that a write sends back as they were read, and a rival's change to each.
 
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
 use serde_json::Value;
 
 use super::edit::Operation;
@@ -7,8 +9,13 @@ use super::field::{self, IDENTIFYING, entries, identity, inside, items};
 use super::log::Exchange;
 use super::noise::replace_times;
 
-/// The keys that lead to a value, and what a rival does to it.
-pub(super) type Echo = (Vec<String>, Operation);
+pub(super) struct Echo {
+    /// The keys that lead to the value.
+    pub field: Vec<String>,
+    pub operation: Operation,
+    /// What a rival does instead, if the server or the call won't have that.
+    pub otherwise: Option<Operation>,
+}
 
 /// `read` is the object as the call last saw it before `write`.
 pub(super) fn echoes(read: &Value, write: &Exchange) -> Vec<Echo> {
@@ -19,10 +26,11 @@ pub(super) fn echoes(read: &Value, write: &Exchange) -> Vec<Echo> {
         }
     }
     let to_status = write.aim.subresource.is_some();
-    found.retain(|(keys, _)| match keys.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["metadata", "labels" | "annotations", _] | ["metadata", "ownerReferences"] => true,
+    found.retain(|echo| match echo.field.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["metadata", "labels" | "annotations", _]
+        | ["metadata", "ownerReferences"]
+        | ["status", ..] => true,
         ["apiVersion" | "kind" | "metadata", ..] => false,
-        ["status", ..] => true,
         _ => !to_status,
     });
     found
@@ -41,7 +49,11 @@ fn collect(read: &Value, sent: &Value, keys: &[String], found: &mut Vec<Echo>) -
             in_list(read, items(sent), keys, found)
         }
         _ if read == sent => {
-            found.extend(changed(read).map(|value| (keys.to_vec(), Operation::Set(value))));
+            found.extend(changed(read).map(|value| Echo {
+                field: keys.to_vec(),
+                operation: Operation::Set(value),
+                otherwise: None,
+            }));
             true
         }
         _ => false,
@@ -61,10 +73,14 @@ fn in_list(read: &[Value], sent: &[Value], keys: &[String], found: &mut Vec<Echo
     }
     // A list that keeps no item may still be what a filter has left of the one that was read.
     let new = echoed.or(read.first()).map(|item| new_item(item, &[read, sent].concat()));
-    found.extend(new.map(|item| (keys.to_vec(), Operation::Push(item))));
+    found.extend(new.map(|item| Echo {
+        field: keys.to_vec(),
+        operation: Operation::Push(item),
+        otherwise: echoed.cloned().map(Operation::Remove),
+    }));
     // A name says which item is meant, so sending it back is no lost update. Nor is a plain item
     // more than a member of its list.
-    found.extend(within.into_iter().filter(|(inner, _)| match &inner[keys.len() + 1..] {
+    found.extend(within.into_iter().filter(|inner| match &inner.field[keys.len() + 1..] {
         [] => false,
         [key] => !IDENTIFYING.contains(&key.as_str()),
         _ => true,
@@ -112,12 +128,26 @@ fn changed(value: &Value) -> Option<Value> {
     match value {
         Value::Bool(flag) => Some((!flag).into()),
         Value::Number(number) => Some(match number.as_i64() {
-            Some(whole) => whole.checked_add(1)?.into(),
+            // It may be the most that its type holds.
+            Some(whole) if whole >= 127 && whole.trailing_ones() == whole.count_ones() => {
+                (whole - 1).into()
+            }
+            Some(whole) => (whole + 1).into(),
             None => (number.as_f64()? / 2.0).into(),
         }),
-        Value::String(text) => changed_text(text).map(Into::into),
+        Value::String(text) => changed_address(text).or_else(|| changed_text(text)).map(Into::into),
         Value::Null | Value::Array(_) | Value::Object(_) => None,
     }
+}
+
+/// An IP address or network, with another first group.
+fn changed_address(text: &str) -> Option<String> {
+    let (address, prefix) = text.split_at(text.find('/').unwrap_or(text.len()));
+    let address: IpAddr = match address.parse().ok()? {
+        IpAddr::V4(it) => Ipv4Addr::from(u32::from(it).wrapping_add(1 << 24)).into(),
+        IpAddr::V6(it) => Ipv6Addr::from(u128::from(it).wrapping_add(1 << 112)).into(),
+    };
+    Some(format!("{address}{prefix}"))
 }
 
 /// One letter or digit moves on, so a label, a number, a quantity and base64 all stay valid.

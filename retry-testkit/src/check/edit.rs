@@ -19,6 +19,8 @@ pub(super) enum Operation {
     Set(Value),
     /// Adds an item to a list.
     Push(Value),
+    /// Takes an item from a list.
+    Remove(Value),
 }
 
 /// An object of one run, by which to find its like in another.
@@ -65,7 +67,10 @@ impl Edit {
             (Operation::Set(value), place) => *place = value.clone(),
             (Operation::Push(item), Value::Array(items)) => items.push(item.clone()),
             (Operation::Push(item), place @ Value::Null) => *place = json!([item]),
-            (Operation::Push(_), _) => return None,
+            (Operation::Remove(item), Value::Array(items)) => {
+                items.remove(items.iter().position(|it| it == item)?);
+            }
+            (Operation::Push(_) | Operation::Remove(_), _) => return None,
         }
         Some(only(&edited, &self.field))
     }

@@ -13,15 +13,20 @@ pub(super) fn is_fixed(id: &ObjectId, object: &Value, field: &[String]) -> bool 
         (_, _, ["metadata", ..]) => false,
         ("", "configmaps" | "secrets", _) if object["immutable"] == true => true,
         ("", "pods", ["spec", rest @ ..]) => {
-            !matches!(rest, [_, _, "image"] | ["tolerations"] | ["activeDeadlineSeconds"])
+            !matches!(rest, [_, _, "image"] | ["tolerations" | "activeDeadlineSeconds"])
         }
         ("apps", _, ["spec", "template", "metadata", "labels", key]) => {
             object["spec"]["selector"]["matchLabels"].get(key).is_some()
         }
-        ("apps", "statefulsets", ["spec", "serviceName" | "podManagementPolicy"])
-        | ("apps", "statefulsets", ["spec", "volumeClaimTemplates", ..])
+        (
+            "apps",
+            "statefulsets",
+            ["spec", "serviceName" | "podManagementPolicy" | "volumeClaimTemplates", ..],
+        )
         | ("apps", _, ["spec", "selector", ..])
         | ("batch", "jobs", ["spec", "template" | "completionMode", ..])
+        | ("discovery.k8s.io", "endpointslices", ["addressType"])
+        | ("", "resourcequotas", ["spec", "scopes"])
         | ("", "secrets", ["type"])
         | ("", "services", ["spec", "clusterIP"])
         | ("", "persistentvolumeclaims", ["spec", "accessModes" | "storageClassName"])

@@ -1,6 +1,7 @@
 //! The lost updates that the kit's own rivals find, each beside its sound form.
 
 use std::convert::identity;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
@@ -17,6 +18,7 @@ use retry_testkit::FailureKind::{NotRetried, Undisturbed, WrongState};
 use serde_json::{Value, json};
 use test_cluster::counter;
 
+use super::causes::advises;
 use super::sound::increment;
 use super::wrong::{append, put};
 use super::{check, fails, maps, merge, things, verdict};
@@ -312,6 +314,13 @@ async fn a_field_that_the_real_server_keeps_fixed_may_be_sent_back() {
             &["/spec/template/spec/restartPolicy", "/spec/completionMode"],
         ),
         ("v1", "Secret", json!({"type": "Opaque"}), &["/type"]),
+        ("v1", "ResourceQuota", json!({"spec": {"scopes": ["BestEffort"]}}), &["/spec/scopes"]),
+        (
+            "discovery.k8s.io/v1",
+            "EndpointSlice",
+            json!({"addressType": "IPv4", "endpoints": []}),
+            &["/addressType"],
+        ),
         ("v1", "ConfigMap", json!({"immutable": true, "data": labels}), &["/immutable", "/data"]),
         ("v1", "Service", json!({"spec": {"clusterIP": "None"}}), &["/spec/clusterIP"]),
         (
@@ -359,4 +368,99 @@ async fn finalizers_that_are_cleared_from_a_deleted_object_take_verify() {
     assert_eq!(verdict(verified, clears).await.unwrap_err().kind(), Undisturbed);
     let report = verdict(verified, with_finalizer).await.unwrap().to_string();
     assert!(report.contains("a finalizer before write 1: the server refuses it"), "{report}");
+}
+
+#[tokio::test]
+async fn a_fallback_that_sends_the_old_list_with_no_version() {
+    let call = async |client| {
+        let api = things(client);
+        let mut live = api.get("a").await?;
+        live.spec["list"].as_array_mut().unwrap().push(json!("new"));
+        let version = json!({"resourceVersion": live.resource_version()});
+        match merge(&api, json!({"metadata": version, "spec": live.spec})).await {
+            Err(_) => merge(&api, json!({"spec": live.spec})).await,
+            done => done,
+        }
+    };
+    let failed = verdict(with_thing(json!({"spec": {"list": ["old"]}})), call).await;
+    advises(failed, WrongState, "Drop that fallback", &[]);
+}
+
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
+enum Feature {
+    Metrics,
+    Tracing,
+}
+
+fn features(live: &Thing) -> serde_json::Result<Vec<Feature>> {
+    serde_json::from_value(live.spec["list"].clone())
+}
+
+#[tokio::test]
+async fn a_list_that_takes_no_new_item_loses_one() {
+    let call = async |client, has_version: bool| {
+        retry!(async {
+            let api = things(Client::clone(&client));
+            let live = api.get("a").await?;
+            let list = [features(&live)?, vec![Feature::Tracing]].concat();
+            let version = json!({"resourceVersion": live.resource_version()});
+            let metadata = if has_version { version } else { json!({}) };
+            anyhow::Ok(merge(&api, json!({"metadata": metadata, "spec": {"list": list}})).await?)
+        })
+        .await
+    };
+    let setup = || with_thing(json!({"spec": {"list": ["Metrics"]}}));
+    let failed = verdict(setup(), async |client| call(client, false).await).await;
+    advises(failed, WrongState, "no resourceVersion", &[]);
+    verdict(setup(), async |client| call(client, true).await).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_call_may_fail_to_read_the_kits_own_value() {
+    let call = async |client| {
+        let api = things(client);
+        api.get("a").await?;
+        merge(&api, json!({"spec": {"list": ["Metrics"]}})).await?;
+        let append = retry!(on = [patch_rejected], async {
+            let old = features(&api.get("a").await?)?;
+            let new = [old.clone(), vec![Feature::Tracing]].concat();
+            let patch = json!([
+                {"op": "test", "path": "/spec/list", "value": old},
+                {"op": "replace", "path": "/spec/list", "value": new},
+            ]);
+            let patch = Patch::<()>::Json(serde_json::from_value(patch)?);
+            anyhow::Ok(api.patch("a", &PatchParams::default(), &patch).await?)
+        });
+        append.await
+    };
+    let report = verdict(identity, call).await.unwrap().to_string();
+    assert!(report.contains("before write 2: the call fails once it has read that"), "{report}");
+}
+
+#[tokio::test]
+async fn a_changed_address_or_number_stays_valid() {
+    fn is<T: serde::de::DeserializeOwned>(value: &Value) -> bool {
+        T::deserialize(value).is_ok()
+    }
+    let is_network = |it: &Value| {
+        let address = it.as_str().and_then(|it| it.strip_suffix("/24"));
+        address.is_some_and(|it| it.ends_with(".0") && is::<IpAddr>(&it.into()))
+    };
+    let values = [
+        (json!("192.0.2.1"), is::<IpAddr> as fn(&Value) -> bool),
+        (json!("fd00::1"), is::<IpAddr>),
+        (json!("192.0.2.0/24"), is_network),
+        (json!(u8::MAX), is::<u8>),
+        (json!(u16::MAX), is::<u16>),
+    ];
+    for (value, is_valid) in values {
+        let call = async |client| {
+            let api = things(client);
+            let spec = api.get("a").await?.spec;
+            anyhow::ensure!(is_valid(&spec["value"]));
+            Ok(merge(&api, json!({"spec": spec})).await?)
+        };
+        let failed = verdict(with_thing(json!({"spec": {"value": value}})), call).await;
+        assert_eq!(failed.unwrap_err().kind(), WrongState, "{value}");
+    }
 }

@@ -5,7 +5,7 @@ use std::convert::identity;
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Class, Policy, classify, retry, retry_on_conflict, retrying};
 use retry_testkit::FailureKind::{NotRetried, NothingToCheck, Undisturbed, WrongState};
@@ -22,7 +22,7 @@ use crate::thing::{Thing, set_status};
 
 /// The cause must hold `advice`, and none of `wrong_advice`.
 #[track_caller]
-fn advises(verdict: Verdict, kind: FailureKind, advice: &str, wrong_advice: &[&str]) {
+pub fn advises(verdict: Verdict, kind: FailureKind, advice: &str, wrong_advice: &[&str]) {
     let failure = verdict.unwrap_err();
     let text = failure.to_string();
     let cause = text.split_once("Likely cause: ").map_or("", |it| it.1);
@@ -372,27 +372,6 @@ async fn a_call_with_nothing_to_do_or_replicas_with_one_lock_get_what_they_lack(
 }
 
 #[tokio::test]
-async fn a_delete_that_rests_on_a_read_gets_a_precondition() {
-    #[retry_on_conflict]
-    async fn prune(client: Client, is_guarded: bool) -> Result<()> {
-        let api = maps(client);
-        let live = api.get("a").await?;
-        let resource_version = live.resource_version().filter(|_| is_guarded);
-        let params =
-            DeleteParams::default().preconditions(Preconditions { resource_version, uid: None });
-        if !live.labels().contains_key("keep") {
-            api.delete("a", &params).await?;
-        }
-        Ok(())
-    }
-    let keeps = async |it| merge(&maps(it), json!({"metadata": {"labels": {"keep": "yes"}}})).await;
-    let failed = verdict(|it| it.rival(keeps), async |it| prune(it, false).await).await;
-    advises(failed, WrongState, "`preconditions`", &[]);
-    verdict(|it| it.rival(keeps), async |it| prune(it, true).await).await.unwrap();
-    verdict(|it| it.rival(keeps), delete).await.unwrap();
-}
-
-#[tokio::test]
 async fn verify_allows_the_annotations_of_others() {
     let call = async |client| increment(client, "a").await;
     let lacks = async |client, prefix| {
@@ -444,13 +423,12 @@ async fn a_replica_that_ignores_its_conflict_returns_it() {
     let replica = async |client, index: usize, returns_it: bool| {
         let api = maps(client);
         let mut live = api.get("a").await?;
-        let is_free = live.labels_mut().insert("owner".into(), index.to_string()).is_none();
-        match is_free {
-            true => put(&api, &live)
-                .await
-                .map(|_| true)
-                .or_else(|it| if returns_it { Err(it) } else { Ok(true) }),
-            false => Ok(false),
+        if live.labels_mut().insert("owner".into(), index.to_string()).is_some() {
+            return Ok(false);
+        }
+        match put(&api, &live).await {
+            Err(error) if returns_it => Err(error),
+            _ => Ok(true),
         }
     };
     let failed = replicas(async |client, index| replica(client, index, false).await).await;

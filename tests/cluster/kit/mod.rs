@@ -3,6 +3,7 @@
 
 mod built_in;
 mod causes;
+mod deletes;
 mod examples;
 mod limits;
 mod replicas;

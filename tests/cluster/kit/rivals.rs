@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{DeleteParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Class, Policy, classify, retry, retry_on_conflict, retrying};
 use retry_testkit::FailureKind::{Undisturbed, WrongState};
@@ -310,4 +310,26 @@ async fn a_bystander_does_not_own_the_zeros_that_its_type_fills_in() {
         verdict(|check| check.bystander(scans), erases).await.unwrap_err().kind(),
         WrongState
     );
+}
+
+#[tokio::test]
+async fn an_item_is_removed_by_an_index_that_has_moved() {
+    let setup = async |it| merge(&things(it), json!({"spec": {"list": ["x", "y", "z"]}})).await;
+    let removes = async |client, item: &str| {
+        let remove =
+            |it: &mut Thing| it.spec["list"].as_array_mut().unwrap().retain(|it| it != item);
+        retrying!(things(client), Policy::DEFAULT).modify("a", remove).await
+    };
+    let by_index = async |client| {
+        let api = things(client);
+        let list = api.get("a").await?.spec["list"].take();
+        let index = list.as_array().unwrap().iter().position(|it| it == "y").unwrap();
+        let patch = json!([{"op": "remove", "path": format!("/spec/list/{index}")}]);
+        let patch = Patch::<()>::Json(serde_json::from_value(patch).unwrap());
+        api.patch("a", &PatchParams::default(), &patch).await
+    };
+    let rival = async |client| removes(client, "x").await;
+    let failed = verdict(|it| it.setup(setup).rival(rival), by_index).await;
+    assert_eq!(failed.unwrap_err().kind(), WrongState);
+    verdict(|it| it.setup(setup).rival(rival), async |it| removes(it, "y").await).await.unwrap();
 }

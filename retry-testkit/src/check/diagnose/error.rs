@@ -121,6 +121,13 @@ fn is_left_out_of_on(run: &Played, class: Class) -> bool {
     decision == Some((Some(class), Some(GiveUpReason::NotRetryable)))
 }
 
+/// Whether the call failed on being shown what the rival wrote, and not on a refusal.
+pub(in crate::check) fn is_unreadable(run: &Played) -> bool {
+    let last = run.requests(Who::Call).last().filter(|it| it.is_raced || !it.aim.is_write);
+    let shows_it = |last: &Exchange| run.changes.iter().any(|it| last.shown(&it.path.id).is_some());
+    matches!(run.call, Some(Err(_))) && last.is_some_and(shows_it)
+}
+
 /// Whether the call failed on the patch that kube's `finalizer()` sends: a test of the list or of one
 /// item, and then an addition or a removal. A retry that sees that error must have it from kube's.
 pub(in crate::check) fn is_kubes_finalizer(run: &Played) -> bool {

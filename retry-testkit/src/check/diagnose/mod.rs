@@ -14,7 +14,7 @@ use super::compare::Difference;
 use super::failure::{Failure, FailureKind, shortened};
 use super::log::{Exchange, Who};
 use super::played::Played;
-pub(super) use error::is_kubes_finalizer;
+pub(super) use error::{is_kubes_finalizer, is_unreadable};
 pub(super) use undisturbed::{undisturbed, verified_undisturbed};
 
 /// What a run left that it shouldn't have.

@@ -96,15 +96,11 @@ fn is_stale(run: &Played, around: &Around<'_>, id: &ObjectId) -> bool {
     asks_for(&around.before, id) && run.changes.iter().any(|it| it.path.id == *id)
 }
 
-/// A delete with no version, of an object that should have stayed.
+/// A delete with no version, of an object that the rival had changed.
 fn blind_delete(run: &Played, around: &Around<'_>, wrong: &Wrong) -> Option<String> {
-    let is_gone = |it: &&Difference| match &it.path[1..] {
-        [] => it.found.is_null(),
-        keys => keys == ["metadata", "deletionTimestamp"] && it.expected.is_null(),
-    };
     let at = around.since.iter().position(|it| {
         let is_delete = it.aim.method == Method::DELETE && it.has_landed();
-        is_delete && wrong.fields.iter().filter(is_gone).any(|field| is_about(field, it))
+        is_delete && wrong.fields.iter().any(|field| is_about(field, it))
     })?;
     let (delete, id) = (around.since[at], around.since[at].id()?);
     let is_blind = delete.sent_version().is_none() && !asks_for(&around.since[..at], id);

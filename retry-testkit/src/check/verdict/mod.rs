@@ -1,11 +1,14 @@
 //! `run`: plays a call under each disturbance, and holds what it leaves against what it must.
 
+mod late;
 mod orders;
 mod right;
 
+use std::collections::VecDeque;
+
 use super::baseline::Baseline;
 use super::diagnose::{self, Wrong};
-use super::disturbance::{self, Disturbance, Part};
+use super::disturbance::{self, Disturbance, Part, Right};
 use super::failure::Failure;
 use super::log::Who;
 use super::plan::{Action, Place, Plan};
@@ -42,11 +45,23 @@ pub(super) async fn judge<C>(mut player: Player<'_, C>, parts: &[Part]) -> Resul
     let baselines = vec![Baseline { plan, runs: vec![first.clone(), second] }];
     let mut judge = Judge { player, report, baselines };
 
-    let mut has_raced = false;
-    for disturbance in &all {
-        judge.prepare(disturbance).await?;
-        for cue in &disturbance.cues {
-            has_raced |= judge.race(disturbance, cue).await?;
+    let (mut has_raced, mut queue) = (false, VecDeque::from(all));
+    while let Some(mut disturbance) = queue.pop_front() {
+        judge.prepare(&disturbance).await?;
+        for cue in disturbance.cues.clone() {
+            let Some(raced) = judge.race(&disturbance, cue).await? else {
+                queue.extend(disturbance.otherwise.take().map(|it| *it));
+                continue;
+            };
+            let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
+            has_raced |=
+                cue.spot.is_write && raced.raced().is_some() && rivals.any(|it| it.aim.is_write);
+            queue.extend(disturbance.brought_out(
+                &script,
+                cue,
+                &raced,
+                &judge.player.check.ignored,
+            ));
         }
         for baseline in judge.baselines.drain(1..) {
             judge.report.add_noise(&baseline.states(), &judge.player.check.ignored);
@@ -61,12 +76,12 @@ fn plan(place: Place, disturbance: &Disturbance<'_>) -> Plan {
 }
 
 impl<C> Judge<'_, C> {
-    /// Returns whether a rival wrote at one of the call's writes.
+    /// `None` if the race doesn't count.
     async fn race(
         &mut self,
         disturbance: &Disturbance<'_>,
         cue: &Cue<'_>,
-    ) -> Result<bool, Failure> {
+    ) -> Result<Option<Played>, Failure> {
         let rivals = self.serial_runs().map(|run| run.requests(Who::Rival).count());
         let usual = self.baselines[0].runs[0].log.len() + rivals.max().unwrap_or_default();
         let plan = plan(Place::Before(cue.spot.clone()), disturbance);
@@ -74,12 +89,11 @@ impl<C> Judge<'_, C> {
 
         if let Some(why) = self.examine(disturbance, cue, &raced).await? {
             self.report.add_unraced(&disturbance.name, &cue.to_string(), why);
-            return Ok(false);
+            return Ok(None);
         }
         self.report.add_race(&cue.to_string(), &disturbance.name, &disturbance.action, &raced);
         self.report.add_excused(&disturbance.name, &self.excused(&raced));
-        let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
-        Ok(cue.spot.is_write && raced.raced().is_some() && rivals.any(|it| it.aim.is_write))
+        Ok(Some(raced))
     }
 
     /// `Some` says why the race doesn't count.
@@ -107,6 +121,9 @@ impl<C> Judge<'_, C> {
             if disturbance.is_invented && diagnose::is_kubes_finalizer(raced) {
                 return Ok(Some("kube's `finalizer()` leaves that race to the controller"));
             }
+            if disturbance.right == Right::EitherOrderOfField && diagnose::is_unreadable(raced) {
+                return Ok(Some("the call fails once it has read that"));
+            }
             return Err(diagnose::not_retried(&story, raced, fails_anyway));
         }
         if raced.raced().is_none() {
@@ -130,6 +147,8 @@ impl<C> Judge<'_, C> {
             Ok(None)
         } else if disturbance.is_invented && self.fails_after(disturbance).await? {
             Ok(Some(FAILS_ANYWAY))
+        } else if self.fell_in_a_gap(raced) {
+            Ok(Some("it changed nothing, since the call had deleted its object"))
         } else {
             Err(diagnose::wrong_state(&story, raced, &wrong))
         }

@@ -1,9 +1,9 @@
 //! How a raced run of `run` differs from the right state.
 
-use super::Judge;
 use super::orders::Order;
+use super::{Judge, late};
 use crate::check::baseline::{CONFIRMING_RUNS, unexplained};
-use crate::check::change::{Change, lost};
+use crate::check::change::lost;
 use crate::check::compare::{Difference, differences, varying};
 use crate::check::disturbance::{Disturbance, Right};
 use crate::check::failure::Failure;
@@ -32,6 +32,17 @@ impl<C> Judge<'_, C> {
             lost.retain(|it| !noise.iter().any(|noise| it.path.starts_with(&noise.path)));
         }
         lost
+    }
+
+    /// Whether the rival came between the call's delete of an object and its create, and so had
+    /// nothing to change.
+    pub(super) fn fell_in_a_gap(&self, raced: &Played) -> bool {
+        let (sound, ignored) =
+            (self.baseline(Order::Undisturbed).states(), &self.player.check.ignored);
+        raced.changes.is_empty()
+            && raced.verify_fault.is_none()
+            && late::has_met_a_delete(raced)
+            && differences(&sound, &raced.state, ignored).is_empty()
     }
 
     /// Those from the right state that remain after the confirming runs.
@@ -75,6 +86,11 @@ impl<C> Judge<'_, C> {
         orders: &[Order],
         raced: &Played,
     ) -> Vec<Difference> {
+        if let Action::Run(_) = disturbance.action {
+            let first = self.against(Order::First, disturbance, raced);
+            let ignored = &self.player.check.ignored;
+            return late::unexplained(first, self.baseline(Order::Last), raced, ignored);
+        }
         let played = orders.iter().filter(|&&order| !self.baseline(order).runs.is_empty());
         unexplained(played.map(|&order| self.against(order, disturbance, raced)))
     }
@@ -100,24 +116,7 @@ impl<C> Judge<'_, C> {
             let field = field::before_list(&change.after, &edit.field);
             found.retain(|it| it.is_in(&change.path.id, &raced.state.namespace, field));
         }
-        if order == Order::Last {
-            found.extend(too_late(&self.baseline(order).runs, raced));
-        }
+
         found
     }
-}
-
-/// The objects that the rival changed in the race, and fails to change when it comes `last`. Its
-/// success shows that it came before the call there, as before a delete.
-fn too_late(last: &[Played], raced: &Played) -> impl Iterator<Item = Difference> {
-    let label = |change: &Change, run: &Played| change.path.id.label(&run.state.namespace);
-    let has_failed = |run: &Played| matches!(run.rival, Some(Err(_)));
-    let is_ruled_out = matches!(raced.rival, Some(Ok(_))) && last.iter().all(has_failed);
-    let changed = raced.changes.iter().filter(move |it| is_ruled_out && it.before != it.after);
-    changed.filter_map(move |change| {
-        let own = label(change, raced);
-        let is_made = last.iter().any(|run| run.changes.iter().any(|it| label(it, run) == own));
-        let (expected, found) = (change.before.clone(), change.after.clone());
-        (!is_made).then(|| Difference { path: vec![own], expected, found })
-    })
 }

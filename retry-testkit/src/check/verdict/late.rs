@@ -1,0 +1,80 @@
+//! What the order with the rival last shows, if the rival can't do there what it did in the race.
+//!
+//! It may find the object deleted, or claimed. That order then excuses no loss of the change, since
+//! it never made it. Nor does it say how the objects end that the rival didn't get to.
+
+use http::Method;
+use retry_runtime::Class;
+
+use crate::check::baseline::Baseline;
+use crate::check::change::{Change, lost};
+use crate::check::compare::{Difference, differences};
+use crate::check::log::{Exchange, Who};
+use crate::check::noise::Ignored;
+use crate::check::played::Played;
+
+/// Those of the differences from the order with the rival `first` that the other doesn't explain.
+pub(super) fn unexplained(
+    mut first: Vec<Difference>,
+    last: &Baseline,
+    raced: &Played,
+    ignored: &Ignored,
+) -> Vec<Difference> {
+    let label = |change: &Change| change.path.id.label(&raced.state.namespace);
+    let is_made_last = |label: &str| last.runs.iter().any(|run| changes(run, label));
+    let mut unexcused = lost(&raced.changes, &raced.state, ignored);
+    unexcused.retain(|(change, loss)| {
+        let is_in_first = first.iter().any(|it| it.overlaps(loss));
+        !is_made_last(&label(change)) && (is_in_first || change.went_with_object(&raced.state))
+    });
+    // What the call copied from such an object is all that is left of it.
+    let is_deleted_unseen = unexcused
+        .iter()
+        .any(|(change, _)| change.went_with_object(&raced.state) && !has_seen(raced, change));
+
+    let mut undone = raced.state.clone();
+    if last.runs.iter().all(is_stopped_by_a_delete) {
+        for change in raced.changes.iter().filter(|it| !is_made_last(&label(it))) {
+            let end = undone.objects.get_mut(&change.path.id);
+            if let Some(end) = end.filter(|end| **end == change.after && !change.before.is_null()) {
+                end.clone_from(&change.before);
+            }
+        }
+    }
+    let from_last = [&raced.state, &undone].map(|it| differences(&last.states(), it, ignored));
+
+    first.retain(|difference| {
+        let object = &difference.path[0];
+        unexcused.iter().any(|(change, _)| label(change) == *object)
+            || (is_deleted_unseen && !changes(raced, object) && !object.ends_with("/*"))
+            || from_last.iter().all(|found| found.iter().any(|it| it.path[0] == *object))
+    });
+    first
+}
+
+/// Whether the rival changed the object with that label.
+fn changes(run: &Played, label: &str) -> bool {
+    let mut changes = run.changes.iter().filter(|it| it.before != it.after);
+    changes.any(|it| it.path.id.label(&run.state.namespace) == label)
+}
+
+/// Whether the call read the object between the change and its delete.
+fn has_seen(raced: &Played, change: &Change) -> bool {
+    let is_delete = |it: &Exchange| deletes(it) && it.id() == Some(&change.path.id);
+    let since = raced.requests(Who::Call).skip_while(|it| !it.is_raced);
+    since.take_while(|it| !is_delete(it)).any(|it| it.shown(&change.path.id).is_some())
+}
+
+fn is_stopped_by_a_delete(run: &Played) -> bool {
+    matches!(run.rival, Some(Err(_))) && has_met_a_delete(run)
+}
+
+/// Whether the rival asked for an object that the call had deleted.
+pub(super) fn has_met_a_delete(run: &Played) -> bool {
+    let mut misses = run.requests(Who::Rival).filter(|it| it.class == Some(Class::NotFound));
+    misses.any(|miss| run.requests(Who::Call).any(|it| deletes(it) && it.id() == miss.id()))
+}
+
+fn deletes(request: &Exchange) -> bool {
+    request.aim.method == Method::DELETE && request.has_landed()
+}
