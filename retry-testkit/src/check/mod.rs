@@ -16,6 +16,7 @@ mod noise;
 mod plan;
 mod play;
 mod played;
+mod remote;
 mod replicas;
 mod report;
 mod script;
@@ -35,8 +36,8 @@ use disturbance::Part;
 pub use failure::{Failure, FailureKind};
 use noise::Ignored;
 use play::{Player, Role};
+use remote::Remote;
 pub use report::Report;
-use world::Remote;
 
 /// Runs a call many times, with a rival just before one of its requests, and checks what is stored.
 ///
