@@ -6,6 +6,7 @@ mod causes;
 mod deletes;
 mod examples;
 mod limits;
+mod real;
 mod replicas;
 mod report;
 mod rivals;

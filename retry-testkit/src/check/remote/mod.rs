@@ -1,6 +1,8 @@
 //! One run's use of a real server.
 
+mod guard;
 mod link;
+mod query;
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -10,6 +12,7 @@ use serde_json::{Value, json};
 use crate::path::Path;
 use crate::server::unsupported;
 use crate::wire::{BoxError, Request, Response};
+use guard::Access;
 pub(super) use link::{Remote, object_in};
 
 pub(super) struct Visit<'a> {
@@ -34,18 +37,13 @@ impl<'a> Visit<'a> {
     }
 
     fn refusal(&self, request: &Request) -> Option<String> {
-        let (method, uri) = (request.method(), request.uri());
-        let mut query = uri.query().unwrap_or_default().split('&');
-        if query.any(|it| ["watch=true", "watch=1", "follow=true"].contains(&it)) {
-            return Some(format!(
-                "the kit doesn't support a reply that never ends, as to {method} {uri}"
-            ));
+        let (method, url) = (request.method(), request.uri().path());
+        match guard::access(request) {
+            Ok(Access::Write(path)) if path.id.namespace.as_ref() != Some(&self.namespace) => {
+                Some(format!("{method} {url} is a write outside the client's default namespace"))
+            }
+            access => access.err(),
         }
-        let is_inside = Path::parse(uri.path())
-            .is_some_and(|path| path.id.namespace.as_ref() == Some(&self.namespace));
-        (method != Method::GET && !is_inside).then(|| {
-            format!("{method} {} is a write outside the client's default namespace", uri.path())
-        })
     }
 
     /// Removes what the run has left.
