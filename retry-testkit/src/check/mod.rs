@@ -36,7 +36,7 @@ use disturbance::Part;
 pub use failure::{Failure, FailureKind};
 use noise::Ignored;
 use play::{Player, Role};
-use remote::Remote;
+use remote::{Reach, Remote};
 pub use report::Report;
 
 /// Runs a call many times, with a rival just before one of its requests, and checks what is stored.
@@ -52,6 +52,7 @@ pub struct Check<'a, C> {
     ignored: Ignored,
     without_status: Vec<String>,
     remote: Option<Box<dyn Remote + 'a>>,
+    reach: Reach,
 }
 
 impl<'a, C: 'static> Check<'a, C> {
@@ -66,6 +67,7 @@ impl<'a, C: 'static> Check<'a, C> {
             ignored: Ignored::default(),
             without_status: Vec::new(),
             remote: None,
+            reach: Reach::OwnNamespace,
         }
     }
 
@@ -161,9 +163,19 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Runs on your server in place of the one in memory:
     /// `.against(async |request| client.send(request).await)`.
     ///
-    /// Each run gets a new namespace, which is the client's default and is deleted afterwards. A
-    /// watch, or a write outside that namespace, is [`Unsupported`](FailureKind::Unsupported). Don't
-    /// pause tokio's clock: it would jump ahead while a request is on the network.
+    /// Each run gets a new namespace, which is the client's default and has the label
+    /// `app.kubernetes.io/managed-by=retry-testkit`. Lists over the whole cluster leave out other
+    /// runs' namespaces, and the objects in them.
+    ///
+    /// After each run the kit deletes the run's objects and its namespace. It removes only the
+    /// finalizers that the check's own clients added. If it can't clean up, the check fails and names
+    /// what is left. A check that is cancelled cleans nothing up: find its namespace by the label.
+    ///
+    /// A watch, exec, attach, port-forward or proxy is [`Unsupported`](FailureKind::Unsupported). So
+    /// is a write outside the namespace, even as a dry run, unless you
+    /// [allow it](Self::allow_outside_namespace). Reviews, such as a `TokenReview`, are served.
+    ///
+    /// Don't pause tokio's clock: it would jump ahead while a request is on the network.
     pub fn against<B, R, E>(
         mut self,
         send: impl AsyncFn(http::Request<B>) -> Result<http::Response<R>, E> + 'a,
@@ -177,6 +189,25 @@ impl<'a, C: 'static> Check<'a, C> {
             wire::buffered(send(request.map(B::from)).await.map_err(Into::into)?).await
         };
         self.remote = Some(Box::new(send));
+        self
+    }
+
+    /// Lets a run on [a real server](Self::against) create objects anywhere: cluster-scoped ones,
+    /// CRDs, namespaces with fixed names, and objects in existing namespaces. In memory it changes
+    /// nothing.
+    ///
+    /// A run may change or delete only what it created, and what is in a namespace that it created.
+    /// Any other write is [`Unsupported`](FailureKind::Unsupported). A write of a CRD returns once
+    /// its kind is served.
+    ///
+    /// After each run the kit deletes all of that, and waits up to 30 s until it is gone. The check
+    /// fails if something stays, such as a `PersistentVolume` whose finalizer no controller removes,
+    /// or a CRD of which someone else has made an object.
+    ///
+    /// What a run creates is real while it lasts: a webhook or a role binding acts on the whole
+    /// cluster. Checks that run in parallel need different names.
+    pub fn allow_outside_namespace(mut self) -> Self {
+        self.reach = Reach::Anywhere;
         self
     }
 

@@ -59,9 +59,10 @@ impl<'a, C> Player<'a, C> {
         seed: u64,
         usual: Option<usize>,
     ) -> Result<Played, Failure> {
-        let Check { connect, setups, verifies, remote, without_status, .. } = &mut self.check;
+        let Check { connect, setups, verifies, remote, reach, without_status, .. } =
+            &mut self.check;
         let world = match &*remote {
-            Some(remote) => World::remote(&**remote).await.map_err(Failure::undisturbed)?,
+            Some(remote) => World::remote(&**remote, *reach),
             None => World::in_memory(seed, without_status),
         };
         let namespace = world.namespace.clone();
@@ -83,6 +84,7 @@ impl<'a, C> Player<'a, C> {
         };
 
         let ended = async {
+            stage.world.open().await.map_err(Failure::undisturbed)?;
             if let Some(fault) = first_fault(&mut stage, Who::Setup, setups, connect).await? {
                 return Err(Failure::undisturbed(format!("`setup` {fault}")));
             }
@@ -103,13 +105,18 @@ impl<'a, C> Player<'a, C> {
         }
         .await;
 
-        let closed = stage.world.close().await;
-        ended.map_err(|failure| {
-            let needs_server = remote.is_none() && failure.kind() == FailureKind::Unsupported;
-            let cause = "the call needs a real server. Give the check one with `.against`.";
-            failure.with_requests(&stage.played.log).with_cause(needs_server.then_some(cause))
-        })?;
-        closed.map(|()| stage.played).map_err(Failure::undisturbed)
+        let left = stage.world.close().await;
+        let failure = match ended {
+            Ok(()) if left.is_empty() => return Ok(stage.played),
+            Ok(()) => Failure::undisturbed("the kit couldn't remove all that a run had made"),
+            Err(failure) => failure,
+        };
+        let needs_server = remote.is_none() && failure.kind() == FailureKind::Unsupported;
+        let cause = "the call needs a real server. Give the check one with `.against`.";
+        let failure = failure.with_requests(&stage.played.log);
+        Err(failure
+            .with_list("Left on the server", &left, 0)
+            .with_cause(needs_server.then_some(cause)))
     }
 }
 

@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::Value;
 
 use super::noise::mask;
-use super::remote::{Remote, Visit, object_in};
+use super::remote::{Reach, Remote, Visit, is_review, object_in};
 use super::state::State;
 use crate::path::Path;
 use crate::server::{Store, serve};
@@ -33,10 +33,18 @@ impl<'a> World<'a> {
         Self { server: Server::InMemory(store), namespace: "default".into(), written: Vec::new() }
     }
 
-    pub(super) async fn remote(remote: &'a dyn Remote) -> Result<Self, String> {
-        let visit = Visit::open(remote).await?;
+    pub(super) fn remote(remote: &'a dyn Remote, reach: Reach) -> Self {
+        let visit = Visit::new(remote, reach);
         let namespace = visit.namespace.clone();
-        Ok(Self { server: Server::Remote(visit), namespace, written: Vec::new() })
+        Self { server: Server::Remote(visit), namespace, written: Vec::new() }
+    }
+
+    /// Makes the run's namespace. Even if that fails, there may be something to [close](Self::close).
+    pub(super) async fn open(&mut self) -> Result<(), String> {
+        match &mut self.server {
+            Server::InMemory(_) => Ok(()),
+            Server::Remote(visit) => visit.create_namespace().await,
+        }
     }
 
     pub(super) fn is_in_memory(&self) -> bool {
@@ -46,10 +54,9 @@ impl<'a> World<'a> {
     /// Serves a request of the user's, or a rival's.
     pub(super) async fn send(&mut self, request: Request) -> Result<Response, BoxError> {
         let (method, path) = (request.method().clone(), Path::parse(request.uri().path()));
+        let path = path.filter(|it| method != Method::GET && !stores_nothing(it));
         let response = self.pass(request).await?;
-        if let Some(mut path) =
-            path.filter(|_| method != Method::GET && response.status().is_success())
-        {
+        if let Some(mut path) = path.filter(|_| response.status().is_success()) {
             if path.id.name.is_empty() {
                 let created = wire::json(response.body());
                 path.id.name = created["metadata"]["name"].as_str().unwrap_or_default().into();
@@ -63,19 +70,27 @@ impl<'a> World<'a> {
     async fn pass(&mut self, request: Request) -> Result<Response, BoxError> {
         match &mut self.server {
             Server::InMemory(store) => Ok(serve(store, &request)),
-            Server::Remote(visit) => visit.send(request).await,
+            Server::Remote(visit) => Box::pin(visit.send(request)).await,
         }
     }
 
-    /// A request of the kit's own. `None` if the object is absent.
+    /// A request of the kit's own. `None` if the object is absent, or belongs to another user of a
+    /// real server, so that no built-in rival tries to change it.
     pub(super) async fn own(
         &mut self,
         method: Method,
         path: &Path,
         body: &Value,
     ) -> Result<Option<Value>, String> {
+        if is_review(&path.id) {
+            return Ok(None);
+        }
         let url = path.object_url();
-        object_in(self.pass(wire::request(method.clone(), &url, body)).await, &method, &url)
+        let reply = self.pass(wire::request(method.clone(), &url, body)).await;
+        match (object_in(reply, &method, &url)?, &self.server) {
+            (Some(object), Server::Remote(visit)) if !visit.owns(path, &object).await? => Ok(None),
+            (object, _) => Ok(object),
+        }
     }
 
     /// What the run has left.
@@ -91,11 +106,16 @@ impl<'a> World<'a> {
         Ok(State { namespace: self.namespace.clone(), objects, written })
     }
 
-    /// Removes what the run has left on a real server.
-    pub(super) async fn close(self) -> Result<(), String> {
+    /// Removes what the run has made on a real server. Returns a line for each object that is left.
+    pub(super) async fn close(self) -> Vec<String> {
         match self.server {
-            Server::InMemory(_) => Ok(()),
-            Server::Remote(visit) => visit.close(&self.written).await,
+            Server::InMemory(_) => Vec::new(),
+            Server::Remote(visit) => Box::pin(visit.clean_up()).await,
         }
     }
+}
+
+/// Whether a write to this path only gets an answer, as a review and a request for a token do.
+fn stores_nothing(path: &Path) -> bool {
+    is_review(&path.id) || path.subresource.as_deref() == Some("token")
 }

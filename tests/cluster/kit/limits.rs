@@ -116,8 +116,8 @@ async fn a_real_server_takes_apply_keeps_writes_inside_and_is_left_clean() -> Re
     assert_eq!(used.len(), 4);
     for name in used {
         let namespace = Api::<Namespace>::all(client.clone()).get(&name).await?;
-        let held = Api::<ConfigMap>::namespaced(client.clone(), &name).get("a").await?;
-        assert!(namespace.metadata.deletion_timestamp.is_some() && held.finalizers().is_empty());
+        let held = Api::<ConfigMap>::namespaced(client.clone(), &name).get_opt("a").await?;
+        assert!(namespace.metadata.deletion_timestamp.is_some() && held.is_none());
     }
 
     let strays = async |client| counter::create(&Api::namespaced(client, elsewhere), "stray").await;

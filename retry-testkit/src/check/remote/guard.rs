@@ -13,7 +13,7 @@ const TUNNELS: [&str; 4] = ["exec", "attach", "portforward", "proxy"];
 pub(super) enum Access {
     /// Discovery or a review, which is about no stored object.
     Question,
-    Read,
+    Read(Path),
     Write(Path),
 }
 
@@ -47,7 +47,7 @@ pub(super) fn access(request: &Request) -> Result<Access, String> {
     }
     let is_read = [Method::GET, Method::HEAD].contains(method);
     match path {
-        Some(_) if is_read => Ok(Access::Read),
+        Some(path) if is_read => Ok(Access::Read(path)),
         Some(path) if is_review(&path.id) => Ok(Access::Question),
         Some(path) => Ok(Access::Write(path)),
         None if is_read => Ok(Access::Question),

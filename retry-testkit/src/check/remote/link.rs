@@ -17,6 +17,10 @@ impl<F: AsyncFn(Request) -> Result<Response, BoxError>> Remote for F {
 }
 
 impl dyn Remote + '_ {
+    pub(super) async fn get(&self, url: &str) -> Result<Option<Value>, String> {
+        self.own(Method::GET, url, &Value::Null).await
+    }
+
     /// A request of the kit's own. `None` if the object is absent.
     pub(super) async fn own(
         &self,
