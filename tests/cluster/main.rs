@@ -18,6 +18,7 @@ mod platform;
 mod racing;
 mod retrying;
 mod stored;
+mod table;
 mod thing;
 
 macro_rules! examples {
