@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+pub(super) use crate::json::{entries, items};
+
 /// The fields that tell the items of a list apart. The last six are merge keys of built-in kinds.
 #[rustfmt::skip]
 pub(super) const IDENTIFYING: [&str; 11] = [
@@ -45,14 +47,6 @@ pub(super) fn remove(object: &mut Value, pointer: &str) {
     } else if let Some(item) = object.pointer_mut(pointer) {
         item.take();
     }
-}
-
-pub(super) fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    map.as_object().into_iter().flatten()
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The field that tells `item` from the rest of its `list`.

@@ -10,7 +10,6 @@ mod echo;
 mod edit;
 mod failure;
 mod field;
-mod fixed;
 mod log;
 mod noise;
 mod plan;

@@ -13,8 +13,7 @@ use crate::path::ObjectId;
 /// What stands for each time.
 pub(super) const TIME: &str = "(a time)";
 
-const SERVERS_METADATA: [&str; 6] =
-    ["resourceVersion", "uid", "generation", "managedFields", "name", "namespace"];
+const SERVERS_METADATA: [&str; 5] = ["resourceVersion", "uid", "generation", "name", "namespace"];
 
 static TIMES: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)
@@ -51,12 +50,17 @@ impl Ignored {
     }
 }
 
-/// Masks each text in `value`.
-pub(super) fn mask(value: &mut Value, namespace: &str) {
+/// Drops the object's record of its managers, and masks each text in it.
+pub(super) fn mask(object: &mut Value, namespace: &str) {
+    field::remove(object, "/metadata/managedFields");
+    mask_texts(object, namespace);
+}
+
+fn mask_texts(value: &mut Value, namespace: &str) {
     match value {
         Value::String(text) => *text = masked(text, namespace),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, namespace)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, namespace)),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_texts(item, namespace)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| mask_texts(it, namespace)),
         _ => {}
     }
 }

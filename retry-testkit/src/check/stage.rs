@@ -11,7 +11,6 @@ use super::actor::{Actor, Asked, Outcome};
 use super::change::Change;
 use super::edit::Edit;
 use super::failure::{Failure, FailureKind};
-use super::fixed::is_fixed;
 use super::log::{Aim, Exchange, Who, path_of};
 use super::noise::mask;
 use super::plan::{Place, Spot};
@@ -153,10 +152,6 @@ impl Stage<'_> {
     async fn edit(&mut self, path: Path, edit: &Edit) -> Result<(), Halt> {
         let object = self.stored(&path).await?;
         let Some(body) = edit.patch(&object).filter(|_| !object.is_null()) else { return Ok(()) };
-        if self.world.is_in_memory() && is_fixed(&path.id, &object, &edit.field) {
-            self.played.refused_edit = Some(path.id);
-            return Ok(());
-        }
         let request = wire::request(Method::PATCH, &path.object_url(), &body);
         match self.send(Who::Rival, request).await?.map(|reply| reply.status()) {
             Ok(status) if status.is_success() => {}

@@ -47,10 +47,6 @@ impl<'a> World<'a> {
         }
     }
 
-    pub(super) fn is_in_memory(&self) -> bool {
-        matches!(self.server, Server::InMemory(_))
-    }
-
     /// Serves a request of the user's, or a rival's.
     pub(super) async fn send(&mut self, request: Request) -> Result<Response, BoxError> {
         let (method, path) = (request.method().clone(), Path::parse(request.uri().path()));
@@ -95,6 +91,10 @@ impl<'a> World<'a> {
 
     /// What the run has left.
     pub(super) async fn state(&mut self) -> Result<State, String> {
+        // Otherwise a run that waited to retry would end with fewer objects than one that didn't.
+        if let Server::InMemory(store) = &mut self.server {
+            store.finish_deletes();
+        }
         let (mut objects, written) = (BTreeMap::new(), self.written.clone());
         for path in &written {
             let Some(mut object) = self.own(Method::GET, path, &Value::Null).await? else {

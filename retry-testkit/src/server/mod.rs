@@ -1,10 +1,20 @@
 //! An API server in memory.
 
+mod apply;
+mod controllers;
+mod delete;
 mod kinds;
+mod list;
+mod options;
 mod patch;
+mod propose;
 mod refusal;
 mod route;
+mod scale;
+mod schema;
+mod selector;
 mod store;
+mod write;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};

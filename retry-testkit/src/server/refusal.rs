@@ -1,7 +1,9 @@
 //! The server's error replies, worded as kube-apiserver words them.
 
+use std::fmt::Write;
+
 use http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::path::ObjectId;
 use crate::wire::{self, Response};
@@ -12,12 +14,22 @@ pub(crate) struct Unsupported(pub String);
 
 pub(super) enum Refusal {
     NotFound(ObjectId),
+    NoSuchPath,
+    NoSuchMethod,
     AlreadyExists(ObjectId),
+    BeingDeleted(ObjectId),
     Conflict(ObjectId, String),
-    Invalid(ObjectId, &'static str),
+    /// Each manager that owns a field that an apply would change, with that field.
+    Owned(Vec<(String, String)>),
+    Forbidden(ObjectId, &'static str),
+    NamespaceTerminating(ObjectId),
+    /// The text starts with the field, as in "spec.replicas: Invalid value".
+    Invalid(ObjectId, String),
+    InvalidOptions(&'static str),
     BadRequest(String),
     PatchRejected,
-    VersionOnCreate,
+    MediaType,
+    Internal(String),
     Unsupported(String),
 }
 
@@ -29,33 +41,118 @@ impl Refusal {
 
     pub(super) fn into_response(self) -> Response {
         let about = |id: &ObjectId| format!("{} {:?}", id.resource(), id.name);
-        let (code, reason, message, id) = match self {
-            Self::NotFound(id) => (404, "NotFound", format!("{} not found", about(&id)), Some(id)),
+        let (code, reason, message) = match &self {
+            Self::NotFound(id) => (404, "NotFound", format!("{} not found", about(id))),
+            Self::NoSuchPath => {
+                (404, "NotFound", "the server could not find the requested resource".into())
+            }
+            Self::NoSuchMethod => (
+                405,
+                "MethodNotAllowed",
+                "the server does not allow this method on the requested resource".into(),
+            ),
             Self::AlreadyExists(id) => {
-                (409, "AlreadyExists", format!("{} already exists", about(&id)), Some(id))
+                (409, "AlreadyExists", format!("{} already exists", about(id)))
             }
+            Self::BeingDeleted(id) => (
+                409,
+                "AlreadyExists",
+                format!("object is being deleted: {} already exists", about(id)),
+            ),
             Self::Conflict(id, why) => {
-                let message = format!("Operation cannot be fulfilled on {}: {why}", about(&id));
-                (409, "Conflict", message, Some(id))
+                (409, "Conflict", format!("Operation cannot be fulfilled on {}: {why}", about(id)))
             }
-            Self::Invalid(id, why) => {
-                (422, "Invalid", format!("{} is invalid: {why}", about(&id)), Some(id))
+            Self::Owned(fields) => (409, "Conflict", apply_failed(fields)),
+            Self::Forbidden(id, why) => {
+                (403, "Forbidden", format!("{} is forbidden: {why}", about(id)))
             }
-            Self::BadRequest(why) => (400, "BadRequest", why, None),
-            Self::PatchRejected => {
-                let message = "the server rejected our request due to an error in our request";
-                (422, "Invalid", message.to_owned(), None)
+            Self::NamespaceTerminating(id) => {
+                let (object, namespace) = (about(id), id.namespace.as_deref().unwrap_or_default());
+                let why = format!(
+                    "unable to create new content in namespace {namespace} because it is being terminated"
+                );
+                (403, "Forbidden", format!("{object} is forbidden: {why}"))
             }
-            Self::VersionOnCreate => {
-                let message = "resourceVersion should not be set on objects to be created";
-                (500, "", message.to_owned(), None)
+            Self::Invalid(id, why) => (422, "Invalid", format!("{} is invalid: {why}", about(id))),
+            Self::InvalidOptions(why) => {
+                (422, "Invalid", format!("the request's options are invalid: {why}"))
             }
+            Self::BadRequest(why) => (400, "BadRequest", why.clone()),
+            Self::PatchRejected => (
+                422,
+                "Invalid",
+                "the server rejected our request due to an error in our request".into(),
+            ),
+            Self::MediaType => (
+                415,
+                "UnsupportedMediaType",
+                "the body of the request was in an unknown format".into(),
+            ),
+            Self::Internal(why) => (500, "", why.clone()),
             Self::Unsupported(what) => {
                 return unsupported(format!("the in-memory server doesn't support {what}"));
             }
         };
-        failure(code, reason, &message, id.as_ref())
+        failure(code, reason, &message, self.details())
     }
+
+    fn details(&self) -> Option<Value> {
+        let about = |id: &ObjectId| json!({"name": id.name, "group": id.group, "kind": id.plural});
+        let cause = |reason: &str, field: &str, message: &str| json!({"reason": reason, "field": field, "message": message});
+        let invalid = |why: &str| {
+            let (field, message) = why.split_once(": ").unwrap_or(("", why));
+            json!([cause("FieldValueInvalid", field, message)])
+        };
+        let (mut details, causes) = match self {
+            Self::NotFound(id)
+            | Self::AlreadyExists(id)
+            | Self::BeingDeleted(id)
+            | Self::Conflict(id, _)
+            | Self::Forbidden(id, _) => return Some(about(id)),
+            Self::Invalid(id, why) => (about(id), invalid(why)),
+            Self::InvalidOptions(why) => (json!({}), invalid(why)),
+            Self::NamespaceTerminating(id) => (
+                about(id),
+                json!([cause(
+                    "NamespaceTerminating",
+                    "metadata.namespace",
+                    "the namespace is being terminated"
+                )]),
+            ),
+            Self::Owned(fields) => {
+                let each = fields.iter().map(|(owner, field)| {
+                    cause("FieldManagerConflict", field, &format!("conflict with {owner}"))
+                });
+                (json!({}), each.collect())
+            }
+            Self::NoSuchPath
+            | Self::NoSuchMethod
+            | Self::BadRequest(_)
+            | Self::PatchRejected
+            | Self::MediaType
+            | Self::Internal(_)
+            | Self::Unsupported(_) => return None,
+        };
+        details["causes"] = causes;
+        Some(details)
+    }
+}
+
+fn apply_failed(fields: &[(String, String)]) -> String {
+    if let [(owner, field)] = fields {
+        return format!("Apply failed with 1 conflict: conflict with {owner}: {field}");
+    }
+    let owners = fields.chunk_by(|one, other| one.0 == other.0).map(|owned| {
+        owned.iter().fold(format!("conflicts with {}:", owned[0].0), |mut text, (_, field)| {
+            _ = write!(text, "\n- {field}");
+            text
+        })
+    });
+    format!(
+        "Apply failed with {} conflicts: {}",
+        fields.len(),
+        owners.collect::<Vec<_>>().join("\n")
+    )
 }
 
 pub(crate) fn unsupported(why: String) -> Response {
@@ -64,13 +161,13 @@ pub(crate) fn unsupported(why: String) -> Response {
     response
 }
 
-fn failure(code: u16, reason: &str, message: &str, id: Option<&ObjectId>) -> Response {
+fn failure(code: u16, reason: &str, message: &str, details: Option<Value>) -> Response {
     let mut status = json!({
         "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
         "message": message, "reason": reason, "code": code,
     });
-    if let Some(ObjectId { group, plural, name, .. }) = id {
-        status["details"] = json!({"name": name, "group": group, "kind": plural});
+    if let Some(details) = details {
+        status["details"] = details;
     }
     wire::response(StatusCode::from_u16(code).expect("an HTTP code"), &status)
 }

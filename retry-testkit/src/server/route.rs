@@ -1,106 +1,155 @@
-//! From a request to the store's method. What it doesn't understand, it refuses.
+//! From a request to what serves it. What it doesn't understand, it refuses.
 
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::patch;
+use super::delete::{Deleted, delete};
+use super::kinds::{Kind, Origin};
+use super::list::list;
+use super::options::Options;
+use super::patch::Format;
+use super::propose::{Verb, Write};
 use super::refusal::Refusal;
-use super::store::{Store, Write};
-use crate::path::Path;
+use super::store::Store;
+use super::{scale, write};
+use crate::json::{items, text};
+use crate::path::{ObjectId, Path};
 use crate::wire::{self, Request, Response};
 
 pub(crate) fn serve(store: &mut Store, request: &Request) -> Response {
+    store.catch_up();
     match route(store, request) {
-        Ok(object) => {
-            let is_create = request.method() == Method::POST;
-            let wants_metadata = header(request, "accept").contains("as=PartialObjectMetadata");
-            let object = if wants_metadata { only_metadata(&object) } else { object };
-            wire::response(if is_create { StatusCode::CREATED } else { StatusCode::OK }, &object)
+        Ok((code, body)) if header(request, "accept").contains("as=PartialObjectMetadata") => {
+            wire::response(code, &only_metadata(&body))
         }
+        Ok((code, body)) => wire::response(code, &body),
         Err(refusal) => refusal.into_response(),
     }
 }
 
-fn route(store: &mut Store, request: &Request) -> Result<Value, Refusal> {
+fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Refusal> {
     let (method, url) = (request.method(), request.uri().path());
     let unsupported = || Refusal::Unsupported(format!("{method} {url}"));
-    let path = Path::parse(url).ok_or_else(unsupported)?;
-    let id = &path.id;
-    let to_status = match path.subresource.as_deref() {
-        None => false,
-        Some("status") if store.kind(id).has_status => true,
-        Some("status") => return Err(Refusal::NotFound(id.clone())),
-        Some(other) => return Err(Refusal::Unsupported(format!("the subresource {other}"))),
+    let path = Path::parse(url).filter(|it| it.id.plural != "watch").ok_or_else(unsupported)?;
+    let (id, kind, subresource) = (&path.id, &store.kind(&path)?, path.subresource.as_deref());
+    check_scope(id, kind, method)?;
+    let scale = match (subresource, &kind.origin) {
+        (None, _) => None,
+        (Some("status"), _) if kind.has_status => None,
+        (Some("scale"), _) if kind.scale.is_some() => kind.scale.as_ref(),
+        (Some("scale"), Origin::Undefined) => {
+            return Err(Refusal::Unsupported(
+                "the scale of a kind whose CRD it hasn't been given".into(),
+            ));
+        }
+        (Some("status" | "scale"), _) => return Err(Refusal::NotFound(id.clone())),
+        (Some(other), _) => return Err(Refusal::Unsupported(format!("the subresource {other}"))),
     };
-    if header(request, "content-type").starts_with("application/apply-patch") {
-        return Err(Refusal::Unsupported("server-side apply".to_owned()));
-    }
-    let write = Write { id, to_status, dry_run: is_dry_run(request)? };
-    let body = wire::json(request.body());
+    let options = &Options::of(request)?;
 
-    match (method, id.name.is_empty(), to_status) {
-        (&Method::GET, true, _) => Ok(store.list(id)),
-        (&Method::GET, false, _) => store.get(id),
-        (&Method::POST, true, _) => store.create(write, object(body)?),
-        (&Method::PUT, false, _) => store.replace(write, object(body)?),
-        (&Method::PATCH, false, _) => {
-            // A type of patch that is unsupported must show as that, even if the object is absent.
-            let stored = store.get(id);
-            let old = stored.as_ref().ok().cloned().unwrap_or_default();
-            match (patch::apply(header(request, "content-type"), old, body), stored) {
-                (Err(refusal @ Refusal::Unsupported(_)), _) | (_, Err(refusal)) => Err(refusal),
-                (patched, Ok(_)) => store.update(write, object(patched?)?),
-            }
+    let verb = match (method, id.name.is_empty()) {
+        (&Method::GET, true) => {
+            return Ok((StatusCode::OK, list(store, id, kind, options)?.into_body(kind)));
         }
-        (&Method::DELETE, false, false) => delete(store, write, &body),
-        _ => Err(unsupported()),
+        (&Method::GET, false) => {
+            let object = store.get(id, kind)?;
+            return Ok((
+                StatusCode::OK,
+                scale.map(|it| scale::view(&object, it)).unwrap_or(object),
+            ));
+        }
+        (&Method::DELETE, true) if kind.deletes_collections => {
+            return delete_collection(store, id, kind, options);
+        }
+        (&Method::DELETE, false) if subresource.is_none() => {
+            return delete_one(store, id, kind, options);
+        }
+        (&Method::POST, true) => Verb::Create,
+        (&Method::PUT, false) => Verb::Replace,
+        (&Method::PATCH, false) => {
+            patch_verb(request, options, kind.is_custom() && scale.is_none())?
+        }
+        (&Method::POST | &Method::PUT | &Method::PATCH | &Method::DELETE, _) => {
+            return Err(Refusal::NoSuchMethod);
+        }
+        _ => return Err(unsupported()),
+    };
+    let agent = header(request, "user-agent").split('/').next().filter(|it| !it.is_empty());
+    let manager = options.manager.as_deref().or(agent).unwrap_or("unknown");
+    let write = Write { id, kind, subresource, options, manager, verb, body: request.body() };
+    match scale {
+        Some(paths) => Ok((StatusCode::OK, scale::write(store, &write, paths)?)),
+        None => write::write(store, &write),
     }
 }
 
-fn delete(store: &mut Store, mut write: Write<'_>, options: &Value) -> Result<Value, Refusal> {
-    for (key, value) in options.as_object().into_iter().flatten() {
-        match key.as_str() {
-            "dryRun" => write.dry_run |= value[0] == "All",
-            "preconditions" | "apiVersion" | "kind" => {}
-            "propagationPolicy" if value == "Background" => {}
-            "gracePeriodSeconds" if value == 0 => {}
-            _ => return Err(Refusal::Unsupported(format!("the delete option {key}: {value}"))),
-        }
+/// Only a list may leave out the namespace of a kind that has one.
+fn check_scope(id: &ObjectId, kind: &Kind, method: &Method) -> Result<(), Refusal> {
+    match (kind.is_namespaced, &id.namespace, id.name.is_empty()) {
+        (Some(true), None, true) if method == Method::GET => Ok(()),
+        (Some(true), None, true) if !kind.is_custom() => Err(Refusal::NoSuchMethod),
+        (Some(true), None, _) | (Some(false), Some(_), _) => Err(Refusal::NoSuchPath),
+        _ => Ok(()),
     }
-    store.delete(write, &options["preconditions"])
 }
 
-/// Also refuses each parameter that would not be honoured.
-fn is_dry_run(request: &Request) -> Result<bool, Refusal> {
-    let mut parameters = request.uri().query().unwrap_or_default().split('&');
-    parameters.try_fold(false, |dry_run, parameter| match parameter {
-        "dryRun=All" => Ok(true),
-        "" | "resourceVersion=0" | "resourceVersionMatch=NotOlderThan" => Ok(dry_run),
-        _ if parameter.starts_with("fieldManager=") => Ok(dry_run),
-        _ => Err(Refusal::Unsupported(format!("the parameter {parameter}"))),
+fn patch_verb(request: &Request, options: &Options, is_custom: bool) -> Result<Verb, Refusal> {
+    let verb = match header(request, "content-type").split(';').next().unwrap_or_default() {
+        "application/apply-patch+yaml" => Verb::Apply,
+        "application/json-patch+json" => Verb::Patch(Format::Json),
+        "application/merge-patch+json" => Verb::Patch(Format::Merge),
+        "application/strategic-merge-patch+json" if !is_custom => Verb::Patch(Format::Strategic),
+        _ => return Err(Refusal::MediaType),
+    };
+    match (verb, &options.manager, options.force) {
+        (Verb::Apply, None, _) => Err(Refusal::InvalidOptions(
+            "fieldManager: Required value: is required for apply patch",
+        )),
+        (Verb::Patch(_), _, Some(_)) => Err(Refusal::InvalidOptions(
+            "force: Forbidden: may not be specified for non-apply patch",
+        )),
+        _ => Ok(verb),
+    }
+}
+
+fn delete_one(
+    store: &mut Store,
+    id: &ObjectId,
+    kind: &Kind,
+    options: &Options,
+) -> Result<(StatusCode, Value), Refusal> {
+    Ok(match delete(store, (id, kind), &options.deletion, options.dry_run)? {
+        Deleted::Marked(object) if options.deletion.orphan_dependents == Some(false) => {
+            (StatusCode::ACCEPTED, object)
+        }
+        Deleted::Marked(body) | Deleted::Gone(body) => (StatusCode::OK, body),
     })
 }
 
-fn object(mut body: Value) -> Result<Value, Refusal> {
-    if !body.is_object() || !(body["metadata"].is_object() || body["metadata"].is_null()) {
-        return Err(Refusal::BadRequest("the body must be a JSON object with metadata".to_owned()));
+fn delete_collection(
+    store: &mut Store,
+    id: &ObjectId,
+    kind: &Kind,
+    options: &Options,
+) -> Result<(StatusCode, Value), Refusal> {
+    let listed = list(store, id, kind, options)?;
+    for (id, _) in &listed.objects {
+        delete(store, (id, kind), &options.deletion, options.dry_run)?;
     }
-    if body["metadata"].is_null() {
-        body["metadata"] = json!({});
-    }
-    Ok(body)
+    Ok((StatusCode::OK, listed.into_body(kind)))
 }
 
-fn only_metadata(object: &Value) -> Value {
-    let (version, metadata) = ("meta.k8s.io/v1", &object["metadata"]);
-    match object["items"].as_array().filter(|_| object["kind"] == "List") {
-        Some(items) => json!({
+fn only_metadata(body: &Value) -> Value {
+    let (version, metadata) = ("meta.k8s.io/v1", &body["metadata"]);
+    if body["kind"] == "Status" && body["apiVersion"] == "v1" {
+        body.clone()
+    } else if text(&body["kind"]).ends_with("List") && metadata["name"].is_null() {
+        json!({
             "apiVersion": version, "kind": "PartialObjectMetadataList", "metadata": metadata,
-            "items": items.iter().map(only_metadata).collect::<Value>(),
-        }),
-        None => {
-            json!({"apiVersion": version, "kind": "PartialObjectMetadata", "metadata": metadata})
-        }
+            "items": items(&body["items"]).iter().map(only_metadata).collect::<Value>(),
+        })
+    } else {
+        json!({"apiVersion": version, "kind": "PartialObjectMetadata", "metadata": metadata})
     }
 }
 

@@ -3,8 +3,8 @@
 use std::convert::identity;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
-use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod};
+use kube::api::{Api, LogParams, Patch, PatchParams, PostParams, WatchParams};
 use kube::{Client, ResourceExt};
 use retry_runtime::{Class, Policy, classify, retry, retrying};
 use retry_testkit::FailureKind::{
@@ -45,12 +45,12 @@ async fn a_setup_a_call_or_a_rival_that_fails_by_itself() {
 #[tokio::test(start_paused = true)]
 async fn what_the_server_cannot_serve_fails_even_if_the_error_is_swallowed() {
     let swallows = async |client: Client| {
-        _ = apply(client.clone()).await;
+        _ = Api::<Pod>::default_namespaced(client.clone()).logs("a", &LogParams::default()).await;
         retrying!(maps(client), Policy::DEFAULT).modify("a", counter::add_one).await
     };
     fails(check().run(swallows).await, Unsupported, "unsupported");
-    let selects = async |client| maps(client).list(&ListParams::default().labels("a=b")).await;
-    assert_eq!(check().run(selects).await.unwrap_err().kind(), Unsupported);
+    let watches = async |client| maps(client).watch(&WatchParams::default(), "0").await.map(drop);
+    assert_eq!(check().run(watches).await.unwrap_err().kind(), Unsupported);
 }
 
 #[tokio::test(start_paused = true)]

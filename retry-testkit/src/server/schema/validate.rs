@@ -1,0 +1,83 @@
+//! Holds a custom resource against the limits in its CRD.
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+use super::Schema;
+use crate::json::{entries, items, text};
+
+/// The first fault of `value`, where `node` is its `OpenAPI` schema and `old` is what is stored.
+pub(in crate::server) fn validate(
+    value: &Value,
+    old: Option<&Value>,
+    (schema, node): (&Schema, &Value),
+    path: &str,
+) -> Result<(), String> {
+    // The server lets a value stay that a later schema would refuse.
+    if !node.is_object() || old == Some(value) || (value.is_null() && node["nullable"] == true) {
+        return Ok(());
+    }
+    let place = path.trim_start_matches('.');
+    let invalid = |why: &str| Err(format!("{place}: Invalid value: {value}: {why}"));
+    if let Some(wanted) = schema.shape.wanted_for(value) {
+        return invalid(&format!("must be of type {wanted}"));
+    }
+    if let Some(why) = broken_limit(value, node) {
+        return invalid(&why);
+    }
+    let mut rules = items(&node["x-kubernetes-validations"]).iter();
+    let is_immutable = |rule: &&Value| {
+        ["self==oldSelf", "oldSelf==self"].contains(&&*text(&rule["rule"]).replace(' ', ""))
+    };
+    if let Some(rule) = rules.find(is_immutable).filter(|_| old.is_some_and(|it| !it.is_null())) {
+        return invalid(rule["message"].as_str().unwrap_or("failed rule: self == oldSelf"));
+    }
+    let mut required = items(&node["required"]).iter().map(text).filter(|_| value.is_object());
+    if let Some(key) = required.find(|key| value.get(key).is_none()) {
+        return Err(format!("{}: Required value", format!("{path}.{key}").trim_start_matches('.')));
+    }
+
+    for (key, field) in entries(value).filter(|it| !(path.is_empty() && it.0 == "metadata")) {
+        let node = node["properties"].get(key).unwrap_or(&node["additionalProperties"]);
+        let old = old.and_then(|old| old.get(key));
+        validate(field, old, (schema.field(key), node), &format!("{path}.{key}"))?;
+    }
+    let keys = items(&node["x-kubernetes-list-map-keys"]);
+    let is_same = |one: &Value, other: &Value| match text(&node["x-kubernetes-list-type"]) {
+        "map" => keys.iter().all(|key| one[text(key)] == other[text(key)]),
+        list_type => list_type == "set" && one == other,
+    };
+    for (index, item) in items(value).iter().enumerate() {
+        if items(value)[..index].iter().any(|it| is_same(it, item)) {
+            return Err(format!("{place}[{index}]: Duplicate value: {item}"));
+        }
+        let old = old.and_then(|old| items(old).iter().find(|it| is_same(it, item)));
+        validate(item, old, (schema.item(), &node["items"]), &format!("{path}[{index}]"))?;
+    }
+    Ok(())
+}
+
+fn broken_limit(value: &Value, node: &Value) -> Option<String> {
+    if node["enum"].as_array().is_some_and(|allowed| !allowed.contains(value)) {
+        return Some(format!("supported values: {}", node["enum"]));
+    }
+    let pattern = node["pattern"].as_str().and_then(|it| Regex::new(it).ok());
+    if let Some((pattern, _)) = pattern.zip(value.as_str()).filter(|(it, text)| !it.is_match(text))
+    {
+        return Some(format!("should match '{pattern}'"));
+    }
+    let count = |count: usize| Value::from(count).as_f64();
+    let (size, [least, most]) = match value {
+        Value::Number(number) => (number.as_f64(), ["minimum", "maximum"]),
+        Value::String(text) => (count(text.chars().count()), ["minLength", "maxLength"]),
+        Value::Array(items) => (count(items.len()), ["minItems", "maxItems"]),
+        Value::Object(fields) => (count(fields.len()), ["minProperties", "maxProperties"]),
+        Value::Null | Value::Bool(_) => return None,
+    };
+    let bounds = [(least, "exclusiveMinimum", -1.0), (most, "exclusiveMaximum", 1.0)];
+    bounds.into_iter().find_map(|(limit, exclusive, sign)| {
+        let excess = (size? - node[limit].as_f64()?) * sign;
+        let is_broken = if node[exclusive] == true { excess >= 0.0 } else { excess > 0.0 };
+        is_broken.then(|| format!("the {limit} is {}", node[limit]))
+    })
+}

@@ -1,0 +1,7 @@
+//! The in-memory server and the real one get the same requests, and must answer alike.
+
+mod every_kind;
+mod pair;
+mod random;
+mod requests;
+mod templates;
