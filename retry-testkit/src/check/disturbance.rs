@@ -105,8 +105,11 @@ pub(super) fn left_out(
     .flatten()
 }
 
-/// The object that the write is about, if it exists by then.
+/// The object that the write is about, if it exists by then. Of a collection, that is the first.
 fn target(script: &Script<'_>, write: &Cue<'_>) -> Option<Target> {
+    if let Some((first, _)) = write.exchange.collection_deleted().next() {
+        return Some(Target::new(&first, &script.run.state));
+    }
     let path = write.exchange.path.as_ref().filter(|it| !it.id.name.is_empty())?;
     (![201, 404].contains(&write.exchange.code)).then(|| Target::new(path, &script.run.state))
 }

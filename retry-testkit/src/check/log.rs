@@ -149,6 +149,22 @@ impl Exchange {
         })
     }
 
+    /// The objects that a delete of a collection took, each as it was before.
+    pub(super) fn collection_deleted(&self) -> impl Iterator<Item = (Path, &Value)> {
+        let is_delete = self.aim.method == Method::DELETE && self.has_landed();
+        let collection = self.path.as_ref().filter(|it| is_delete && it.id.name.is_empty());
+        field::items(&self.reply["items"]).iter().filter_map(move |object| {
+            let mut path = collection?.clone();
+            path.id.name = object["metadata"]["name"].as_str()?.into();
+            Some((path, object))
+        })
+    }
+
+    pub(super) fn has_deleted(&self, id: &ObjectId) -> bool {
+        (self.aim.method == Method::DELETE && self.has_landed() && self.id() == Some(id))
+            || self.collection_deleted().any(|it| it.0.id == *id)
+    }
+
     pub(super) fn has_landed(&self) -> bool {
         self.aim.is_write && self.class.is_none()
     }

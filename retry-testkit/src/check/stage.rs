@@ -16,6 +16,7 @@ use super::noise::mask;
 use super::plan::{Place, Spot};
 use super::played::Played;
 use super::world::World;
+use crate::json::copy;
 use crate::path::Path;
 use crate::server::Unsupported;
 use crate::wire::{self, BoxError, Request, Response};
@@ -103,9 +104,11 @@ impl Stage<'_> {
             match &mut rival {
                 Rival::Actor(rival) => with_new_keys_in_tasks(self.head_start(rival)).await?,
                 Rival::Edit(edit) => {
-                    if let Some(path) = path_of(&asked.request) {
-                        self.edit(path, edit).await?;
-                    }
+                    let named = path_of(&asked.request).filter(|it| !it.id.name.is_empty());
+                    let path = named.unwrap_or_else(|| {
+                        edit.target.among(&self.world.written, &self.world.namespace)
+                    });
+                    self.edit(path, edit).await?;
                 }
                 Rival::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
             }
@@ -199,6 +202,9 @@ impl Stage<'_> {
         let exchange = Exchange::new(who, name, &request, &self.world.namespace, &reply);
         if let Some((before, path)) = changed.filter(|_| exchange.has_landed()) {
             self.record_change(path, before, &exchange.reply).await?;
+            for (path, item) in exchange.collection_deleted() {
+                self.record_change(path, item.clone(), item).await?;
+            }
         }
         self.played.log.push(exchange);
         match reply.as_ref().ok().and_then(|reply| reply.extensions().get()) {
@@ -219,6 +225,10 @@ impl Stage<'_> {
             path.id.name = reply["metadata"]["name"].as_str().unwrap_or_default().into();
         }
         let mut after = self.stored(&path).await?;
+        if !before.is_null() && !after.is_null() {
+            // An item of a list may lack these.
+            copy(&mut before, &after, &["apiVersion", "kind"]);
+        }
         for object in [&mut before, &mut after] {
             mask(object, &self.world.namespace);
         }

@@ -6,6 +6,8 @@ mod causes;
 mod deletes;
 mod examples;
 mod limits;
+mod lingering;
+mod operators;
 mod real;
 mod replicas;
 mod report;

@@ -3,7 +3,6 @@
 //! It may find the object deleted, or claimed. That order then excuses no loss of the change, since
 //! it never made it. Nor does it say how the objects end that the rival didn't get to.
 
-use http::Method;
 use retry_runtime::Class;
 
 use crate::check::baseline::Baseline;
@@ -60,9 +59,10 @@ fn changes(run: &Played, label: &str) -> bool {
 
 /// Whether the call read the object between the change and its delete.
 fn has_seen(raced: &Played, change: &Change) -> bool {
-    let is_delete = |it: &Exchange| deletes(it) && it.id() == Some(&change.path.id);
     let since = raced.requests(Who::Call).skip_while(|it| !it.is_raced);
-    since.take_while(|it| !is_delete(it)).any(|it| it.shown(&change.path.id).is_some())
+    since
+        .take_while(|it| !it.has_deleted(&change.path.id))
+        .any(|it| it.shown(&change.path.id).is_some())
 }
 
 fn is_stopped_by_a_delete(run: &Played) -> bool {
@@ -71,10 +71,6 @@ fn is_stopped_by_a_delete(run: &Played) -> bool {
 
 /// Whether the rival asked for an object that the call had deleted.
 pub(super) fn has_met_a_delete(run: &Played) -> bool {
-    let mut misses = run.requests(Who::Rival).filter(|it| it.class == Some(Class::NotFound));
-    misses.any(|miss| run.requests(Who::Call).any(|it| deletes(it) && it.id() == miss.id()))
-}
-
-fn deletes(request: &Exchange) -> bool {
-    request.aim.method == Method::DELETE && request.has_landed()
+    let misses = run.requests(Who::Rival).filter(|it| it.class == Some(Class::NotFound));
+    misses.filter_map(Exchange::id).any(|id| run.requests(Who::Call).any(|it| it.has_deleted(id)))
 }

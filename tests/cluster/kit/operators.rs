@@ -1,0 +1,136 @@
+//! Verdicts on code that applies, selects and deletes many objects at once.
+
+use std::convert::identity;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
+use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
+use kube::{Client, ResourceExt, Result};
+use retry_runtime::{Policy, retry, retrying};
+use retry_testkit::FailureKind::{NotRetried, WrongState};
+use serde_json::{Value, json};
+use test_cluster::counter;
+
+use super::{maps, merge, verdict};
+
+async fn apply(client: Client, params: PatchParams, mut map: Value) -> Result<ConfigMap> {
+    (map["apiVersion"], map["kind"]) = ("v1".into(), "ConfigMap".into());
+    map["metadata"]["name"] = "a".into();
+    maps(client).patch("a", &params, &Patch::Apply(map)).await
+}
+
+fn forced(manager: &str) -> PatchParams {
+    PatchParams::apply(manager).force()
+}
+
+#[tokio::test]
+async fn managers_that_apply_their_own_fields_pass_and_one_name_for_two_does_not() {
+    let call = async |client| apply(client, forced("one"), json!({"data": {"x": "1"}})).await;
+    let other = |manager| {
+        async move |client| apply(client, forced(manager), json!({"data": {"y": "1"}})).await
+    };
+    verdict(|check| check.bystander(other("two")).rival(call).lose_replies(), call).await.unwrap();
+    let failure = verdict(|check| check.bystander(other("one")), call).await.unwrap_err();
+    assert_eq!(failure.kind(), WrongState, "{failure}");
+}
+
+#[tokio::test]
+async fn who_owns_a_field_is_no_difference() {
+    let call = async |client| {
+        let api = maps(client);
+        let call = retry!(attempt = attempt, async {
+            let mut live = api.get("a").await?;
+            counter::add_one(&mut live);
+            let field_manager = Some(format!("attempt-{attempt}"));
+            api.replace("a", &PostParams { field_manager, dry_run: false }, &live).await
+        });
+        call.await
+    };
+    verdict(identity, call).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_count_that_is_applied_needs_a_version_and_a_retry() {
+    let add = async |client: Client, is_versioned: bool| {
+        let live = maps(client.clone()).get("a").await?;
+        let mut map = json!({"data": {"count": (counter::value(&live) + 1).to_string()}});
+        if is_versioned {
+            map["metadata"] = json!({"resourceVersion": live.resource_version()});
+        }
+        apply(client, forced("one"), map).await
+    };
+    let blind = async |client| add(client, false).await;
+    assert_eq!(verdict(|check| check.rival(blind), blind).await.unwrap_err().kind(), WrongState);
+    let once = async |client| add(client, true).await;
+    assert_eq!(verdict(identity, once).await.unwrap_err().kind(), NotRetried);
+    let sound = async |client: Client| retry!(async { add(client.clone(), true).await }).await;
+    verdict(|check| check.rival(sound), sound).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_apply_that_is_not_forced_is_told_of_the_other_manager() {
+    let call =
+        async |client| apply(client, PatchParams::apply("one"), json!({"data": {"x": "1"}})).await;
+    let rival = async |client| merge(&maps(client), json!({"data": {"x": "2"}})).await;
+    let failure = verdict(|check| check.rival(rival), call).await.unwrap_err();
+    assert!(failure.to_string().contains("another manager owns a field"), "{failure}");
+}
+
+#[tokio::test]
+async fn a_secret_that_is_written_as_text_is_read_as_data() {
+    let secrets = Api::<Secret>::default_namespaced;
+    let setup = async |client| {
+        let secret = json!({"metadata": {"name": "a"}, "stringData": {"k": "x"}});
+        secrets(client)
+            .create(&PostParams::default(), &serde_json::from_value(secret).unwrap())
+            .await
+    };
+    let double = |live: &mut Secret| live.data.as_mut().unwrap().get_mut("k").unwrap().0.push(b'x');
+    let call = async |client| retrying!(secrets(client), Policy::DEFAULT).modify("a", double).await;
+    verdict(|check| check.setup(setup).rival(call), call).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_kits_rival_makes_no_change_that_the_server_refuses() {
+    let services = Api::<Service>::default_namespaced;
+    let setup = async |client| {
+        let service = json!({"metadata": {"name": "a"}, "spec": {"clusterIP": "None", "selector": {"k": "x"}, "ports": [{"port": 80}]}});
+        services(client)
+            .create(&PostParams::default(), &serde_json::from_value(service).unwrap())
+            .await
+    };
+    let call = async |client| {
+        let api = services(client);
+        api.get("a").await?;
+        merge(&api, json!({"spec": {"ports": [{"port": 81}]}})).await
+    };
+    let report = verdict(|check| check.setup(setup), call).await.unwrap();
+    assert!(report.to_string().contains("the server refuses it"), "{report}");
+}
+
+async fn delete_b(client: Client) -> Result<()> {
+    let selected = ListParams::default().fields("metadata.name=b");
+    maps(client).delete_collection(&DeleteParams::default(), &selected).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_delete_of_a_collection_is_raced_as_one_of_an_object_is() {
+    verdict(identity, delete_b).await.unwrap();
+
+    let increment =
+        async |client| retrying!(maps(client), Policy::DEFAULT).modify("b", counter::add_one).await;
+    let again = async |client: Client| {
+        delete_b(client.clone()).await?;
+        counter::create(&maps(client), "b").await
+    };
+    verdict(|check| check.rival(increment), again).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_bystanders_delete_of_a_collection_must_stay() {
+    let revives = async |client| {
+        let api = maps(client);
+        retrying!(api, Policy::DEFAULT).upsert(&counter::new("b"), counter::add_one).await
+    };
+    let failure = verdict(|check| check.bystander(delete_b), revives).await.unwrap_err();
+    assert_eq!(failure.kind(), WrongState, "{failure}");
+}
