@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, PostParams};
+use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
@@ -176,6 +176,13 @@ async fn the_kit_gives_its_verdicts(real: &Client) -> Result<()> {
             check().lose_replies().run(sound).await.unwrap_err().kind(),
             FailureKind::WrongState
         );
+        let applies = async |client| {
+            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "labels": {"k": "v"}}});
+            let api = Api::<ConfigMap>::default_namespaced(client);
+            api.patch("a", &PatchParams::apply("outside").force(), &Patch::Apply(map)).await?;
+            api.list(&ListParams::default().labels("k=v").limit(1)).await
+        };
+        check().bystander(sound).run(applies).await?;
         let exists = async |client| Api::<ConfigMap>::default_namespaced(client).get("a").await;
         let both = check().verify(exists).run_replicas(async |it, _| sound(it).await.map(drop));
         both.await?;

@@ -77,6 +77,14 @@ impl Write<'_> {
             Verb::Apply if old.is_none() && !self.may_create() => return Err(absent()),
             Verb::Apply => writer.apply(old, &self.applied()?, self.options.force == Some(true))?,
         };
+        if let Some(uid) =
+            meta(&object, "uid").filter(|_| self.verb == Verb::Apply && old.is_none())
+        {
+            let why = format!(
+                "uid mismatch: the provided object specified uid {uid}, and no existing object was found"
+            );
+            return Err(Refusal::Conflict(self.id.clone(), why));
+        }
         let has_own_labels = !is_empty(&object["metadata"]["labels"]);
         self.decode(&mut object, old)?;
         self.check_address(&mut object)?;

@@ -36,7 +36,7 @@ pub(super) fn write(store: &mut Store, write: &Write<'_>) -> Result<(StatusCode,
 
 fn create(store: &mut Store, write: &Write<'_>, proposal: Proposal) -> Result<Value, Refusal> {
     let (kind, mut new) = (write.kind, proposal.object);
-    if let Some(uid) = meta(&new, "uid").filter(|_| write.verb != Verb::Create) {
+    if let Some(uid) = meta(&new, "uid").filter(|_| write.verb == Verb::Replace) {
         return Err(other_uid(write.id, uid, ""));
     }
     if let Some(namespace) = &write.id.namespace {
@@ -169,15 +169,24 @@ fn other_uid(id: &ObjectId, sent: &str, stored: &str) -> Refusal {
 fn taken(write: &Write<'_>, old: &Value, mut sent: Value) -> Value {
     if write.is_to_status() {
         let mut new = old.clone();
-        copy(&mut new, &sent, &["status", "metadata.managedFields"]);
+        copy_status(&mut new, &sent);
+        copy(&mut new, &sent, &["metadata.managedFields"]);
         copy(&mut new["metadata"], &sent["metadata"], write.kind.metadata_through_status());
         return new;
     }
     copy(&mut sent["metadata"], &old["metadata"], &SERVERS_METADATA);
     if write.kind.has_status {
-        copy(&mut sent, old, &["status"]);
+        copy_status(&mut sent, old);
     }
     sent
+}
+
+/// A `null` is copied too. An apply that drops its last field leaves one, for validation to refuse.
+fn copy_status(target: &mut Value, source: &Value) {
+    match source.get("status") {
+        Some(status) => target["status"] = status.clone(),
+        None => set(target, "status", Value::Null),
+    }
 }
 
 /// Gives a Service its address and ports, and validates any object.

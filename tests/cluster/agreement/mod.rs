@@ -4,4 +4,5 @@ mod every_kind;
 mod pair;
 mod random;
 mod requests;
+mod scripts;
 mod templates;

@@ -108,11 +108,14 @@ impl Side {
             // The next read of the object compares it.
             body["metadata"]["resourceVersion"].take();
         }
-        // A reply that wasn't read back from etcd may have an empty map or list here.
-        body["metadata"]
-            .as_object_mut()
-            .unwrap()
-            .retain(|_, it| *it != json!({}) && *it != json!([]));
+        let metadata = &body["metadata"];
+        if [Method::PUT, Method::PATCH].contains(&ask.method)
+            && metadata["deletionGracePeriodSeconds"] == 0
+            && metadata["finalizers"][0].is_null()
+        {
+            // The write removed the object, so the reply wasn't read back from etcd, and is half decoded.
+            return Ok(Seen { code, body: "removed".into(), message: String::new() });
+        }
         let url = ask.url.split('?').next().unwrap().trim_end_matches("/status");
         if let Some(old) = self.objects.get(url).cloned().filter(|_| !ask.url.contains("dryRun")) {
             self.excuse_empty_change(&old, &body);
@@ -209,7 +212,7 @@ fn refusal(status: &Value) -> Value {
 pub struct Seen {
     pub code: u16,
     pub body: Value,
-    message: String,
+    pub message: String,
 }
 
 impl Seen {

@@ -104,14 +104,21 @@ fn conditions() -> Value {
     json!([condition("A"), condition("B")])
 }
 
+fn kind(
+    api_version: &'static str,
+    name: &'static str,
+    plural: &'static str,
+    selector: &'static str,
+    template: Value,
+) -> Kind {
+    Kind { api_version, name, plural, selector, template }
+}
+
 pub fn all() -> Vec<Kind> {
-    let kind = |api_version, name, plural, selector, template| Kind {
-        api_version,
-        name,
-        plural,
-        selector,
-        template,
-    };
+    built_in().into_iter().chain(custom()).collect()
+}
+
+fn built_in() -> Vec<Kind> {
     let (number, sealed) = (one_of(json!([0, 1, 2])), one_of(json!([false, false, false, true])));
     let [mut scheduled, mut batch] = [pod(), pod()];
     scheduled["nodeName?"] = "node".into();
@@ -119,8 +126,6 @@ pub fn all() -> Vec<Kind> {
     batch["restartPolicy"] = "Never".into();
     let labels = json!({"app": one_of(json!(["x", "x", "x", "x", "x", "x", "y"]))});
     let port = |name, port| json!({"name": name, "port!": port, "targetPort?": one_of(json!([8080, "http"]))});
-    let item = |name| json!({"name!": name, "size?": number, "tags?": ["x", "y"], "mode?": text()});
-    let loose = json!({"k?": one_of(json!(["x", 1.0, null, {"k": text()}])), "list?": [{"k": text()}, text()]});
     vec![
         kind(
             "v1",
@@ -213,6 +218,14 @@ pub fn all() -> Vec<Kind> {
                 "status?": {"capacity?": {"cpu": one_of(json!(["1000m", "2"]))}, "conditions?": conditions()},
             }),
         ),
+    ]
+}
+
+fn custom() -> Vec<Kind> {
+    let number = one_of(json!([0, 1, 2]));
+    let item = |name| json!({"name!": name, "size?": number, "tags?": ["x", "y"], "mode?": text()});
+    let loose = json!({"k?": one_of(json!(["x", 1.0, null, {"k": text()}])), "list?": [{"k": text()}, text()]});
+    vec![
         kind(
             "agree.example.com/v1",
             "Widget",

@@ -43,7 +43,7 @@ pub(in crate::server) fn prepare_create(kind: &Kind, new: &mut Value, has_own_la
             set(new, "status.lastPhaseTransitionTime", now().into());
         }
         "volumeattributesclasses" => {
-            add(new, "metadata.finalizers", json!("kubernetes.io/vac-protection"))
+            add(new, "metadata.finalizers", json!("kubernetes.io/vac-protection"));
         }
         "daemonsets" if new["metadata"]["annotations"][TEMPLATE_GENERATION] == "0" => {
             new["metadata"]["annotations"][TEMPLATE_GENERATION] = "1".into();

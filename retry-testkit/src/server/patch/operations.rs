@@ -1,25 +1,23 @@
 //! JSON patches.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::sync::LazyLock;
 
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation};
+use regex_lite::{Captures, Regex};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::undecodable;
 use crate::server::refusal::Refusal;
-
-type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
 /// The server takes an absent field of an object that exists for `null`.
 pub(super) fn run(object: &mut Value, body: &[u8]) -> Result<(), Refusal> {
     let operations: Vec<PatchOperation> =
         serde_json::from_slice(body).map_err(|it| undecodable(&it))?;
-    let spellings: Vec<RawFields<'_>> =
-        serde_json::from_slice(body).map_err(|it| undecodable(&it))?;
+    let spellings = LazyCell::new(|| spellings(body));
     let mut written = Vec::<PointerBuf>::new();
-    for (operation, spelling) in operations.into_iter().zip(spellings) {
+    for (index, operation) in operations.into_iter().enumerate() {
         let path = operation.path().to_buf();
         let parent = path.parent().and_then(|parent| object.pointer(parent.as_str()));
         let found = object.pointer(path.as_str());
@@ -28,8 +26,9 @@ pub(super) fn run(object: &mut Value, body: &[u8]) -> Result<(), Refusal> {
             PatchOperation::Test(test) => {
                 // What this patch wrote is still spelled as it was sent.
                 let is_own = written.iter().any(|it| path.starts_with(it));
-                let is_equal =
-                    |it: &Value| is_spelled(it, spelling["value"]) || (is_own && *it == test.value);
+                let is_equal = |it: &Value| {
+                    is_spelled(it, &spellings[index]["value"]) || (is_own && *it == test.value)
+                };
                 if found.is_some_and(is_equal) || (is_absent && test.value.is_null()) {
                     continue;
                 }
@@ -46,23 +45,34 @@ pub(super) fn run(object: &mut Value, body: &[u8]) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// The patch, with each text and number replaced by a text of the bytes that spell it. `RawValue`
+/// could do this, but its feature would have users build kube a second time for their tests.
+fn spellings(body: &[u8]) -> Value {
+    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"(?<key>\s*:)?|-?\d[\d.eE+-]*"#)
+            .expect("the pattern is valid")
+    });
+    let body = String::from_utf8_lossy(body);
+    let quoted = TOKENS.replace_all(&body, |token: &Captures<'_>| match token.name("key") {
+        Some(_) => token[0].to_owned(),
+        None => Value::from(&token[0]).to_string(),
+    });
+    serde_json::from_str(&quoted).unwrap_or_default()
+}
+
 /// A `test` compares the bytes of each text and number.
-fn is_spelled(stored: &Value, given: &RawValue) -> bool {
-    match stored {
-        Value::Object(stored) => {
-            serde_json::from_str::<RawFields<'_>>(given.get()).is_ok_and(|given| {
-                let is_alike =
-                    |(key, it)| given.get::<String>(key).is_some_and(|given| is_spelled(it, given));
-                stored.len() == given.len() && stored.iter().all(is_alike)
-            })
+fn is_spelled(stored: &Value, given: &Value) -> bool {
+    match (stored, given) {
+        (Value::Object(stored), Value::Object(given)) => {
+            let is_alike =
+                |(key, it)| given.get::<String>(key).is_some_and(|given| is_spelled(it, given));
+            stored.len() == given.len() && stored.iter().all(is_alike)
         }
-        Value::Array(stored) => {
-            serde_json::from_str::<Vec<&RawValue>>(given.get()).is_ok_and(|given| {
-                stored.len() == given.len()
-                    && stored.iter().zip(given).all(|(a, b)| is_spelled(a, b))
-            })
+        (Value::Array(stored), Value::Array(given)) => {
+            stored.len() == given.len() && stored.iter().zip(given).all(|(a, b)| is_spelled(a, b))
         }
-        scalar => as_go_writes(scalar) == given.get(),
+        (Value::String(_) | Value::Number(_), _) => *given == as_go_writes(stored),
+        _ => stored == given,
     }
 }
 

@@ -1,0 +1,289 @@
+//! Requests that chance would seldom send. Each has its answer in memory, and the same on the real
+//! server if there is one.
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::pair::{Ask, Side};
+
+struct Script {
+    ours: Side,
+    real: Option<Side>,
+    namespace: String,
+}
+
+impl Script {
+    fn new() -> Self {
+        let has_server = std::env::var_os("RETRY_TEST_CLUSTER").is_some();
+        let real =
+            has_server.then(|| Side::real(async || test_cluster::config("admin").await).unwrap());
+        let namespace = format!("script-{:08x}", fastrand::u32(..));
+        let mut script = Self { ours: Side::in_memory().unwrap(), real, namespace };
+        script.post("/api/v1/namespaces", json!({"metadata": {"name": script.namespace}}), 201);
+        script
+    }
+
+    fn url(&self, api_version: &str, rest: &str) -> String {
+        let root = if api_version == "v1" { "api" } else { "apis" };
+        format!("/{root}/{api_version}/namespaces/{}/{rest}", self.namespace)
+    }
+
+    #[track_caller]
+    fn send(&mut self, ask: &Ask, code: u16) -> Value {
+        let ours = self.ours.send(ask).unwrap();
+        assert_eq!(ours.code, code, "{ask}: {}", ours.message);
+        if let Some(real) = &mut self.real {
+            assert_eq!(real.send(ask).unwrap().difference(&ours), None, "{ask}");
+        }
+        if code < 400 { ours.body } else { ours.message.into() }
+    }
+
+    #[track_caller]
+    fn post(&mut self, url: &str, mut body: Value, code: u16) -> Value {
+        if body["metadata"].is_null() {
+            body["metadata"] = json!({"name": "a"});
+        }
+        self.send(&Ask::new(Method::POST, url, body), code)
+    }
+
+    #[track_caller]
+    fn merge(&mut self, url: &str, patch: Value, code: u16) -> Value {
+        self.send(&Ask::patch("merge", url, patch), code)
+    }
+
+    /// Defines `Gear` in a group of its own that ends with `suffix`, and gives that group.
+    fn define(&self, suffix: &str, scope: &str, versions: &Value) -> String {
+        let group = format!("{}.{suffix}", self.namespace);
+        let crd = json!({
+            "metadata": {"name": format!("gears.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+            "spec": {"group": group, "scope": scope, "names": {"kind": "Gear", "plural": "gears"}, "versions": versions},
+        });
+        let ask =
+            Ask::new(Method::POST, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd);
+        for side in self.real.iter().chain([&self.ours]) {
+            assert_eq!(side.raw(&ask).unwrap().0, 201);
+            while side.raw(&Ask::get(format!("/apis/{group}/v1/gears"))).unwrap().0 != 200 {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+            }
+        }
+        group
+    }
+}
+
+fn version(name: &str, spec: &Value) -> Value {
+    let schema =
+        json!({"type": "object", "properties": {"spec": {"type": "object", "properties": spec}}});
+    json!({"name": name, "served": true, "storage": name == "v1", "schema": {"openAPIV3Schema": schema}})
+}
+
+fn pod(node: Option<&str>) -> Value {
+    json!({"nodeName": node, "restartPolicy": "Never", "containers": [{"name": "c", "image": "i:1"}]})
+}
+
+#[test]
+fn string_data_is_folded_into_data() {
+    let mut script = Script::new();
+    let secret = script.post(&script.url("v1", "secrets"), json!({"stringData": {"k": "x"}}), 201);
+    assert_eq!((&secret["data"]["k"], &secret["stringData"]), (&json!("eA=="), &Value::Null));
+}
+
+#[test]
+fn what_a_cluster_keeps_after_a_delete_cannot_be_created_again() {
+    let mut script = Script::new();
+    let claim =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let name = format!("{}-other", script.namespace);
+    for (url, object) in [
+        (script.url("batch/v1", "jobs"), json!({"spec": {"template": {"spec": pod(None)}}})),
+        (script.url("v1", "persistentvolumeclaims"), json!({"spec": claim})),
+        (script.url("v1", "pods"), json!({"spec": pod(Some("node"))})),
+        ("/api/v1/namespaces".to_owned(), json!({"metadata": {"name": name}})),
+    ] {
+        let created = script.post(&url, object.clone(), 201);
+        let one = format!("{url}/{}", created["metadata"]["name"].as_str().unwrap());
+        script.send(&Ask::new(Method::DELETE, one, json!({})), 200);
+        assert!(script.post(&url, object, 409).to_string().contains("object is being deleted"));
+    }
+    script.post(&format!("/api/v1/namespaces/{name}/configmaps"), json!({}), 403);
+}
+
+#[test]
+fn a_new_object_has_a_status_and_a_node_keeps_its_own() {
+    let mut script = Script::new();
+    let status = json!({"phase": "Running"});
+    let pod =
+        script.post(&script.url("v1", "pods"), json!({"spec": pod(None), "status": status}), 201);
+    assert_eq!(pod["status"], json!({"phase": "Pending", "qosClass": "BestEffort"}));
+    let node = json!({"metadata": {"name": script.namespace}, "status": status});
+    assert_eq!(script.post("/api/v1/nodes?dryRun=All", node, 201)["status"]["phase"], "Running");
+}
+
+#[test]
+fn a_field_that_cannot_change_is_refused() {
+    let mut script = Script::new();
+    let labels = |value| json!({"selector": {"matchLabels": {"k": value}}, "template": {"metadata": {"labels": {"k": value}}}});
+    let mut workload = labels("x");
+    workload["template"]["spec"]["containers"] = pod(None)["containers"].take();
+    let job = |node| json!({"spec": {"template": {"spec": pod(node)}}});
+    let binding = |name| json!({"roleRef": {"kind": "Role", "name": name}});
+    let sealed = |value| json!({"immutable": true, "data": {"k": value}});
+    for (url, object, change) in [
+        (script.url("batch/v1", "jobs"), job(None), job(Some("node"))),
+        (
+            script.url("apps/v1", "deployments"),
+            json!({"spec": workload}),
+            json!({"spec": labels("y")}),
+        ),
+        (script.url("rbac.authorization.k8s.io/v1", "rolebindings"), binding("x"), binding("y")),
+        (script.url("v1", "configmaps"), sealed("x"), sealed("y")),
+        (script.url("v1", "secrets"), sealed("eA=="), sealed("eQ==")),
+    ] {
+        script.post(&url, object, 201);
+        assert!(script.merge(&format!("{url}/a"), change, 422).to_string().contains("immutable"));
+    }
+}
+
+#[test]
+fn a_test_compares_texts_and_numbers_as_go_spells_them() {
+    let mut script = Script::new();
+    let url = script.url("coordination.k8s.io/v1", "leases");
+    script.post(&url, json!({"spec": {"holderIdentity": "a<b", "leaseTransitions": 1}}), 201);
+    for (field, value, code) in [
+        ("holderIdentity", json!("a<b"), 422),
+        ("leaseTransitions", json!(1.0), 422),
+        ("leaseTransitions", json!(1), 200),
+    ] {
+        let test = json!([{"op": "test", "path": format!("/spec/{field}"), "value": value}]);
+        script.send(&Ask::patch("json", format!("{url}/a"), test), code);
+    }
+}
+
+#[test]
+fn a_put_creates_a_lease_unless_it_is_a_copy_of_a_deleted_one() {
+    let mut script = Script::new();
+    let url = script.url("coordination.k8s.io/v1", "leases/a");
+    script
+        .send(&Ask::new(Method::PUT, &url, json!({"metadata": {"name": "a", "uid": "gone"}})), 409);
+    script.send(&Ask::new(Method::PUT, &url, json!({"metadata": {"name": "a"}})), 201);
+}
+
+#[test]
+fn a_crd_in_a_group_of_kubernetes_gives_a_custom_resource_with_a_scope() {
+    let mut script = Script::new();
+    let group = script.define("k8s.io", "Namespaced", &json!([version("v1", &json!({}))]));
+    let (api_version, metadata) =
+        (format!("{group}/v1"), json!({"name": "a", "resourceVersion": "0"}));
+    let (url, gear) =
+        (script.url(&api_version, "gears"), json!({"apiVersion": api_version, "kind": "Gear"}));
+    script.post(&format!("/apis/{api_version}/gears"), gear.clone(), 404);
+    script.post("/api/v1/configmaps", json!({}), 405);
+    script.post(&url, json!({"apiVersion": api_version}), 400);
+    assert_eq!(script.post(&url, gear, 201)["metadata"]["generation"], 1);
+    script.merge(&format!("{url}/a/status"), json!({}), 404);
+    script.merge(&format!("{url}/a"), json!({"metadata": metadata}), 422);
+    script.post(&script.url("v1", "configmaps"), json!({}), 201);
+    script.merge(
+        &script.url("v1", "configmaps/a"),
+        json!({"metadata": metadata, "data": {"k": "x"}}),
+        200,
+    );
+}
+
+#[test]
+fn a_crd_prunes_defaults_and_validates_in_each_of_its_versions() {
+    let mut script = Script::new();
+    let spec = json!({
+        "size": {"type": "integer", "default": 3, "minimum": 1},
+        "mode": {"type": "string", "enum": ["x", "y"], "x-kubernetes-validations": [{"rule": "self == oldSelf"}]},
+        "host": {"type": "string", "pattern": "^[a-z]+$", "maxLength": 3},
+        "port": {"x-kubernetes-int-or-string": true},
+    });
+    let group = script.define(
+        "example.com",
+        "Cluster",
+        &json!([version("v1", &spec), version("v2", &spec)]),
+    );
+    let [old, new] = ["v1", "v2"].map(|version| format!("/apis/{group}/{version}/gears"));
+    let gear = json!({"apiVersion": format!("{group}/v1"), "kind": "Gear", "spec": {"mode": "x", "size": null, "other": 1}});
+    script.post(&script.url(&format!("{group}/v1"), "gears"), gear.clone(), 404);
+    script.post(&format!("{old}?fieldValidation=Strict"), gear.clone(), 400);
+    assert_eq!(script.post(&old, gear, 201)["spec"], json!({"mode": "x", "size": 3}));
+    assert_eq!(
+        script.send(&Ask::get(format!("{new}/a")), 200)["apiVersion"],
+        format!("{group}/v2")
+    );
+    script.send(&Ask::get(format!("/apis/{group}/v3/gears/a")), 404);
+    let wrong = json!([{"size": 0}, {"size": "1"}, {"mode": "y"}, {"host": "A"}, {"host": "long"}, {"port": true}]);
+    for spec in wrong.as_array().unwrap() {
+        script.merge(&format!("{old}/a"), json!({"spec": spec}), 422);
+    }
+    script.merge(&format!("{old}/a"), json!({"spec": {"host": "web", "port": "http"}}), 200);
+}
+
+#[test]
+fn a_bad_name_label_or_type_is_refused() {
+    let mut script = Script::new();
+    let url = script.url("v1", "configmaps");
+    script.post(&url, json!({"metadata": {"name": "Web"}}), 422);
+    script.post(&url, json!({"metadata": {"name": "a", "labels": {"k": "x".repeat(64)}}}), 422);
+    script.post(&url, json!({"metadata": {"name": "a", "annotations": {"a b": ""}}}), 422);
+    script.post(&url, json!({"data": {"k": 1}}), 400);
+    script.post(&url, json!({"binaryData": {"k": "not base64"}}), 400);
+}
+
+#[test]
+fn a_quantity_is_stored_in_one_form() {
+    let mut script = Script::new();
+    let sent = json!([
+        "1024Mi", "1.5Gi", "0.5", 2, "1000m", "1500", "2000", "0.5Ki", "1e3", "100M", "0Gi"
+    ]);
+    let stored =
+        json!(["1Gi", "1536Mi", "500m", "2", "1", "1500", "2k", "512", "1e3", "100M", "0"]);
+    for (sent, stored) in sent.as_array().unwrap().iter().zip(stored.as_array().unwrap()) {
+        let quota = json!({"spec": {"hard": {"memory": sent}}});
+        assert_eq!(
+            script.post(&script.url("v1", "resourcequotas?dryRun=All"), quota, 201)["spec"]["hard"]
+                ["memory"],
+            *stored
+        );
+    }
+}
+
+#[test]
+fn the_pages_of_a_list_show_it_as_the_first_found_it() {
+    let mut script = Script::new();
+    let url = script.url("v1", "configmaps");
+    for name in ["c", "a", "b"] {
+        script.post(&url, json!({"metadata": {"name": name}}), 201);
+    }
+    for side in script.real.iter().chain([&script.ours]) {
+        let first = side.raw(&Ask::get(format!("{url}?limit=2"))).unwrap().1;
+        side.raw(&Ask::new(Method::DELETE, format!("{url}/c"), json!({}))).unwrap();
+        let token = first["metadata"]["continue"].as_str().unwrap();
+        let last = side.raw(&Ask::get(format!("{url}?limit=2&continue={token}"))).unwrap().1;
+        let names = [&first["items"][0], &first["items"][1], &last["items"][0]]
+            .map(|it| &it["metadata"]["name"]);
+        assert_eq!(names, ["a", "b", "c"]);
+        assert_eq!(
+            (&first["metadata"]["remainingItemCount"], &last["metadata"]["continue"]),
+            (&json!(1), &Value::Null)
+        );
+    }
+    script.send(&Ask::get(format!("{url}?limit=2&continue=other")), 400);
+    script.send(&Ask::get(format!("{url}?fieldSelector=data.k=x")), 400);
+}
+
+#[test]
+fn applying_the_same_again_keeps_the_version_and_a_second_owner_does_not() {
+    let mut script = Script::new();
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"k": "x"}});
+    let url = script.url("v1", "configmaps/a");
+    let mut apply = |manager, code| {
+        let ask = Ask::patch("apply", format!("{url}?fieldManager={manager}"), map.clone());
+        script.send(&ask, code)["metadata"]["resourceVersion"].take()
+    };
+    let first = apply("one", 201);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    assert_eq!(apply("one", 200), first);
+    assert_ne!(apply("two", 200), first);
+}
