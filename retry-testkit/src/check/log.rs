@@ -39,6 +39,8 @@ pub(super) struct Exchange {
     pub aim: Aim,
     pub path: Option<Path>,
     pub body: Value,
+    /// Its field manager, if it is an apply.
+    pub applier: Option<String>,
     /// 0 if no reply came.
     pub code: u16,
     /// `None` for a success.
@@ -55,6 +57,13 @@ pub(super) fn path_of(request: &Request) -> Option<Path> {
         path.id.name = body["metadata"]["name"].as_str().unwrap_or_default().into();
     }
     Some(path)
+}
+
+fn applier(request: &Request) -> Option<String> {
+    let content_type = request.headers().get("content-type")?;
+    let mut query = form_urlencoded::parse(request.uri().query()?.as_bytes());
+    let manager = query.find(|it| it.0 == "fieldManager")?.1;
+    content_type.as_bytes().starts_with(b"application/apply-patch").then(|| manager.into())
 }
 
 impl Aim {
@@ -103,6 +112,7 @@ impl Exchange {
             aim,
             path: path_of(request),
             body,
+            applier: applier(request),
             code,
             class,
             reply: replied,

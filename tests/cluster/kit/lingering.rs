@@ -81,6 +81,45 @@ async fn dependents_go_in_the_foreground_are_let_go_by_orphan_and_stay_otherwise
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_delete_in_the_foreground_waits_only_for_a_dependent_that_blocks_it() -> Result<()> {
+    for (blocks, has_other_owner, waits) in
+        [(false, false, false), (true, false, true), (true, true, false)]
+    {
+        let api = maps(Client::new(Server::new(), "default"));
+        let mut child = counter::new("child");
+        child.finalizers_mut().push("a.b/c".into());
+        for name in ["a", "b"].into_iter().take(1 + usize::from(has_other_owner)) {
+            let mut owner = counter::create(&api, name).await?.owner_ref(&()).unwrap();
+            owner.block_owner_deletion = Some(blocks);
+            child.owner_references_mut().push(owner);
+        }
+        api.create(&PostParams::default(), &child).await?;
+        api.delete("a", &DeleteParams::foreground()).await?;
+        sleep(SECOND).await;
+        assert_eq!(api.get_opt("a").await?.is_some(), waits);
+        assert_eq!(api.get("child").await?.metadata.deletion_timestamp.is_none(), has_other_owner);
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_stays_while_a_scheduled_pod_uses_it() -> Result<()> {
+    let client = Client::new(Server::new(), "default");
+    let claims = Api::<PersistentVolumeClaim>::default_namespaced(client.clone());
+    let pods = Api::<Pod>::default_namespaced(client);
+    let volume = json!({"name": "v", "persistentVolumeClaim": {"claimName": "a"}});
+    create(&claims, json!({})).await?;
+    create(&pods, json!({"spec": {"nodeName": "n", "containers": [], "volumes": [volume]}}))
+        .await?;
+    claims.delete("a", &DeleteParams::default()).await?;
+    sleep(SECOND).await;
+    assert!(claims.get_opt("a").await?.is_some());
+    pods.delete("a", &DeleteParams::default().grace_period(0)).await?;
+    assert!(claims.get_opt("a").await?.is_none());
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_namespace_and_a_crd_wait_for_the_finalizers_of_what_they_hold() -> Result<()> {
     let client = Client::new(Server::new(), "a");
     let (namespaces, crds) = (Api::<Namespace>::all(client.clone()), Api::all(client.clone()));

@@ -3,14 +3,16 @@
 use std::convert::identity;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
-use kube::{Client, ResourceExt, Result};
+use kube::{Client, CustomResourceExt, ResourceExt, Result};
 use retry_runtime::{Policy, retry, retrying};
 use retry_testkit::FailureKind::{NotRetried, WrongState};
 use serde_json::{Value, json};
 use test_cluster::counter;
 
-use super::{maps, merge, verdict};
+use super::{check, fails, maps, merge, things, verdict};
+use crate::thing::{self, Thing};
 
 async fn apply(client: Client, params: PatchParams, mut map: Value) -> Result<ConfigMap> {
     (map["apiVersion"], map["kind"]) = ("v1".into(), "ConfigMap".into());
@@ -29,8 +31,30 @@ async fn managers_that_apply_their_own_fields_pass_and_one_name_for_two_does_not
         async move |client| apply(client, forced(manager), json!({"data": {"y": "1"}})).await
     };
     verdict(|check| check.bystander(other("two")).rival(call).lose_replies(), call).await.unwrap();
-    let failure = verdict(|check| check.bystander(other("one")), call).await.unwrap_err();
-    assert_eq!(failure.kind(), WrongState, "{failure}");
+    fails(verdict(|check| check.bystander(other("one")), call).await, WrongState, "one-manager");
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_managers_share_a_list_only_if_its_crd_gives_it_keys() {
+    let apply = |name| {
+        async move |client| {
+            let mut applied = thing::new("a", json!({}));
+            applied.status = Some(json!({"conditions": [{"type": name}]}));
+            things(client).patch_status("a", &forced(name), &Patch::Apply(applied)).await
+        }
+    };
+    let shared = || check().bystander(apply("Other"));
+    fails(shared().run(apply("Ready")).await, WrongState, "atomic-list");
+
+    let mut crd = json!(Thing::crd());
+    let item =
+        json!({"type": "object", "required": ["type"], "properties": {"type": {"type": "string"}}});
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"] = json!({
+        "conditions": {"type": "array", "items": item, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    });
+    let crd: CustomResourceDefinition = serde_json::from_value(crd).unwrap();
+    let define = async |client| Api::all(client).create(&PostParams::default(), &crd).await;
+    shared().setup(define).run(apply("Ready")).await.unwrap();
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use retry_runtime::{Class, GiveUpReason, classify};
 
+use super::apply;
 use super::around::{Around, asks_for};
 use crate::check::actor::PANIC;
 use crate::check::field::items;
@@ -51,10 +52,7 @@ pub(super) fn cause(run: &Played, fails_anyway: bool) -> Option<String> {
             "the rival deleted the object, and no retry brings it back. Count \"gone\" as done: return `Ok` \
              where `classify!` gives `Class::NotFound`."
         }
-        Class::FieldManagerConflict => {
-            "another manager owns a field that the call applies, and no retry changes that. Force the \
-             apply, or drop that field from it."
-        }
+        Class::FieldManagerConflict => apply::conflict(refused),
         Class::AlreadyExists if !has_read => CREATE,
         Class::PatchRejected if is_kubes_finalizer(run) => FINALIZER,
         _ if fails_anyway => GIVES_WAY,

@@ -3,6 +3,7 @@
 //! A likely cause is given only where the requests show it, and code that follows its advice must
 //! pass. Each has a test that does so.
 
+mod apply;
 mod around;
 mod error;
 mod state;

@@ -4,8 +4,8 @@ use http::Method;
 use retry_runtime::Class;
 use serde_json::Value;
 
-use super::Wrong;
 use super::around::{Around, asks_for, last_seen};
+use super::{Wrong, apply};
 use crate::check::compare::Difference;
 use crate::check::field::up_to_list;
 use crate::check::log::{Exchange, Who};
@@ -71,7 +71,11 @@ pub(super) fn cause(run: &Played, wrong: &Wrong, is_replica: bool) -> Option<Str
         let is_again = |it: &&Exchange| it.has_landed() && it.aim == raced.aim;
         return around.since.iter().any(is_again).then(|| TWICE.to_owned());
     }
-    repeated(around, wrong)
+    let mut erased = wrong.fields.iter().filter(|_| wrong.is_erased);
+    erased
+        .find_map(|field| apply::erasure(run, field))
+        .map(str::to_owned)
+        .or_else(|| repeated(around, wrong))
         .or_else(|| wrong.fields.iter().find_map(|field| overwritten(run, around, wrong, field)))
         .or_else(|| blind_delete(run, around, wrong))
         .or_else(|| dropped(run, around, wrong, &is_suspect, is_replica))

@@ -16,7 +16,7 @@ use super::refusal::Refusal;
 use super::schema::table::TABLE;
 use super::schema::{Schema, from_openapi, schemaless};
 use crate::json::{items, text};
-use crate::path::Path;
+use crate::path::{ObjectId, Path};
 pub(super) use defaults::fill_defaults;
 pub(super) use prepare::{prepare_create, prepare_update};
 pub(super) use service::allocate;
@@ -83,6 +83,10 @@ static BUILT_IN: LazyLock<BTreeMap<Resource, Vec<Kind>>> = LazyLock::new(|| {
     }
     all
 });
+
+pub(crate) fn is_built_in(id: &ObjectId) -> bool {
+    BUILT_IN.contains_key(&(id.group.clone(), id.plural.clone()))
+}
 
 static SCHEMALESS: LazyLock<Schema> = LazyLock::new(schemaless);
 
