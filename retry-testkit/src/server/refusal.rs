@@ -39,7 +39,11 @@ impl Refusal {
         Self::Conflict(id.clone(), why.to_owned())
     }
 
-    pub(super) fn into_response(self) -> Response {
+    /// `kind` is as `ConfigMap`, which the server uses for the plural in a 422.
+    pub(super) fn into_response(mut self, kind: Option<String>) -> Response {
+        if let (Self::Invalid(id, _), Some(kind)) = (&mut self, kind) {
+            id.plural = kind;
+        }
         let about = |id: &ObjectId| format!("{} {:?}", id.resource(), id.name);
         let (code, reason, message) = match &self {
             Self::NotFound(id) => (404, "NotFound", format!("{} not found", about(id))),
@@ -101,7 +105,13 @@ impl Refusal {
         let cause = |reason: &str, field: &str, message: &str| json!({"reason": reason, "field": field, "message": message});
         let invalid = |why: &str| {
             let (field, message) = why.split_once(": ").unwrap_or(("", why));
-            json!([cause("FieldValueInvalid", field, message)])
+            let reason = match message.split([':', ' ']).next() {
+                Some("Forbidden") => "FieldValueForbidden",
+                Some("Required") => "FieldValueRequired",
+                Some("Duplicate") => "FieldValueDuplicate",
+                _ => "FieldValueInvalid",
+            };
+            json!([cause(reason, field, message)])
         };
         let (mut details, causes) = match self {
             Self::NotFound(id)

@@ -10,6 +10,7 @@ use super::options::Options;
 use super::patch::Format;
 use super::propose::{Verb, Write};
 use super::refusal::Refusal;
+use super::schema::table::TABLE;
 use super::store::Store;
 use super::{scale, write};
 use crate::json::{items, text};
@@ -23,12 +24,18 @@ pub(crate) fn serve(store: &mut Store, request: &Request) -> Response {
             wire::response(code, &only_metadata(&body))
         }
         Ok((code, body)) => wire::response(code, &body),
-        Err(refusal) => refusal.into_response(),
+        Err(refusal) => {
+            let kind = Path::parse(request.uri().path()).and_then(|path| store.kind(&path).ok());
+            refusal.into_response(kind.and_then(|it| it.name))
+        }
     }
 }
 
 fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Refusal> {
     let (method, url) = (request.method(), request.uri().path());
+    if method == Method::GET && url.trim_end_matches('/') == "/version" {
+        return Ok((StatusCode::OK, version()));
+    }
     let unsupported = || Refusal::Unsupported(format!("{method} {url}"));
     let path = Path::parse(url).filter(|it| it.id.plural != "watch").ok_or_else(unsupported)?;
     let (id, kind, subresource) = (&path.id, &store.kind(&path)?, path.subresource.as_deref());
@@ -137,6 +144,14 @@ fn delete_collection(
         delete(store, (id, kind), &options.deletion, options.dry_run)?;
     }
     Ok((StatusCode::OK, listed.into_body(kind)))
+}
+
+fn version() -> Value {
+    let number = |index| TABLE.version.trim_start_matches('v').split('.').nth(index);
+    json!({
+        "major": number(0), "minor": number(1), "gitVersion": TABLE.version, "gitCommit": "",
+        "gitTreeState": "", "buildDate": "", "goVersion": "", "compiler": "", "platform": "",
+    })
 }
 
 fn only_metadata(body: &Value) -> Value {

@@ -33,8 +33,13 @@ fn sweep(pair: &mut Pair, resource: &Resource, sample: &Value) -> Result<Vec<Str
         format!("{}namespaces/sweep/{}", all.trim_end_matches(&resource.plural), resource.plural)
     };
     let now = json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0});
+    let mut bare = object.clone();
+    bare.as_object_mut()
+        .unwrap()
+        .retain(|key, _| ["apiVersion", "kind", "metadata"].contains(&&**key));
     let asks = [
         Ask::new(Method::POST, other_scope, object.clone()),
+        Ask::patch("apply", format!("{one}?fieldManager=m&dryRun=All"), bare),
         Ask::new(Method::PUT, format!("{one}?dryRun=All"), object.clone()),
         Ask::new(
             Method::PUT,
@@ -75,6 +80,9 @@ fn sweep(pair: &mut Pair, resource: &Resource, sample: &Value) -> Result<Vec<Str
             object.into_iter().filter(|it| it.is_object()).for_each(|it| settle(it, is_restless));
         }
         found.extend(real.difference(&ours).map(|it| format!("{ask}\n    {it}")));
+        if ask.body == sample[1] && wording(&real.message) != wording(&ours.message) {
+            found.push(format!("{ask}\n    real {}\n    ours {}", real.message, ours.message));
+        }
         // A real server removes a CRD a moment after its delete.
         let is_last =
             ask.method == Method::DELETE && ask.url == one && resource.plural == RESTLESS[1];
@@ -87,6 +95,12 @@ fn sweep(pair: &mut Pair, resource: &Resource, sample: &Value) -> Result<Vec<Str
     }
     assert!(has_created || !found.is_empty(), "the sample of {} is not valid", resource.plural);
     Ok(found)
+}
+
+/// The start and the end of a refusal, which operators match on. The value between them is in Go's form.
+fn wording(message: &str) -> [&str; 2] {
+    let line = message.split("\\n").next().unwrap().trim_end_matches('"');
+    [line.split(": ").next().unwrap(), line.rsplit(": ").next().unwrap()]
 }
 
 /// Leaves out the versions, which the seeded test compares, and what controllers write.

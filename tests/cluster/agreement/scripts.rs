@@ -5,6 +5,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::pair::{Ask, Side};
+use super::requests::json_merge;
 
 struct Script {
     ours: Side,
@@ -139,7 +140,11 @@ fn a_field_that_cannot_change_is_refused() {
         (script.url("v1", "secrets"), sealed("eA=="), sealed("eQ==")),
     ] {
         script.post(&url, object, 201);
-        assert!(script.merge(&format!("{url}/a"), change, 422).to_string().contains("immutable"));
+        let message = script.merge(&format!("{url}/a"), change, 422).to_string();
+        assert!(
+            message.contains("field is immutable") || message.contains("cannot change roleRef"),
+            "{message}"
+        );
     }
 }
 
@@ -197,6 +202,11 @@ fn a_crd_prunes_defaults_and_validates_in_each_of_its_versions() {
         "mode": {"type": "string", "enum": ["x", "y"], "x-kubernetes-validations": [{"rule": "self == oldSelf"}]},
         "host": {"type": "string", "pattern": "^[a-z]+$", "maxLength": 3},
         "port": {"x-kubernetes-int-or-string": true},
+        "phase": {"type": "string", "nullable": true, "enum": ["x", null]},
+        "zones": {
+            "type": "array", "maxItems": 2, "items": {"type": "string", "maxLength": 1}, "x-kubernetes-list-type": "set",
+            "x-kubernetes-validations": [{"rule": "self == oldSelf"}],
+        },
     });
     let group = script.define(
         "example.com",
@@ -217,7 +227,14 @@ fn a_crd_prunes_defaults_and_validates_in_each_of_its_versions() {
     for spec in wrong.as_array().unwrap() {
         script.merge(&format!("{old}/a"), json!({"spec": spec}), 422);
     }
-    script.merge(&format!("{old}/a"), json!({"spec": {"host": "web", "port": "http"}}), 200);
+    script.merge(
+        &format!("{old}/a"),
+        json!({"spec": {"host": "web", "port": "http", "zones": ["a", "b"]}}),
+        200,
+    );
+    script.merge(&format!("{old}/a"), json!({"spec": {"zones": ["b", "a"]}}), 200);
+    let none = json!([{"op": "add", "path": "/spec/phase", "value": null}]);
+    script.send(&Ask::patch("json", format!("{old}/a"), none), 422);
 }
 
 #[test]
@@ -228,7 +245,55 @@ fn a_bad_name_label_or_type_is_refused() {
     script.post(&url, json!({"metadata": {"name": "a", "labels": {"k": "x".repeat(64)}}}), 422);
     script.post(&url, json!({"metadata": {"name": "a", "annotations": {"a b": ""}}}), 422);
     script.post(&url, json!({"data": {"k": 1}}), 400);
+    let service = json!({"metadata": {"name": "1a"}, "spec": {"clusterIP": "None"}});
+    script.post(&script.url("v1", "services"), service, 422);
     script.post(&url, json!({"binaryData": {"k": "not base64"}}), 400);
+}
+
+#[test]
+fn a_patch_or_an_apply_may_not_leave_an_object_invalid() {
+    let mut script = Script::new();
+    let container = |more: Value| {
+        let mut container = json!({"name": "c", "image": "i:1"});
+        json_merge(&mut container, &more);
+        json!({"template": {"spec": {"containers": [container]}}})
+    };
+    let first =
+        json!({"env": [{"name": "A", "value": "x"}], "livenessProbe": {"tcpSocket": {"port": 1}}});
+    let url = script.url("v1", "podtemplates");
+    script.post(&url, container(first), 201);
+    let from_field =
+        json!({"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]});
+    for second in [from_field, json!({"livenessProbe": {"httpGet": {"port": 1}}})] {
+        script.send(&Ask::patch("strategic-merge", format!("{url}/a"), container(second)), 422);
+    }
+    let url = script.url("policy/v1", "poddisruptionbudgets");
+    script.post(&url, json!({"spec": {"minAvailable": 1}}), 201);
+    script.merge(&format!("{url}/a"), json!({"spec": {"maxUnavailable": 1}}), 422);
+
+    let url = script.url("networking.k8s.io/v1", "ingresses/a?fieldManager=m");
+    let mut ingress =
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "a"}});
+    let path = json!({"path": "/", "backend": {"service": {"name": "a", "port": {"number": 1}}}});
+    for (spec, code) in [
+        (json!({"rules": [{"http": {"paths": [path]}}]}), 422),
+        (json!({"rules": [{"host": "a.b"}]}), 201),
+        (json!({}), 422),
+    ] {
+        ingress["spec"] = spec;
+        script.send(&Ask::patch("apply", &url, ingress.clone()), code);
+    }
+}
+
+#[test]
+fn the_server_gives_its_version() {
+    let script = Script::new();
+    for side in script.real.iter().chain([&script.ours]) {
+        let (code, version) = side.raw(&Ask::get("/version")).unwrap();
+        let version: k8s_openapi::apimachinery::pkg::version::Info =
+            serde_json::from_value(version).unwrap();
+        assert_eq!((code, &*version.minor, &*version.git_version), (200, "34", "v1.34.3"));
+    }
 }
 
 #[test]

@@ -114,7 +114,7 @@ impl Table<'_> {
     fn text(&self) -> Result<String> {
         let version = &self.published.version;
         let mut text = format!(
-            "# Made by scripts/generate-table from kube-apiserver {version}. table.rs gives the format.\n"
+            "# Made by scripts/generate-table from kube-apiserver. table.rs gives the format.\nversion {version}\n"
         );
         for it in &self.published.resources {
             let root = self.seen.contains_key(&it.type_name).then(|| self.name(&it.type_name));

@@ -81,20 +81,29 @@ pub(super) fn changes(old: Option<&Value>, new: Option<&Value>, schema: &Schema)
 
     let (mut set, mut removed) = (Vec::new(), Vec::new());
     for step in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-        let both = [before.get(step), after.get(step)];
-        let twins = both.map(|part| {
-            let values = &part.filter(|it| it.values.len() > 1)?.values;
-            Some(values.iter().copied().cloned().collect::<Value>())
-        });
-        let [old, new] =
-            [0, 1].map(|side| twins[side].as_ref().or(both[side].map(|it| it.values[0])));
-        let single = both.into_iter().flatten().find(|_| twins == [None, None]);
-        let inner = changes(old, new, single.map_or(&ANY, |it| it.schema));
+        let inner = in_part(before.get(step), after.get(step));
         set.push((step.clone(), inner.set));
         removed.push((step.clone(), inner.removed));
     }
     Changes {
         set: Fields::new(new.is_some() && (old.is_none() || is_replaced), set.into_iter()),
         removed: Fields::new(new.is_none(), removed.into_iter()),
+    }
+}
+
+/// Items that share their keys are owned together, and replaced together.
+fn in_part(old: Option<&Part<'_>>, new: Option<&Part<'_>>) -> Changes {
+    let schema = old.or(new).map_or(&ANY, |it| it.schema);
+    let [old, new] = [old, new].map(|part| part.map_or(&[][..], |it| &it.values));
+    let whole = |values: &[&Value]| match values {
+        [value] => changes(None, Some(value), schema).set,
+        twins => Fields::new(!twins.is_empty(), [].into_iter()),
+    };
+    if old.len() <= 1 && new.len() <= 1 {
+        changes(old.first().copied(), new.first().copied(), schema)
+    } else if old == new {
+        Changes::default()
+    } else {
+        Changes { set: whole(new), removed: whole(old) }
     }
 }

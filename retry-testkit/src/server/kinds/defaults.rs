@@ -43,7 +43,7 @@ pub(in crate::server) fn fill_defaults(kind: &Kind, object: &mut Value) {
         "jobs" => job(object),
         "pods" => pod(object),
         "services" => service::fill_defaults(object),
-        "secrets" => secret(object),
+        "secrets" => fold_string_data(object),
         "namespaces" => {
             if let Value::String(name) = object["metadata"]["name"].clone() {
                 object["metadata"]["labels"]["kubernetes.io/metadata.name"] = name.into();
@@ -181,10 +181,11 @@ fn matching(matches: &mut Value, rules: &str) {
     }
 }
 
-fn secret(object: &mut Value) {
+pub(crate) fn fold_string_data(object: &mut Value) {
     let plain = object["stringData"].clone();
     set(object, "stringData", Value::Null);
-    for (key, value) in entries(&plain) {
+    let has_place = object["data"].is_object() || object["data"].is_null();
+    for (key, value) in entries(&plain).filter(|it| has_place && it.1.is_string()) {
         object["data"][key] = BASE64_STANDARD.encode(text(value)).into();
     }
 }

@@ -6,8 +6,66 @@ use super::Kind;
 use crate::json::{at, copy, items, items_mut};
 use crate::server::schema::amount;
 
+/// In the server's own words, since operators tell this refusal from others by them.
+pub(super) fn refusal(kind: &Kind, old: &Value, new: &Value) -> Option<String> {
+    let field = changed(kind, old, new)?;
+    let invalid = |why: &str| format!("{field}: Invalid value: {}: {why}", at(new, field));
+    let forbidden = |field: &str, why: &str| format!("{field}: Forbidden: {why}");
+    Some(match (kind.built_in(), field) {
+        ("configmaps" | "secrets", "immutable" | "data" | "binaryData") => {
+            forbidden(field, "field is immutable when `immutable` is set")
+        }
+        ("statefulsets", _) => forbidden(
+            "spec",
+            "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', \
+             'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and \
+             'minReadySeconds' are forbidden",
+        ),
+        ("pods", _) => forbidden(
+            "spec",
+            "pod updates may not change fields other than `spec.containers[*].image`,\
+             `spec.initContainers[*].image`,`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions \
+             to existing tolerations),`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was \
+             previously negative)",
+        ),
+        ("persistentvolumeclaims", "spec.resources") if old["status"]["phase"] == "Bound" => {
+            forbidden(
+                "spec.resources.requests.storage",
+                "field can not be less than status.capacity",
+            )
+        }
+        ("persistentvolumeclaims", _) => forbidden(
+            "spec",
+            "spec is immutable after creation except resources.requests and volumeAttributesClassName for \
+             bound claims",
+        ),
+        ("persistentvolumes", "spec.csi" | "spec.hostPath" | "spec.local" | "spec.nfs") => {
+            forbidden(
+                "spec.persistentvolumesource",
+                "spec.persistentvolumesource is immutable after creation",
+            )
+        }
+        ("nodes", _) => {
+            let name = field.trim_start_matches("spec.").trim_end_matches('s');
+            forbidden(
+                field,
+                &format!("node updates may not change {name} except from \"\" to valid"),
+            )
+        }
+        ("storageclasses" | "volumeattributesclasses", _) if field != "volumeBindingMode" => {
+            forbidden(field, &format!("updates to {field} are forbidden."))
+        }
+        ("priorityclasses", "value") => forbidden(field, "may not be changed in an update."),
+        ("services", _) => {
+            invalid("may not change once set").replacen("clusterIP", "clusterIPs[0]", 1)
+        }
+        (_, "roleRef") => invalid("cannot change roleRef"),
+        _ => invalid("field is immutable"),
+    })
+}
+
 /// The first that differs.
-pub(super) fn changed(kind: &Kind, old: &Value, new: &Value) -> Option<&'static str> {
+fn changed(kind: &Kind, old: &Value, new: &Value) -> Option<&'static str> {
     let differs = |path: &&str| at(old, path) != at(new, path);
     let first = |paths: &[&'static str]| paths.iter().copied().find(differs);
     let once_set = |paths: &[&'static str]| {

@@ -1,6 +1,7 @@
 //! What the server knows of a kind, and where kinds differ from one another.
 
 mod defaults;
+mod faults;
 mod immutable;
 mod prepare;
 mod service;
@@ -18,6 +19,7 @@ use super::schema::{Schema, from_openapi, schemaless};
 use crate::json::{items, text};
 use crate::path::{ObjectId, Path};
 pub(super) use defaults::fill_defaults;
+pub(crate) use defaults::fold_string_data;
 pub(super) use prepare::{prepare_create, prepare_update};
 pub(super) use service::allocate;
 pub(super) use valid::{check, is_label_key, is_label_value};

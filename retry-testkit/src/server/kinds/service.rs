@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::faults::Faults;
 use crate::json::{copy, fill, items, items_mut, set, text};
 
 fn has_address(spec: &Value) -> bool {
@@ -126,32 +127,27 @@ fn carry_over(old: &Value, new: &mut Value) {
     }
 }
 
-/// What is wrong with its ports.
-pub(super) fn faults(spec: &Value) -> impl Iterator<Item = &'static str> {
+pub(super) fn find_faults(spec: &Value, faults: &mut Faults) {
     let ports = items(&spec["ports"]);
     let repeats = |keys: &[&str]| {
         (1..ports.len())
             .any(|at| ports[..at].iter().any(|it| keys.iter().all(|key| it[key] == ports[at][key])))
     };
-    let faults = [
-        (
-            ports.is_empty() && has_address(spec) && spec["clusterIP"] != "None",
-            "spec.ports: Required value",
-        ),
-        (
-            ports.len() > 1 && ports.iter().any(|it| it["name"].is_null()),
-            "spec.ports.name: Required value",
-        ),
-        (repeats(&["name"]) || repeats(&["port", "protocol"]), "spec.ports: Duplicate value"),
-        (ports.iter().any(|it| it["port"] == 0), "spec.ports.port: Required value"),
-        (
-            spec["type"] == "ClusterIP" && node_ports(spec).next().is_some(),
-            "spec.ports.nodePort: Forbidden: may not be used when `type` is 'ClusterIP'",
-        ),
-        (
-            !is_external(spec) && !spec["externalTrafficPolicy"].is_null(),
-            "spec.externalTrafficPolicy: Invalid value: may only be set for externally-accessible services",
-        ),
-    ];
-    faults.into_iter().filter_map(|(is_so, why)| is_so.then_some(why))
+    let is_headless = spec["clusterIP"] == "None";
+    let are_named = ports.iter().all(|it| it["name"].is_string());
+    faults.lack(ports.is_empty() && has_address(spec) && !is_headless, "spec.ports");
+    faults.lack(ports.len() > 1 && !are_named, "spec.ports[].name");
+    faults.lack(ports.iter().any(|it| it["port"] == 0), "spec.ports[].port");
+    faults.refuse(
+        (are_named && repeats(&["name"])) || repeats(&["port", "protocol"]),
+        "spec.ports: Duplicate value",
+    );
+    faults.refuse(
+        spec["type"] == "ClusterIP" && node_ports(spec).next().is_some(),
+        "spec.ports[].nodePort: Forbidden: may not be used when `type` is 'ClusterIP'",
+    );
+    faults.refuse(
+        !is_external(spec) && !spec["externalTrafficPolicy"].is_null(),
+        "spec.externalTrafficPolicy: Invalid value: may only be set for externally-accessible services",
+    );
 }

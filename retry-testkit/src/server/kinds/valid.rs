@@ -1,12 +1,12 @@
 //! Why the server refuses an object with a 422.
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
 
 use serde_json::Value;
 
-use super::defaults::pod_spec;
-use super::{Kind, Origin, immutable, service};
-use crate::json::{at, entries, finalizers, items, meta, text};
+use super::faults::Faults;
+use super::{Kind, Origin, immutable};
+use crate::json::{entries, finalizers, items, meta, text};
 use crate::server::schema::validate;
 
 /// Tests often create a built-in object with only the fields that they need. So with `may_be_sketch`
@@ -24,14 +24,14 @@ pub(in crate::server) fn check(
         }
         validate(new, old, (&kind.schema, &version["schema"]["openAPIV3Schema"]), "")?;
     }
-    if let Some(field) = old.and_then(|old| immutable::changed(kind, old, new)) {
-        return Err(format!("{field}: Invalid value: field is immutable"));
+    if let Some(why) = old.and_then(|old| immutable::refusal(kind, old, new)) {
+        return Err(why);
     }
-    let is_excused = |why: &String| match old {
-        Some(old) => faults(kind, old).contains(why),
-        None => may_be_sketch && (why.contains(": Required value") || why.ends_with(": Not found")),
-    };
-    faults(kind, new).into_iter().find(|why| !is_excused(why)).map_or(Ok(()), Err)
+    let Faults { mut missing, wrong } = Faults::of(kind, new);
+    missing.retain(|_| old.is_some() || !may_be_sketch);
+    let known = LazyCell::new(|| old.map(|old| Faults::of(kind, old)).unwrap_or_default());
+    let is_new = |why: &String| !known.missing.contains(why) && !known.wrong.contains(why);
+    missing.into_iter().chain(wrong).find(is_new).map_or(Ok(()), Err)
 }
 
 fn metadata(kind: &Kind, old: Option<&Value>, new: &Value) -> Result<(), String> {
@@ -80,6 +80,9 @@ fn is_name(kind: &Kind, name: &str, spec: &Value) -> bool {
         | "rolebindings"
         | "roles"
         | "apiservices" => !name.contains(['/', '%']),
+        "cronjobs" => is_domain(name) && name.len() <= 52,
+        "jobs" => is_domain(name) && name.len() <= 63,
+        "services" if name.starts_with(|c: char| c.is_ascii_digit()) => false,
         "namespaces" | "services" | "statefulsets" => {
             is_domain(name) && name.len() <= 63 && !name.contains('.')
         }
@@ -111,80 +114,4 @@ pub(in crate::server) fn is_label_key(key: &str) -> bool {
 
 pub(in crate::server) fn is_label_value(value: &str) -> bool {
     value.is_empty() || (value.len() <= 63 && is_word(value, "-_."))
-}
-
-/// Those that a patch or an apply can make of two sound objects: a part is gone, or is there twice.
-fn faults(kind: &Kind, object: &Value) -> BTreeSet<String> {
-    let (mut all, spec) = (BTreeSet::new(), &object["spec"]);
-    let mut fault = |is_so: bool, why: &str| all.extend(is_so.then(|| why.to_owned()));
-    let owners = items(&object["metadata"]["ownerReferences"]);
-    let lacks_part = |owner: &Value| entries(owner).any(|it| it.1 == "");
-    fault(
-        owners.iter().any(lacks_part),
-        "metadata.ownerReferences: Required value: an apiVersion, a kind, a name and a uid",
-    );
-    if let Some(path) = pod_spec(kind) {
-        let pod = at(object, path);
-        let (containers, volumes) = (items(&pod["containers"]), items(&pod["volumes"]));
-        let mounts = || containers.iter().flat_map(|it| items(&it["volumeMounts"]));
-        let mut mistake = |is_so, why| fault(is_so, &format!("{path}.{why}"));
-        mistake(containers.is_empty(), "containers: Required value");
-        mistake(
-            containers.iter().any(|it| it["image"].is_null()),
-            "containers.image: Required value",
-        );
-        for (list, why) in [
-            (containers, "containers.name: Duplicate value"),
-            (volumes, "volumes.name: Duplicate value"),
-        ] {
-            mistake(
-                list.iter().map(|it| text(&it["name"])).collect::<BTreeSet<_>>().len() < list.len(),
-                why,
-            );
-        }
-        mistake(
-            volumes.iter().any(|it| entries(it).count() > 2),
-            "volumes: Forbidden: may not specify more than 1 volume type",
-        );
-        let is_unnamed =
-            |it: &Value| it["secret"].is_object() && it["secret"]["secretName"].is_null();
-        mistake(volumes.iter().any(is_unnamed), "volumes.secret.secretName: Required value");
-        mistake(
-            mounts().any(|mount| volumes.iter().all(|it| it["name"] != mount["name"]))
-                && kind.built_in() != "statefulsets",
-            "containers.volumeMounts.name: Not found",
-        );
-    }
-    match kind.built_in() {
-        "daemonsets" | "deployments" | "replicasets" | "statefulsets" | "jobs" => {
-            let labels = &spec["template"]["metadata"]["labels"];
-            fault(spec["selector"].is_null(), "spec.selector: Required value");
-            let is_unmatched =
-                entries(&spec["selector"]["matchLabels"]).any(|(key, it)| labels[key] != *it);
-            fault(
-                is_unmatched && labels.is_null(),
-                "spec.template.metadata.labels: Required value",
-            );
-            fault(
-                is_unmatched && !labels.is_null(),
-                "spec.template.metadata.labels: Invalid value: `selector` does not match template `labels`",
-            );
-            fault(
-                spec["replicas"].as_i64() < Some(0) && spec["replicas"].is_i64(),
-                "spec.replicas: Invalid value: must be greater than or equal to 0",
-            );
-            fault(
-                spec["strategy"]["type"] == "Recreate"
-                    && !spec["strategy"]["rollingUpdate"].is_null(),
-                "spec.strategy.rollingUpdate: Forbidden: may not be specified when strategy `type` is 'Recreate'",
-            );
-            fault(
-                kind.built_in() == "jobs" && spec["template"]["spec"]["restartPolicy"] == "Always",
-                "spec.template.spec.restartPolicy: Required value: valid values: \"OnFailure\", \"Never\"",
-            );
-        }
-        "services" => service::faults(spec).for_each(|why| fault(true, why)),
-        _ => {}
-    }
-    all
 }

@@ -1,6 +1,7 @@
 //! Reads `built-in.txt`, which `scripts/generate-table` makes from a real server.
 //!
 //! ```text
+//! version v1.34.3
 //! kind apps/v1 deployments Deployment namespaced status scale deletecollection
 //! type ServiceSpec clusterIP ports:[ServicePort];keys=port,protocol;merge=port selector:{string};atomic
 //! ```
@@ -25,6 +26,8 @@ pub(in crate::server) struct Row {
 }
 
 pub(in crate::server) struct Table {
+    /// That of the server that it is from, as `v1.34.3`.
+    pub version: &'static str,
     pub kinds: Vec<Row>,
     /// That of every object's `metadata`.
     pub metadata: Schema,
@@ -39,7 +42,10 @@ type ScaleStatus replicas!:int selector";
 
 pub(in crate::server) static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let lines = include_str!("built-in.txt").lines().chain(SCALE.lines());
-    let lines = lines.filter(|line| !line.starts_with('#')).map(|line| line.split(' ').collect());
+    let mut lines = lines.filter(|line| !line.starts_with('#'));
+    let version =
+        lines.next().and_then(|it| it.strip_prefix("version ")).expect("the version comes first");
+    let lines = lines.map(|line| line.split(' ').collect());
     let (kinds, types): (Vec<_>, Vec<_>) = lines.partition(|words: &Vec<_>| words[0] == "kind");
     let lines = types.iter().map(|words| (words[1], &words[..])).collect();
     let mut types = Types { lines, built: BTreeMap::new() };
@@ -54,7 +60,12 @@ pub(in crate::server) static TABLE: LazyLock<Table> = LazyLock::new(|| {
             .map(|it| (it, schema(words[3]))),
         traits: words[4..].to_vec(),
     });
-    Table { kinds: kinds.collect(), metadata: schema("ObjectMeta"), scale: schema("Scale") }
+    Table {
+        version,
+        kinds: kinds.collect(),
+        metadata: schema("ObjectMeta"),
+        scale: schema("Scale"),
+    }
 });
 
 struct Types<'a> {

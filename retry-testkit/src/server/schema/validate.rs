@@ -14,11 +14,15 @@ pub(in crate::server) fn validate(
     path: &str,
 ) -> Result<(), String> {
     // The server lets a value stay that a later schema would refuse.
-    if !node.is_object() || old == Some(value) || (value.is_null() && node["nullable"] == true) {
+    if !node.is_object() || old == Some(value) {
         return Ok(());
     }
     let place = path.trim_start_matches('.');
     let invalid = |why: &str| Err(format!("{place}: Invalid value: {value}: {why}"));
+    if value.is_null() && node["nullable"] == true {
+        // No `enum` allows it, even one that lists it.
+        return node.get("enum").map_or(Ok(()), |all| invalid(&format!("supported values: {all}")));
+    }
     if let Some(wanted) = schema.shape.wanted_for(value) {
         return invalid(&format!("must be of type {wanted}"));
     }
@@ -29,7 +33,14 @@ pub(in crate::server) fn validate(
     let is_immutable = |rule: &&Value| {
         ["self==oldSelf", "oldSelf==self"].contains(&&*text(&rule["rule"]).replace(' ', ""))
     };
-    if let Some(rule) = rules.find(is_immutable).filter(|_| old.is_some_and(|it| !it.is_null())) {
+    let is_reordered = |old: &Value| {
+        let has_no_order = schema.list().is_some_and(|it| it.identity.is_some());
+        has_no_order
+            && items(old).len() == items(value).len()
+            && items(old).iter().all(|it| items(value).contains(it))
+    };
+    let has_changed = |_: &&Value| old.is_some_and(|it| !it.is_null() && !is_reordered(it));
+    if let Some(rule) = rules.find(is_immutable).filter(has_changed) {
         return invalid(rule["message"].as_str().unwrap_or("failed rule: self == oldSelf"));
     }
     let mut required = items(&node["required"]).iter().map(text).filter(|_| value.is_object());
