@@ -11,6 +11,7 @@ use super::noise::Ignored;
 use super::plan::Action;
 use super::played::Played;
 use super::script::{Cue, Script};
+use crate::server::is_built_in;
 
 const ANNOTATION: &str = "/metadata/annotations/retry-testkit.rival";
 const FINALIZERS: &str = "/metadata/finalizers";
@@ -180,7 +181,9 @@ fn finalizer<'a>(
 
 /// The values that `write` sends back as they were `read`, if it has no version.
 fn echoed(read: Option<&Value>, write: &Exchange, ignored: &Ignored) -> impl Iterator<Item = Echo> {
-    let is_blind = write.is_unversioned_update() && write.is_about_whole_object();
+    // An Event has one writer, and kube's `Recorder` sends all of it back to count a repeat.
+    let is_event = write.id().is_some_and(|id| id.plural == "events" && is_built_in(id));
+    let is_blind = write.is_unversioned_update() && write.is_about_whole_object() && !is_event;
     let all = read.filter(|_| is_blind).into_iter().flat_map(|read| echoes(read, write));
     all.filter(|echo| write.id().is_some_and(|id| !ignored.has_field(id, &echo.field)))
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::field;
 use crate::path::{ObjectId, Path};
+use crate::server::fold_string_data;
 use crate::wire::{self, BoxError, Request, Response};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +39,7 @@ pub(super) struct Exchange {
     pub name: &'static str,
     pub aim: Aim,
     pub path: Option<Path>,
+    /// With a Secret's `stringData` as the `data` that it stands for.
     pub body: Value,
     /// Its field manager, if it is an apply.
     pub applier: Option<String>,
@@ -105,12 +107,16 @@ impl Exchange {
             200..400 => None,
             _ => Some(class_of_reply(code, &replied)),
         };
-        let (aim, body) = (Aim::of(request, namespace), wire::json(request.body()));
+        let (aim, mut body) = (Aim::of(request, namespace), wire::json(request.body()));
+        let path = path_of(request);
+        if path.as_ref().is_some_and(|it| it.id.resource() == "secrets") {
+            fold_string_data(&mut body);
+        }
         Self {
             who,
             name,
             aim,
-            path: path_of(request),
+            path,
             body,
             applier: applier(request),
             code,

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
@@ -50,10 +52,18 @@ impl Ignored {
     }
 }
 
-/// Drops the object's record of its managers, and masks each text in it.
+/// Drops the object's record of its managers, and masks each text in it, a Secret's too.
 pub(super) fn mask(object: &mut Value, namespace: &str) {
     field::remove(object, "/metadata/managedFields");
     mask_texts(object, namespace);
+    let is_secret = object["kind"] == "Secret";
+    let data = object.get_mut("data").and_then(Value::as_object_mut).filter(|_| is_secret);
+    for value in data.into_iter().flat_map(|it| it.values_mut()) {
+        let bytes = value.as_str().and_then(|it| BASE64_STANDARD.decode(it).ok());
+        if let Some(text) = bytes.and_then(|it| String::from_utf8(it).ok()) {
+            *value = BASE64_STANDARD.encode(masked(&text, namespace)).into();
+        }
+    }
 }
 
 fn mask_texts(value: &mut Value, namespace: &str) {

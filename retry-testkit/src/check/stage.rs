@@ -12,7 +12,7 @@ use super::change::Change;
 use super::edit::Edit;
 use super::failure::{Failure, FailureKind};
 use super::log::{Aim, Exchange, Who, path_of};
-use super::noise::mask;
+
 use super::plan::{Place, Spot};
 use super::played::Played;
 use super::world::World;
@@ -230,7 +230,7 @@ impl Stage<'_> {
             copy(&mut before, &after, &["apiVersion", "kind"]);
         }
         for object in [&mut before, &mut after] {
-            mask(object, &self.world.namespace);
+            self.world.mask(&path.id, object);
         }
         Change { path, before, after }.add_to(&mut self.played.changes);
         Ok(())

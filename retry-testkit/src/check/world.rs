@@ -1,15 +1,16 @@
 //! The server that one run has to itself: a store in memory, or a namespace of a real one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use http::Method;
 use serde_json::Value;
 
+use super::field;
 use super::noise::mask;
 use super::remote::{Reach, Remote, Visit, is_review, object_in};
 use super::state::State;
-use crate::path::Path;
-use crate::server::{Store, serve};
+use crate::path::{ObjectId, Path};
+use crate::server::{Store, is_built_in, serve};
 use crate::wire::{self, BoxError, Request, Response};
 
 pub(super) struct World<'a> {
@@ -17,6 +18,8 @@ pub(super) struct World<'a> {
     pub namespace: String,
     /// Each object that anyone has written, in the order of its first write.
     pub written: Vec<Path>,
+    /// Those whose status anyone has written.
+    with_status: BTreeSet<ObjectId>,
 }
 
 enum Server<'a> {
@@ -30,13 +33,17 @@ impl<'a> World<'a> {
         for plural in without_status {
             store.without_status(plural);
         }
-        Self { server: Server::InMemory(store), namespace: "default".into(), written: Vec::new() }
+        Self::new(Server::InMemory(store), "default".into())
     }
 
     pub(super) fn remote(remote: &'a dyn Remote, reach: Reach) -> Self {
         let visit = Visit::new(remote, reach);
         let namespace = visit.namespace.clone();
-        Self { server: Server::Remote(visit), namespace, written: Vec::new() }
+        Self::new(Server::Remote(visit), namespace)
+    }
+
+    fn new(server: Server<'a>, namespace: String) -> Self {
+        Self { server, namespace, written: Vec::new(), with_status: BTreeSet::new() }
     }
 
     /// Makes the run's namespace. Even if that fails, there may be something to [close](Self::close).
@@ -56,6 +63,9 @@ impl<'a> World<'a> {
             if path.id.name.is_empty() {
                 let created = wire::json(response.body());
                 path.id.name = created["metadata"]["name"].as_str().unwrap_or_default().into();
+            }
+            if path.subresource.as_deref() == Some("status") {
+                self.with_status.insert(path.id.clone());
             }
             let is_new = !path.id.name.is_empty() && self.written.iter().all(|it| it.id != path.id);
             self.written.extend(is_new.then_some(path));
@@ -89,6 +99,16 @@ impl<'a> World<'a> {
         }
     }
 
+    /// Takes out what is no difference. A cluster's controllers write the status of a built-in object
+    /// whenever they get to it, so that counts only if the run wrote it too.
+    pub(super) fn mask(&self, id: &ObjectId, object: &mut Value) {
+        mask(object, &self.namespace);
+        let is_ours = self.with_status.contains(id) || id.resource() == "nodes";
+        if matches!(self.server, Server::Remote(_)) && is_built_in(id) && !is_ours {
+            field::remove(object, "/status");
+        }
+    }
+
     /// What the run has left.
     pub(super) async fn state(&mut self) -> Result<State, String> {
         // Otherwise a run that waited to retry would end with fewer objects than one that didn't.
@@ -100,7 +120,7 @@ impl<'a> World<'a> {
             let Some(mut object) = self.own(Method::GET, path, &Value::Null).await? else {
                 continue;
             };
-            mask(&mut object, &self.namespace);
+            self.mask(&path.id, &mut object);
             objects.insert(path.id.clone(), object);
         }
         Ok(State { namespace: self.namespace.clone(), objects, written })

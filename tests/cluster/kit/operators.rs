@@ -2,10 +2,11 @@
 
 use std::convert::identity;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, ResourceQuota, Secret, Service};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
-use kube::{Client, CustomResourceExt, ResourceExt, Result};
+use kube::runtime::events::{Event, EventType, Recorder};
+use kube::{Client, CustomResourceExt, Resource, ResourceExt, Result};
 use retry_runtime::{Policy, retry, retrying};
 use retry_testkit::FailureKind::{NotRetried, WrongState};
 use serde_json::{Value, json};
@@ -99,18 +100,94 @@ async fn an_apply_that_is_not_forced_is_told_of_the_other_manager() {
     assert!(failure.to_string().contains("another manager owns a field"), "{failure}");
 }
 
+fn secrets(client: Client) -> Api<Secret> {
+    Api::default_namespaced(client)
+}
+
+async fn create_secret(client: Client) -> Result<Secret> {
+    let secret = json!({"metadata": {"name": "a"}, "stringData": {"k": "word"}});
+    secrets(client).create(&PostParams::default(), &serde_json::from_value(secret).unwrap()).await
+}
+
+/// Reads the secret, and sends it back as text with no version.
+async fn append(client: Client, more: &str) -> Result<Secret> {
+    let api = secrets(client);
+    let old = api.get("a").await?.data.unwrap()["k"].0.clone();
+    merge(&api, json!({"stringData": {"k": String::from_utf8_lossy(&old) + more}})).await
+}
+
 #[tokio::test]
-async fn a_secret_that_is_written_as_text_is_read_as_data() {
-    let secrets = Api::<Secret>::default_namespaced;
-    let setup = async |client| {
-        let secret = json!({"metadata": {"name": "a"}, "stringData": {"k": "x"}});
-        secrets(client)
-            .create(&PostParams::default(), &serde_json::from_value(secret).unwrap())
+async fn a_secret_that_is_sent_back_as_text_is_raced() {
+    let keeps = async |client| append(client, "").await;
+    let failure = verdict(|check| check.setup(create_secret), keeps).await.unwrap_err();
+    assert_eq!(failure.kind(), WrongState, "{failure}");
+}
+
+#[tokio::test]
+async fn the_namespace_in_a_secret_hides_no_lost_update() {
+    let adds_host = async |client: Client| {
+        let host = format!(",db.{}", client.default_namespace());
+        append(client, &host).await
+    };
+    let failure =
+        verdict(|check| check.setup(create_secret).rival(adds_host), adds_host).await.unwrap_err();
+    assert_eq!(failure.kind(), WrongState, "{failure}");
+}
+
+#[tokio::test]
+async fn no_rival_changes_the_values_of_an_event() {
+    let publish_twice = async |client| {
+        let recorder = Recorder::new(client, "a.b/c".into());
+        let event = Event {
+            type_: EventType::Normal,
+            reason: "A".into(),
+            note: None,
+            action: "A".into(),
+            secondary: None,
+        };
+        recorder.publish(&event, &counter::new("a").object_ref(&())).await?;
+        recorder.publish(&event, &counter::new("a").object_ref(&())).await
+    };
+    let report = check().run(publish_twice).await.unwrap().to_string();
+    assert!(report.contains("write 2") && !report.contains("a change to"), "{report}");
+}
+
+#[tokio::test]
+#[ignore = "needs a real API server: run it under scripts/with-apiserver"]
+async fn a_status_that_only_the_clusters_controllers_write_is_no_difference() -> anyhow::Result<()>
+{
+    let (real, runs) = (test_cluster::Cluster::real().await?.client(), std::cell::Cell::new(0));
+    let setup = async |client: Client| {
+        let quota = serde_json::from_value(json!({"metadata": {"name": "a"}})).unwrap();
+        Api::<ResourceQuota>::default_namespaced(client)
+            .create(&PostParams::default(), &quota)
             .await
     };
+    let call = async |client: Client| {
+        // The controller happens to be quick in the first raced run alone.
+        if runs.replace(runs.get() + 1) == 2 {
+            let api = Api::<ResourceQuota>::namespaced(real.clone(), client.default_namespace());
+            let status = Patch::Merge(json!({"status": {"used": {"pods": "0"}}}));
+            api.patch_status("a", &PatchParams::default(), &status).await?;
+        }
+        merge(
+            &Api::<ResourceQuota>::default_namespaced(client),
+            json!({"metadata": {"labels": {"k": "x"}}}),
+        )
+        .await
+    };
+    let check =
+        retry_testkit::Check::new(Client::new).against(async |request| real.send(request).await);
+    check.setup(setup).run(call).await?;
+    assert!(runs.get() > 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_secret_that_is_written_as_text_is_read_as_data() {
     let double = |live: &mut Secret| live.data.as_mut().unwrap().get_mut("k").unwrap().0.push(b'x');
     let call = async |client| retrying!(secrets(client), Policy::DEFAULT).modify("a", double).await;
-    verdict(|check| check.setup(setup).rival(call), call).await.unwrap();
+    verdict(|check| check.setup(create_secret).rival(call), call).await.unwrap();
 }
 
 #[tokio::test]
