@@ -53,7 +53,8 @@ pub(super) fn delete(
     // kube-apiserver loses the object's version when the same delete takes its last finalizer.
     let has_version =
         options.preconditions.as_ref().is_some_and(|it| it.resource_version.is_some());
-    if has_version && !finalizers(&old).is_empty() && kind.built_in() != "pods" {
+    let is_graceful = kind.built_in() == "pods" && *at(&old, GRACE) != 0;
+    if has_version && !finalizers(&old).is_empty() && !is_graceful {
         return Err(Refusal::stale(id));
     }
     if !dry_run {

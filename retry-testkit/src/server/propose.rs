@@ -11,7 +11,7 @@ use super::options::Options;
 use super::patch::{Format, patched};
 use super::refusal::Refusal;
 use super::schema::{ANY, Fault, decode, decode_with_nulls};
-use crate::json::{copy, fill, is_empty, meta, set};
+use crate::json::{copy, entries, fill, is_empty, items, meta, set};
 use crate::path::ObjectId;
 
 #[derive(Clone, Copy)]
@@ -37,6 +37,9 @@ pub(super) struct Proposal {
     pub object: Value,
     /// Whether it had labels before its defaults.
     pub has_own_labels: bool,
+    /// Whether a custom resource's spec had a number such as `1.0`. The server stores that as `1`, and
+    /// so takes it for a change every time.
+    pub has_whole_float: bool,
 }
 
 impl Write<'_> {
@@ -86,6 +89,10 @@ impl Write<'_> {
             return Err(Refusal::Conflict(self.id.clone(), why));
         }
         let has_own_labels = !is_empty(&object["metadata"]["labels"]);
+        let is_spec =
+            |key: &str| !ignored.contains(&key) && key != "metadata" && self.subresource.is_none();
+        let has_whole_float = self.kind.is_custom()
+            && entries(&object).any(|(key, it)| is_spec(key) && has_whole_float(it));
         self.decode(&mut object, old)?;
         self.check_address(&mut object)?;
         if self.verb != Verb::Apply {
@@ -95,7 +102,7 @@ impl Write<'_> {
             let mut seen = HashSet::new();
             owners.retain(|owner| seen.insert(owner.clone()));
         }
-        Ok(Proposal { object, has_own_labels })
+        Ok(Proposal { object, has_own_labels, has_whole_float })
     }
 
     fn applied(&self) -> Result<Value, Refusal> {
@@ -195,4 +202,9 @@ impl Write<'_> {
             ))),
         }
     }
+}
+
+fn has_whole_float(value: &Value) -> bool {
+    (value.is_f64() && value.as_f64().is_some_and(|it| it.fract() == 0.0))
+        || entries(value).map(|it| it.1).chain(items(value)).any(has_whole_float)
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::apply::{Fields, Managers};
 use super::kinds::{Kind, ScalePaths};
-use super::propose::{Verb, Write};
+use super::propose::{Proposal, Verb, Write};
 use super::refusal::Refusal;
 use super::schema::decode;
 use super::selector::as_query;
@@ -52,8 +52,9 @@ pub(super) fn write(
     owners.add(managers.clone(), &in_object, &in_scale, &kind.api_version);
     owners.store_in(&mut scale);
 
-    let scale = Write { kind, ..*write }.propose(Some(&scale))?.object;
-    let replicas = at(&scale, REPLICAS).as_i64().unwrap_or_default();
+    let proposal = Write { kind, ..*write }.propose(Some(&scale))?;
+    let scale = &proposal.object;
+    let replicas = at(scale, REPLICAS).as_i64().unwrap_or_default();
     if replicas < 0 {
         let why =
             format!("{REPLICAS}: Invalid value: {replicas}: must be greater than or equal to 0");
@@ -61,11 +62,11 @@ pub(super) fn write(
     }
     let mut new = old.clone();
     set(&mut new, &paths.wanted, replicas.into());
-    for field in ["uid", "resourceVersion"].into_iter().filter(|it| meta(&scale, it).is_some()) {
+    for field in ["uid", "resourceVersion"].into_iter().filter(|it| meta(scale, it).is_some()) {
         copy(&mut new["metadata"], &scale["metadata"], &[field]);
     }
     managers.release(&in_object);
-    managers.add(Managers::of(&scale), &in_scale, &in_object, &write.kind.api_version);
+    managers.add(Managers::of(scale), &in_scale, &in_object, &write.kind.api_version);
     managers.store_in(&mut new);
-    Ok(view(&update(store, write, &old, new)?, paths))
+    Ok(view(&update(store, write, &old, Proposal { object: new, ..proposal })?, paths))
 }

@@ -28,7 +28,7 @@ pub(super) fn write(store: &mut Store, write: &Write<'_>) -> Result<(StatusCode,
     }
     let proposal = write.propose(old.as_ref())?;
     match old {
-        Some(old) => Ok((StatusCode::OK, update(store, write, &old, proposal.object)?)),
+        Some(old) => Ok((StatusCode::OK, update(store, write, &old, proposal)?)),
         None if write.may_create() => Ok((StatusCode::CREATED, create(store, write, proposal)?)),
         None => Err(Refusal::NotFound(write.id.clone())),
     }
@@ -95,14 +95,14 @@ pub(super) fn update(
     store: &mut Store,
     write: &Write<'_>,
     old: &Value,
-    sent: Value,
+    proposal: Proposal,
 ) -> Result<Value, Refusal> {
-    let (id, kind) = (write.id, write.kind);
+    let (id, kind, sent) = (write.id, write.kind, proposal.object);
     check_preconditions(write, old, &sent)?;
     let mut new = taken(write, old, sent);
     prepare_update(kind, old, &mut new, write.is_to_status());
     finish(store, write, Some(old), &mut new)?;
-    if !write.is_to_status() && is_new_generation(kind, old, &new) {
+    if proposal.has_whole_float || (!write.is_to_status() && is_new_generation(kind, old, &new)) {
         fill(&mut new, "metadata.generation", (kind.built_in() == "csidrivers").then_some(0));
         next_generation(&mut new);
     }

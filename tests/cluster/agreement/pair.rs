@@ -254,7 +254,18 @@ impl Pair {
     /// Sends each server what `ask` makes for it. Gives the real code, and the difference if any.
     pub fn compare(&mut self, ask: impl Fn(&Side) -> Ask) -> Result<(u16, Option<String>)> {
         let (to_real, to_ours) = (ask(&self.real), ask(&self.ours));
-        let (real, ours) = (self.real.send(&to_real)?, self.ours.send(&to_ours)?);
+        let real = match self.real.send(&to_real) {
+            // Its handler panics on some tests that meet a `null`, and stores nothing.
+            Err(_)
+                if to_real.patch == "json"
+                    && to_real.body.to_string().contains(r#""op":"test""#) =>
+            {
+                eprintln!("the real server hung up on {to_real}");
+                return Ok((0, None));
+            }
+            real => real?,
+        };
+        let ours = self.ours.send(&to_ours)?;
         Ok((real.code, real.difference(&ours).map(|it| format!("{to_real}\n    {it}"))))
     }
 

@@ -232,7 +232,12 @@ fn a_crd_prunes_defaults_and_validates_in_each_of_its_versions() {
         json!({"spec": {"host": "web", "port": "http", "zones": ["a", "b"]}}),
         200,
     );
-    script.merge(&format!("{old}/a"), json!({"spec": {"zones": ["b", "a"]}}), 200);
+    let before = script.merge(&format!("{old}/a"), json!({"spec": {"zones": ["b", "a"]}}), 200);
+    let after = script.merge(&format!("{old}/a"), json!({"spec": {"size": 3.0}}), 200);
+    assert!(
+        after["spec"] == before["spec"]
+            && after["metadata"]["generation"] != before["metadata"]["generation"]
+    );
     let none = json!([{"op": "add", "path": "/spec/phase", "value": null}]);
     script.send(&Ask::patch("json", format!("{old}/a"), none), 422);
 }
