@@ -58,6 +58,11 @@ impl Report {
     }
 
     pub(super) fn add_write(&mut self, label: String, write: &Cue<'_>) {
+        if write.is_too_soon() {
+            let why =
+                "the object that the call deleted was still there. `.verify` that a new one exists";
+            self.note(Section::Unchecked, format!("whether {label} has a lasting effect: {why}"));
+        }
         self.writes.push(Write { label, aim: write.exchange.aim.clone(), races: Vec::new() });
     }
 

@@ -2,11 +2,13 @@
 
 use std::fmt::{self, Display};
 
+use retry_runtime::Class;
 use serde_json::Value;
 
 use super::log::{Exchange, Who};
 use super::plan::Spot;
 use super::played::Played;
+use crate::json::meta;
 
 /// A request of the call.
 pub(super) struct Cue<'a> {
@@ -61,6 +63,15 @@ impl<'a> Cue<'a> {
     pub(super) fn last_read(&self) -> Option<&'a Value> {
         let mut calls = self.earlier.iter().rev().filter(|it| it.who == Who::Call);
         calls.find_map(|it| it.shown(self.exchange.id()?))
+    }
+
+    /// Whether it would make anew an object that the call has deleted, and that hasn't gone yet.
+    pub(super) fn is_too_soon(&self) -> bool {
+        let Exchange { applier, class, reply, .. } = self.exchange;
+        let is_dying = applier.is_some() && meta(reply, "deletionTimestamp").is_some();
+        let mut calls = self.earlier.iter().filter(|it| it.who == Who::Call);
+        (is_dying || *class == Some(Class::AlreadyExists))
+            && self.exchange.id().is_some_and(|id| calls.any(|it| it.has_deleted(id)))
     }
 
     /// As "write 1 (PUT configmaps/a)", with the name that it had in the raced run.

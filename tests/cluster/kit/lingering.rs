@@ -160,6 +160,21 @@ async fn a_call_must_wait_before_it_makes_a_job_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_job_that_is_made_again_too_soon_is_reported_and_fails_verify() {
+    let check = || check().setup(async |client| create(&jobs(client), json!({})).await);
+    let call = async |client| {
+        let api = jobs(client);
+        api.delete("a", &DeleteParams::default()).await?;
+        _ = create(&api, json!({})).await;
+        anyhow::Ok(())
+    };
+    let report = check().run(call).await.unwrap().to_string();
+    assert!(report.contains("whether write 2 has a lasting effect"), "{report}");
+    let verified = check().verify(async |client| jobs(client).get("a").await).run(call).await;
+    assert_eq!(verified.unwrap_err().kind(), Undisturbed);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_delete_that_ends_while_a_retry_waits_is_no_difference() {
     let call = async |client: Client| {
         jobs(client.clone()).delete("a", &DeleteParams::default()).await?;
