@@ -107,15 +107,9 @@ pub(super) fn update(
         next_generation(&mut new);
     }
 
-    // A manager's time says when it last changed something, so it is no change by itself.
-    let managers = new["metadata"]["managedFields"].clone();
-    let is_owned_alike = Managers::of(old).own_as(&Managers::of(&new));
-    copy(&mut new, old, &["metadata.managedFields"]);
-    if is_owned_alike && new == *old {
-        return Ok(new);
-    }
-    set(&mut new, "metadata.managedFields", managers);
-    if write.options.dry_run {
+    if is_unchanged(old, &new) {
+        Ok(old.clone())
+    } else if write.options.dry_run {
         Ok(new)
     } else if is_released(&new) {
         store.remove(id);
@@ -123,6 +117,17 @@ pub(super) fn update(
     } else {
         Ok(store.save(id, new))
     }
+}
+
+/// A manager's time says when it last changed something, so it is no change by itself.
+fn is_unchanged(old: &Value, new: &Value) -> bool {
+    let is_same_without = |old: &Value, new: &Value, left_out: &str| {
+        let mut keys = entries(old).chain(entries(new)).map(|it| it.0);
+        keys.all(|key| key == left_out || old.get(key) == new.get(key))
+    };
+    is_same_without(old, new, "metadata")
+        && is_same_without(&old["metadata"], &new["metadata"], "managedFields")
+        && Managers::of(old).own_as(&Managers::of(new))
 }
 
 /// In a `PUT`, a UID is a precondition. In a patch it is only a field that can't change.

@@ -92,7 +92,8 @@ impl Writer<'_> {
         let last = managers.0.remove(&manager).unwrap_or_default();
         let fields = fields_of(applied, self.schema).outside(&self.ignored);
         let mut new = merge::merge(&stored, applied, self.schema);
-        if !last.fields.is_empty() {
+        let has_dropped_some = !last.fields.clone().without(&fields).is_empty();
+        if has_dropped_some {
             let owned = managers.0.values().fold(fields.clone(), |all, it| all.or(&it.fields));
             new = merge::prune(&new, last.fields, owned, self.schema);
         }
