@@ -19,6 +19,7 @@ use super::failure::side_by_side;
 use super::field::{self, entries, inside, items};
 use super::noise::{Ignored, TIME};
 use super::state::{Names, State};
+use crate::gather::Gather;
 use crate::path::ObjectId;
 
 const LONGEST_VALUE: usize = 160;
@@ -99,15 +100,16 @@ fn between(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference> 
 /// `None` if the keys are noise themselves, and there are too many or too few.
 fn in_maps(sound: &[&Value], found: &Value, path: &[String]) -> Option<Vec<Difference>> {
     fn keys(map: &Value) -> BTreeSet<&String> {
-        map.as_object().into_iter().flatten().map(|(key, _)| key).collect()
+        map.as_object().into_iter().flatten().map(|(key, _)| key).gather()
     }
     let mut compared = keys(sound[0]);
     compared.retain(|key| sound.iter().all(|map| map.get(key).is_some()));
-    let others = |map| keys(map).difference(&compared).count();
-    let counts: BTreeSet<_> = sound.iter().map(|map| others(map)).collect();
-    if counts.last() == Some(&0) {
+    let others = |map| keys(map).iter().filter(|key| !compared.contains(*key)).count();
+    let counts = sound.iter().map(|map| others(map));
+    let (fewest, most) = (counts.clone().min()?, counts.max()?);
+    if most == 0 {
         compared.extend(keys(found));
-    } else if !(counts.first()?..=counts.last()?).contains(&&others(found)) && !path.is_empty() {
+    } else if !(fewest..=most).contains(&others(found)) && !path.is_empty() {
         return None;
     }
     let fields = compared.into_iter().flat_map(|key| {

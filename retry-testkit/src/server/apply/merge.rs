@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::fields::Fields;
 use super::parts::{fields_of, is_atomic, step_to};
+use crate::gather::Gather;
 use crate::json::{entries, is_empty, items};
 use crate::server::schema::{Schema, Shape};
 
@@ -63,7 +64,7 @@ fn merge_lists(stored: &[Value], applied: &[Value], schema: &Schema) -> Value {
     for (step, item) in &old {
         twins.entry(step.clone()).and_modify(|it| *it = &Value::Null).or_insert(*item);
     }
-    let is_applied: BTreeSet<_> = new.iter().map(|it| it.0.clone()).collect();
+    let is_applied: BTreeSet<_> = new.iter().map(|it| it.0.clone()).gather();
 
     let mut merged = Vec::new();
     loop {
@@ -116,7 +117,8 @@ fn remove(value: &Value, fields: &Fields, schema: &Schema) -> Value {
             .filter_map(|(key, it)| {
                 Some((key.clone(), part(Some(format!("f:{key}")), it, schema.field(key))?))
             })
-            .collect(),
+            .gather::<Map<_, _>>()
+            .into(),
         Value::Array(list) => {
             list.iter().filter_map(|it| part(step_to(it, schema), it, schema.item())).collect()
         }

@@ -120,7 +120,8 @@ impl Faults {
         }
 
         let repeats = |list: &[Value]| {
-            list.iter().map(|it| text(&it["name"])).collect::<BTreeSet<_>>().len() < list.len()
+            let name = |index: usize| text(&list[index]["name"]);
+            (0..list.len()).any(|index| (0..index).any(|earlier| name(earlier) == name(index)))
         };
         let has_several =
             |it: &Value, keys: &[&str]| keys.iter().filter(|key| !it[key].is_null()).count() > 1;

@@ -1,7 +1,5 @@
 //! A Service's defaults, and the address and node ports that the server gives it.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -77,7 +75,7 @@ pub(in crate::server) fn allocate<'a>(
         fill(spec, "ipFamilies", &["IPv4", "IPv6"][..if is_for_all { 2 } else { 1 }]);
     }
 
-    let mut taken: BTreeSet<_> = others.flat_map(|it| node_ports(&it["spec"])).collect();
+    let mut taken: Vec<_> = others.flat_map(|it| node_ports(&it["spec"])).collect();
     if let Some(port) = node_ports(spec).find(|it| taken.contains(it)) {
         return Err(format!(
             "spec.ports: Invalid value: {port}: provided port is already allocated"
@@ -87,7 +85,8 @@ pub(in crate::server) fn allocate<'a>(
     if has_node_ports(spec) && spec["allocateLoadBalancerNodePorts"] != false {
         for port in items_mut(spec, "/ports").iter_mut().filter(|it| it["nodePort"].is_null()) {
             let first = rng.u64(30000..32768);
-            let free = (first..32768).chain(30000..first).find(|&it| taken.insert(it));
+            let free = (first..32768).chain(30000..first).find(|it| !taken.contains(it));
+            taken.extend(free);
             port["nodePort"] = free.ok_or("spec.ports: Internal error: range is full")?.into();
         }
     }

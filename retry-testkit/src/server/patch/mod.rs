@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::refusal::Refusal;
 use super::schema::Schema;
+use crate::gather::Gather;
 use crate::json::drop_nulls;
 pub(super) use operations::as_go_writes;
 
@@ -40,9 +41,9 @@ fn undecodable(error: &serde_json::Error) -> Refusal {
 
 fn without_nulls_in_lists(patch: Value) -> Value {
     match patch {
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (key, without_nulls_in_lists(value))).collect()
-        }
+        Value::Object(fields) => Value::Object(
+            fields.into_iter().map(|(key, it)| (key, without_nulls_in_lists(it))).gather(),
+        ),
         mut other => {
             drop_nulls(&mut other);
             other

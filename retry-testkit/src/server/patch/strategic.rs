@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::gather::Gather;
 use crate::json::{drop_nulls, items, text};
 use crate::server::refusal::Refusal;
 use crate::server::schema::{Identity, Schema};
@@ -138,10 +139,12 @@ fn name<'a>(item: &'a Value, identity: &Identity) -> &'a Value {
 fn without_directives(value: Value) -> Option<Value> {
     Some(match value {
         Value::Object(fields) if fields.contains_key(DIRECTIVE) => return None,
-        Value::Object(fields) => fields
-            .into_iter()
-            .filter_map(|(key, it)| Some((key, without_directives(it)?)))
-            .collect(),
+        Value::Object(fields) => Value::Object(
+            fields
+                .into_iter()
+                .filter_map(|(key, it)| Some((key, without_directives(it)?)))
+                .gather(),
+        ),
         Value::Array(items) => items.into_iter().filter_map(without_directives).collect(),
         scalar => scalar,
     })
