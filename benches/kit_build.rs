@@ -34,10 +34,11 @@ fn main() -> Result<()> {
     fs::write(folder.join("src/lib.rs"), "")?;
     fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock"))?;
 
-    // The features that the runtime asks for are on from the start, so that kube is built once.
+    // The features that the runtime and the kit ask for are on from the start, so kube is built once.
     let kube = "kube = { version = '5', features = ['derive', 'runtime'] }\n\
         k8s-openapi = { version = '0.29', features = ['v1_34'] }\n\
-        serde_json = { version = '1', features = ['float_roundtrip'] }\n";
+        serde_json = { version = '1', features = ['float_roundtrip'] }\n\
+        tokio = { version = '1', features = ['macros', 'rt-multi-thread'] }\n";
     let with =
         |before: &str, name| format!("{before}{name}.path = '{}'\n", root.join(name).display());
     let runtime = with(kube, "retry-runtime");
