@@ -65,18 +65,22 @@ pub(crate) async fn buffered<B: Body<Error: Into<BoxError>>>(
 pub(crate) fn request(method: http::Method, path: &str, body: &Value) -> Request {
     let is_patch = method == http::Method::PATCH;
     let kind = if is_patch { "application/merge-patch+json" } else { "application/json" };
-    let body = if body.is_null() { Bytes::new() } else { body.to_string().into() };
+    let body = if body.is_null() { Bytes::new() } else { bytes(body) };
     let request = http::Request::builder().method(method).uri(path).header("content-type", kind);
     request.body(body).expect("the path is from a request, or is encoded")
 }
 
 pub(crate) fn response(code: http::StatusCode, body: &Value) -> Response {
-    let mut response = Response::new(body.to_string().into());
+    let mut response = Response::new(bytes(body));
     *response.status_mut() = code;
     response
         .headers_mut()
         .insert("content-type", http::HeaderValue::from_static("application/json"));
     response
+}
+
+fn bytes(body: &Value) -> Bytes {
+    serde_json::to_vec(body).expect("a `Value` is JSON").into()
 }
 
 /// `Null` if the body is not JSON.

@@ -48,11 +48,12 @@ pub(super) fn merge(stored: &Value, applied: &Value, schema: &Schema) -> Value {
     if stored.is_array() {
         return merge_lists(items(stored), items(applied), schema);
     }
-    let mut merged = stored.clone();
+    let kept = entries(stored).filter(|it| applied.get(it.0).is_none());
+    let mut merged: Map<_, _> = kept.map(|(key, it)| (key.clone(), it.clone())).gather();
     for (key, value) in entries(applied) {
-        merged[key] = merge(&stored[key], value, schema.field(key));
+        merged.insert(key.clone(), merge(&stored[key], value, schema.field(key)));
     }
-    merged
+    merged.into()
 }
 
 /// The applied items come in their own order, and the others stay between them where they can.

@@ -43,7 +43,7 @@ struct Part<'a> {
 fn parts<'a>(value: &'a Value, schema: &'a Schema) -> BTreeMap<String, Part<'a>> {
     let mut all = BTreeMap::new();
     if !is_atomic(schema, value) {
-        let fields = entries(value).map(|(key, it)| (format!("f:{key}"), schema.field(key), it));
+        let fields = entries(value).map(|(key, it)| (["f:", key].concat(), schema.field(key), it));
         let items =
             items(value).iter().filter_map(|it| Some((step_to(it, schema)?, schema.item(), it)));
         for (step, schema, value) in fields.chain(items) {

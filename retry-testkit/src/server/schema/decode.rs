@@ -78,7 +78,7 @@ impl Decoder {
             }
             (_, Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.inside(&format!("[{index}]"), item, schema.item());
+                    self.inside(&["[", &index.to_string(), "]"], item, schema.item());
                 }
                 None
             }
@@ -101,12 +101,12 @@ impl Decoder {
             }
         }
         fields.retain(|key, value| {
-            let step = if self.path.is_empty() { key.clone() } else { format!(".{key}") };
+            let dot = if self.path.is_empty() { "" } else { "." };
             let Some(field) = object.fields.get(key).or(object.others.as_ref()) else {
-                self.faults.push(Fault::Unknown(format!("{}{step}", self.path)));
+                self.faults.push(Fault::Unknown(format!("{}{dot}{key}", self.path)));
                 return false;
             };
-            self.inside(&step, value, field);
+            self.inside(&[dot, key], value, field);
             !value.is_null()
                 || ![Empty::Omitted, Empty::NullOmitted].contains(&field.empty)
                 || (self.keeps_nulls && !self.path.contains("metadata"))
@@ -114,7 +114,7 @@ impl Decoder {
     }
 
     /// A field or an item. It is left `null` if it is to be omitted.
-    fn inside(&mut self, step: &str, value: &mut Value, schema: &Schema) {
+    fn inside(&mut self, step: &[&str], value: &mut Value, schema: &Schema) {
         let is_zero = |it: &Value| is_empty(it) || it == "" || *it == 0 || *it == false;
         let is_unset = match schema.empty {
             Empty::Omitted | Empty::Zero => {
@@ -132,7 +132,7 @@ impl Decoder {
             };
         }
         let length = self.path.len();
-        self.path.push_str(step);
+        self.path.extend(step.iter().copied());
         self.value(value, schema);
         self.path.truncate(length);
     }
