@@ -72,7 +72,7 @@ impl Faults {
         }
         match kind.built_in() {
             "daemonsets" | "deployments" | "replicasets" | "statefulsets" | "jobs" => {
-                all.in_workload(spec)
+                all.in_workload(spec);
             }
             "services" => service::find_faults(spec, &mut all),
             "poddisruptionbudgets" => all.refuse(
