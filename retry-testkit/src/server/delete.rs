@@ -62,7 +62,7 @@ pub(super) fn delete(
     }
     let details = json!({"name": id.name, "group": id.group, "kind": id.plural, "uid": old["metadata"]["uid"]});
     let mut last = match kind.built_in() {
-        "pods" => new,
+        "pods" if is_graceful => new,
         _ if kind.replies_with_deleted() => old,
         _ => {
             return Ok(Deleted::Gone(json!({

@@ -29,7 +29,10 @@ pub(super) enum Refusal {
     BadRequest(String),
     PatchRejected,
     MediaType,
+    /// A 500 with no reason.
     Internal(String),
+    /// A 500 whose reason is `InternalError`.
+    Failed(String),
     Unsupported(String),
 }
 
@@ -93,6 +96,7 @@ impl Refusal {
                 "the body of the request was in an unknown format".into(),
             ),
             Self::Internal(why) => (500, "", why.clone()),
+            Self::Failed(why) => (500, "InternalError", format!("Internal error occurred: {why}")),
             Self::Unsupported(what) => {
                 return unsupported(format!("the in-memory server doesn't support {what}"));
             }
@@ -120,6 +124,7 @@ impl Refusal {
             | Self::Conflict(id, _)
             | Self::Forbidden(id, _) => return Some(about(id)),
             Self::Invalid(id, why) => (about(id), invalid(why)),
+            Self::Failed(why) => (json!({}), json!([{"message": why}])),
             Self::InvalidOptions(why) => (json!({}), invalid(why)),
             Self::NamespaceTerminating(id) => (
                 about(id),

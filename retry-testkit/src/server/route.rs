@@ -60,10 +60,8 @@ fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Re
         }
         (&Method::GET, false) => {
             let object = store.get(id, kind)?;
-            return Ok((
-                StatusCode::OK,
-                scale.map(|it| scale::view(&object, it)).unwrap_or(object),
-            ));
+            let scale = scale.map(|paths| scale::read(&object, kind, paths)).transpose()?;
+            return Ok((StatusCode::OK, scale.unwrap_or(object)));
         }
         (&Method::DELETE, true) if kind.deletes_collections => {
             return delete_collection(store, id, kind, options);

@@ -13,8 +13,22 @@ use super::write::update;
 use crate::json::{at, copy, meta, set};
 
 const REPLICAS: &str = "spec.replicas";
+/// What a write finds for the replicas of a custom resource that has none.
+const UNSET: i32 = i32::MIN;
 
-pub(super) fn view(object: &Value, paths: &ScalePaths) -> Value {
+pub(super) fn read(object: &Value, kind: &Kind, paths: &ScalePaths) -> Result<Value, Refusal> {
+    if lacks_replicas(object, kind, paths) {
+        let why = format!("the spec replicas field \".{}\" does not exist", paths.wanted);
+        return Err(Refusal::Failed(why));
+    }
+    Ok(view(object, paths))
+}
+
+fn lacks_replicas(object: &Value, kind: &Kind, paths: &ScalePaths) -> bool {
+    kind.is_custom() && at(object, &paths.wanted).is_null()
+}
+
+fn view(object: &Value, paths: &ScalePaths) -> Value {
     let selector = match paths.selector.as_ref().map_or(&Value::Null, |it| at(object, it)) {
         selector if object["kind"] == "ReplicationController" => {
             as_query(&json!({"matchLabels": selector})).into()
@@ -48,6 +62,9 @@ pub(super) fn write(
     let (in_object, in_scale) = (Fields::at(&[&paths.wanted]), Fields::at(&[REPLICAS]));
     let mut managers = Managers::of(&old);
     let mut scale = view(&old, paths);
+    if lacks_replicas(&old, write.kind, paths) {
+        set(&mut scale, REPLICAS, UNSET.into());
+    }
     let mut owners = Managers::default();
     owners.add(managers.clone(), &in_object, &in_scale, &kind.api_version);
     owners.store_in(&mut scale);
@@ -55,6 +72,10 @@ pub(super) fn write(
     let proposal = Write { kind, ..*write }.propose(Some(&scale))?;
     let scale = &proposal.object;
     let replicas = at(scale, REPLICAS).as_i64().unwrap_or_default();
+    if replicas == i64::from(UNSET) && write.kind.is_custom() {
+        let why = format!("the spec replicas field \".{}\" cannot be empty", paths.wanted);
+        return Err(Refusal::BadRequest(why));
+    }
     if replicas < 0 {
         let why =
             format!("{REPLICAS}: Invalid value: {replicas}: must be greater than or equal to 0");

@@ -357,3 +357,67 @@ fn applying_the_same_again_keeps_the_version_and_a_second_owner_does_not() {
     assert_eq!(apply("one", 200), first);
     assert_ne!(apply("two", 200), first);
 }
+
+#[test]
+fn a_node_takes_each_taint_once_and_whole() {
+    let mut script = Script::new();
+    let taint = |effect| json!({"key": "k", "effect": effect});
+    let node =
+        json!({"metadata": {"name": script.namespace}, "spec": {"taints": [taint("NoSchedule")]}});
+    script.post("/api/v1/nodes", node, 201);
+    let url = format!("/api/v1/nodes/{}", script.namespace);
+    for (taint, code) in [
+        (taint("NoSchedule"), 422),
+        (json!({"key": "l"}), 422),
+        (json!({"effect": "NoExecute"}), 422),
+        (taint("NoExecute"), 200),
+    ] {
+        let add = json!([{"op": "add", "path": "/spec/taints/-", "value": taint}]);
+        script.send(&Ask::patch("json", &url, add), code);
+    }
+    script.send(&Ask::new(Method::DELETE, url, json!({})), 200);
+}
+
+#[test]
+fn a_strategic_merge_leaves_each_finalizer_once() {
+    let mut script = Script::new();
+    let url = script.url("v1", "configmaps");
+    let metadata = json!({"name": "a", "finalizers": ["a.b/c", "a.b/d", "a.b/c"]});
+    script.post(&url, json!({"metadata": metadata}), 201);
+    let patch = json!({"metadata": {"finalizers": ["a.b/e"]}});
+    let merged = script.send(&Ask::patch("strategic-merge", format!("{url}/a"), patch), 200);
+    assert_eq!(merged["metadata"]["finalizers"], json!(["a.b/e", "a.b/c", "a.b/d"]));
+}
+
+#[test]
+fn a_delete_that_takes_a_stopped_pods_last_finalizer_replies_with_it() {
+    let mut script = Script::new();
+    let url = script.url("v1", "pods/a");
+    script.post(&script.url("v1", "pods"), json!({"spec": pod(None)}), 201);
+    for policy in ["Orphan", "Background"] {
+        let delete = Ask::new(Method::DELETE, &url, json!({"propagationPolicy": policy}));
+        assert_eq!(script.send(&delete, 200)["metadata"]["finalizers"], json!(["orphan"]));
+    }
+    script.send(&Ask::get(url), 404);
+}
+
+#[test]
+fn a_custom_resource_with_no_replicas_has_no_scale_until_a_write_gives_them() {
+    let mut script = Script::new();
+    let mut version = version("v1", &json!({"replicas": {"type": "integer"}}));
+    version["subresources"]["scale"] =
+        json!({"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"});
+    let api_version = script.define("example.com", "Namespaced", &json!([version])) + "/v1";
+    let url = script.url(&api_version, "gears");
+    for (name, replicas) in [("a", 0), ("b", 2)] {
+        let gear = json!({"apiVersion": api_version, "kind": "Gear", "metadata": {"name": name}});
+        script.post(&url, gear, 201);
+        let scale = format!("{url}/{name}/scale");
+        script.send(&Ask::get(&scale), 500);
+        script.merge(&scale, json!({}), 400);
+        script.merge(&scale, json!({"spec": {"replicas": replicas}}), 200);
+        script.send(&Ask::get(&scale), 200);
+        let stored = script.send(&Ask::get(format!("{url}/{name}")), 200);
+        assert_eq!(stored["spec"]["replicas"], replicas);
+    }
+}

@@ -30,6 +30,7 @@ const REQUIRED: &[(&str, &str)] = &[
     ("ipaddresses", "spec.parentRef"),
     ("jobs", "spec.selector"),
     ("mutatingwebhookconfigurations", "webhooks[]clientConfig.url|clientConfig.service webhooks[]sideEffects"),
+    ("nodes", "spec.taints[]key spec.taints[]effect"),
     ("persistentvolumeclaims", "spec.accessModes spec.resources.requests.storage"),
     ("persistentvolumes", "spec.accessModes spec.capacity.storage"),
     ("prioritylevelconfigurations", "spec.type"),
@@ -75,6 +76,10 @@ impl Faults {
                 all.in_workload(spec);
             }
             "services" => service::find_faults(spec, &mut all),
+            "nodes" => all.refuse(
+                repeats(items(&spec["taints"]), &["key", "effect"]),
+                "metadata.taints[]: Duplicate value: taints must be unique by key and effect pair",
+            ),
             "poddisruptionbudgets" => all.refuse(
                 !spec["minAvailable"].is_null() && !spec["maxUnavailable"].is_null(),
                 "spec: Invalid value: minAvailable and maxUnavailable cannot be both set",
@@ -119,18 +124,14 @@ impl Faults {
             self.lack(is_so, &format!("{prefix}{field}"));
         }
 
-        let repeats = |list: &[Value]| {
-            let name = |index: usize| text(&list[index]["name"]);
-            (0..list.len()).any(|index| (0..index).any(|earlier| name(earlier) == name(index)))
-        };
         let has_several =
             |it: &Value, keys: &[&str]| keys.iter().filter(|key| !it[key].is_null()).count() > 1;
         let mut probes = containers
             .iter()
             .flat_map(|it| ["livenessProbe", "readinessProbe", "startupProbe"].map(|key| &it[key]));
         for (is_so, why) in [
-            (repeats(containers), "containers[].name: Duplicate value"),
-            (repeats(volumes), "volumes[].name: Duplicate value"),
+            (repeats(containers, &["name"]), "containers[].name: Duplicate value"),
+            (repeats(volumes, &["name"]), "volumes[].name: Duplicate value"),
             (
                 volumes.iter().any(|it| entries(it).count() > 2),
                 "volumes[]: Forbidden: may not specify more than 1 volume type",
@@ -166,6 +167,12 @@ impl Faults {
             "spec.strategy.rollingUpdate: Forbidden: may not be specified when strategy `type` is 'Recreate'",
         );
     }
+}
+
+/// Whether two items are alike in all of `keys`.
+fn repeats(list: &[Value], keys: &[&str]) -> bool {
+    let alike = |a: &Value, b: &Value| keys.iter().all(|key| text(&a[key]) == text(&b[key]));
+    list.iter().enumerate().any(|(index, item)| list[..index].iter().any(|it| alike(it, item)))
 }
 
 fn lacks(value: &Value, path: &str) -> bool {

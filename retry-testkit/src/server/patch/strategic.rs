@@ -96,6 +96,10 @@ fn merge_lists(
             _ => return Err(unknown(&item[DIRECTIVE])),
         }
     }
+    if matches!(identity, Identity::Value) {
+        let is_first = |&(index, item): &(usize, &Value)| !stored[..index].contains(item);
+        kept = stored.iter().enumerate().filter(is_first).map(|it| it.1.clone()).collect();
+    }
     let mut merged = kept.clone();
     for item in &patch {
         match (merged.iter_mut().find(|it| name(it, identity) == name(item, identity)), item) {
