@@ -70,7 +70,7 @@ pub(super) fn delete(
             })));
         }
     };
-    if !dry_run && kind.built_in() != "services" {
+    if !dry_run {
         last["metadata"]["resourceVersion"] = store.version.to_string().into();
     }
     Ok(Deleted::Gone(last))

@@ -117,7 +117,9 @@ impl Side {
             return Ok(Seen { code, body: "removed".into(), message: String::new() });
         }
         let url = ask.url.split('?').next().unwrap().trim_end_matches("/status");
-        if let Some(old) = self.objects.get(url).cloned().filter(|_| !ask.url.contains("dryRun")) {
+        let is_gone = ask.method == Method::DELETE && self.raw(&Ask::get(url))?.0 == 404;
+        let is_stored = !is_gone && !ask.url.contains("dryRun");
+        if let Some(old) = self.objects.get(url).cloned().filter(|_| is_stored) {
             self.excuse_empty_change(&old, &body);
         }
         if ask.method == Method::GET {

@@ -421,3 +421,32 @@ fn a_custom_resource_with_no_replicas_has_no_scale_until_a_write_gives_them() {
         assert_eq!(stored["spec"]["replicas"], replicas);
     }
 }
+
+#[test]
+fn a_strategic_merge_puts_items_of_one_key_together() {
+    let mut script = Script::new();
+    let url = script.url("v1", "configmaps");
+    let owner = |name, uid| json!({"apiVersion": "v1", "kind": "Secret", "name": name, "uid": uid});
+    let [a, b, c] = [owner("a", "1"), owner("b", "2"), owner("c", "1")];
+    script.post(&url, json!({"metadata": {"name": "a", "ownerReferences": [a, b, c]}}), 201);
+    let patch = json!({"metadata": {"ownerReferences": []}});
+    let merged = script.send(&Ask::patch("strategic-merge", format!("{url}/a"), patch), 200);
+    assert_eq!(merged["metadata"]["ownerReferences"], json!([a, c, b]));
+}
+
+#[test]
+fn two_ports_of_a_service_cannot_share_a_node_port() {
+    let mut script = Script::new();
+    let url = script.url("v1", "services");
+    let ports = |ports| json!({"spec": {"type": "NodePort", "ports": ports}});
+    // A real server gives out the lowest node ports last.
+    let port = |name, port| json!({"name": name, "port": port, "nodePort": 30007});
+    let shared = ports(json!([port("a", 80), port("b", 90)]));
+    script.post(&url, shared.clone(), 422);
+    script.post(&url, ports(json!([{"port": 80}])), 201);
+    let url = format!("{url}/a");
+    script.merge(&url, shared, 500);
+    // A port keeps the node port of the old one with its name, here none.
+    script.merge(&url, ports(json!([{"port": 80}, {"port": 90}])), 500);
+    script.send(&Ask::new(Method::DELETE, url, json!({})), 200);
+}

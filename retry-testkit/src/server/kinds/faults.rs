@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::defaults::pod_spec;
 use super::{Kind, service};
-use crate::json::{at, entries, items, text};
+use crate::json::{at, entries, items};
 
 /// The fields that each kind needs. `[]` is each item of a list, and `|` offers a choice.
 #[rustfmt::skip]
@@ -170,8 +170,8 @@ impl Faults {
 }
 
 /// Whether two items are alike in all of `keys`.
-fn repeats(list: &[Value], keys: &[&str]) -> bool {
-    let alike = |a: &Value, b: &Value| keys.iter().all(|key| text(&a[key]) == text(&b[key]));
+pub(super) fn repeats(list: &[Value], keys: &[&str]) -> bool {
+    let alike = |a: &Value, b: &Value| keys.iter().all(|key| a[key] == b[key]);
     list.iter().enumerate().any(|(index, item)| list[..index].iter().any(|it| alike(it, item)))
 }
 

@@ -3,8 +3,10 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::faults::Faults;
+use super::faults::{Faults, repeats};
 use crate::json::{copy, fill, items, items_mut, set, text};
+use crate::path::ObjectId;
+use crate::server::refusal::Refusal;
 
 fn has_address(spec: &Value) -> bool {
     spec["type"] != "ExternalName"
@@ -50,14 +52,15 @@ pub(super) fn fill_defaults(service: &mut Value) {
     }
 }
 
-/// Gives `new` what its type needs, as `old` had it where that can be. The error names a node port
-/// that one of the `others` has.
+/// Gives `new` what its type needs, as `old` had it where that can be. It is refused a node port
+/// that one of the `others` has, or another port of its own.
 pub(in crate::server) fn allocate<'a>(
+    id: &ObjectId,
     old: Option<&Value>,
     new: &mut Value,
     others: impl Iterator<Item = &'a Value>,
     rng: &mut Rng,
-) -> Result<(), String> {
+) -> Result<(), Refusal> {
     if !is_balanced(&new["spec"]) {
         set(new, "status.loadBalancer", json!({}));
     }
@@ -76,10 +79,25 @@ pub(in crate::server) fn allocate<'a>(
     }
 
     let mut taken: Vec<_> = others.flat_map(|it| node_ports(&it["spec"])).collect();
-    if let Some(port) = node_ports(spec).find(|it| taken.contains(it)) {
-        return Err(format!(
-            "spec.ports: Invalid value: {port}: provided port is already allocated"
-        ));
+    let invalid = |why: &str| Refusal::Invalid(id.clone(), format!("spec.ports: {why}"));
+    // A new service's ports may share a node port if their numbers agree, and later if their protocols don't.
+    let clash = |a: &Value, b: &Value| match old {
+        None => a["port"] != b["port"],
+        Some(_) => a["protocol"] == b["protocol"],
+    };
+    let ports = items(&spec["ports"]);
+    for (index, port) in ports.iter().enumerate() {
+        let Some(number) = port["nodePort"].as_u64() else { continue };
+        let is_shared = has_node_ports(spec)
+            && ports[..index].iter().any(|it| it["nodePort"] == number && clash(it, port));
+        if is_shared && old.is_some() {
+            let protocol = text(&port["protocol"]);
+            return Err(Refusal::Internal(format!("duplicate nodePort: {{{protocol} {number}}}")));
+        }
+        if is_shared || taken.contains(&number) {
+            let why = format!("Invalid value: {number}: provided port is already allocated");
+            return Err(invalid(&why));
+        }
     }
     taken.extend(node_ports(spec));
     if has_node_ports(spec) && spec["allocateLoadBalancerNodePorts"] != false {
@@ -87,7 +105,7 @@ pub(in crate::server) fn allocate<'a>(
             let first = rng.u64(30000..32768);
             let free = (first..32768).chain(30000..first).find(|it| !taken.contains(it));
             taken.extend(free);
-            port["nodePort"] = free.ok_or("spec.ports: Internal error: range is full")?.into();
+            port["nodePort"] = free.ok_or_else(|| invalid("Internal error: range is full"))?.into();
         }
     }
     Ok(())
@@ -128,17 +146,13 @@ fn carry_over(old: &Value, new: &mut Value) {
 
 pub(super) fn find_faults(spec: &Value, faults: &mut Faults) {
     let ports = items(&spec["ports"]);
-    let repeats = |keys: &[&str]| {
-        (1..ports.len())
-            .any(|at| ports[..at].iter().any(|it| keys.iter().all(|key| it[key] == ports[at][key])))
-    };
     let is_headless = spec["clusterIP"] == "None";
     let are_named = ports.iter().all(|it| it["name"].is_string());
     faults.lack(ports.is_empty() && has_address(spec) && !is_headless, "spec.ports");
     faults.lack(ports.len() > 1 && !are_named, "spec.ports[].name");
     faults.lack(ports.iter().any(|it| it["port"] == 0), "spec.ports[].port");
     faults.refuse(
-        (are_named && repeats(&["name"])) || repeats(&["port", "protocol"]),
+        (are_named && repeats(ports, &["name"])) || repeats(ports, &["port", "protocol"]),
         "spec.ports: Duplicate value",
     );
     faults.refuse(

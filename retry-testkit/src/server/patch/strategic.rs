@@ -118,9 +118,11 @@ fn ordered(list: &[Value], order: &[Value], stored: &[Value], identity: &Identit
     let place = |list: &[Value], item: &Value| {
         list.iter().position(|it| name(it, identity) == name(item, identity))
     };
-    let (mut named, others): (Vec<_>, Vec<_>) =
+    let (mut named, mut others): (Vec<_>, Vec<_>) =
         list.iter().partition(|it| place(order, it).is_some());
-    named.sort_by_key(|it| place(order, it));
+    for (part, by) in [(&mut named, order), (&mut others, stored)] {
+        part.sort_by_key(|it| place(by, it));
+    }
     let (mut others, mut all) = (others.into_iter().peekable(), Vec::new());
     for item in named {
         let is_earlier = |other: &&Value| {
