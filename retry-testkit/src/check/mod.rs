@@ -2,6 +2,7 @@
 
 mod actor;
 mod baseline;
+mod bounds;
 mod change;
 mod compare;
 mod diagnose;

@@ -1,26 +1,15 @@
-//! One run from its start to its end: a server of its own, the setup, the plan, and the bounds.
-
-use std::future::poll_fn;
-use std::pin::pin;
-use std::task::Poll;
-use std::time::Duration;
-
-use tokio::time::{Instant, sleep};
+//! One run from its start to its end: a server of its own, the setup, the plan, and `verify`.
 
 use super::Check;
 use super::actor::{Actor, Step};
+use super::bounds::{MOST_SOUND_REQUESTS, within_bounds};
 use super::failure::{Failure, FailureKind};
 use super::log::Who;
 use super::plan::{Action, Plan};
 use super::played::Played;
-use super::stage::{Halt, Rival, Stage};
+use super::stage::{Rival, Stage};
 use super::world::World;
 use crate::wire::Service;
-
-/// How long a run may take by the wall's clock, and by tokio's, which may be paused.
-const LONGEST: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(24 * 60 * 60));
-
-const MOST_SOUND_REQUESTS: usize = 2000;
 
 /// Plays the runs of one check.
 pub(super) struct Player<'a, C> {
@@ -76,6 +65,7 @@ impl<'a, C> Player<'a, C> {
             names: [self.roles[plan.call].name, rival],
             requests_left: usual.map_or(MOST_SOUND_REQUESTS, |usual| 200 + 10 * usual),
             head_start: usual.unwrap_or_default() + 5,
+            seen: 0,
             played: Played::default(),
         };
         let mut roles: Vec<_> = self.roles.iter_mut().map(Some).collect();
@@ -135,36 +125,4 @@ async fn first_fault<C>(
         }
     }
     Ok(None)
-}
-
-/// `None` if it runs out of time or of requests.
-async fn within_bounds<T>(
-    run: impl Future<Output = Result<T, Halt>>,
-) -> Result<Option<T>, Failure> {
-    match in_time(run).await {
-        Some(Ok(output)) => Ok(Some(output)),
-        None | Some(Err(Halt::OutOfRequests)) => Ok(None),
-        Some(Err(Halt::Failed(failure))) => Err(failure),
-    }
-}
-
-/// `None` if it runs out of time. The wall's clock is read at each poll, since code that only
-/// yields keeps a paused clock still.
-async fn in_time<T>(run: impl Future<Output = T>) -> Option<T> {
-    let (wall, tokios) = (std::time::Instant::now(), Instant::now());
-    let (mut run, mut alarm) = (pin!(run), pin!(sleep(Duration::from_secs(1))));
-    poll_fn(|context| {
-        if let Poll::Ready(output) = run.as_mut().poll(context) {
-            return Poll::Ready(Some(output));
-        }
-        while alarm.as_mut().poll(context).is_ready() {
-            alarm.as_mut().reset(Instant::now() + tokios.elapsed() / 8);
-        }
-        if wall.elapsed() > LONGEST.0 || tokios.elapsed() > LONGEST.1 {
-            Poll::Ready(None)
-        } else {
-            Poll::Pending
-        }
-    })
-    .await
 }

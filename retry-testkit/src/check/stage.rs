@@ -31,6 +31,8 @@ pub(super) struct Stage<'a> {
     pub requests_left: usize,
     /// A rival that makes more requests than this may be polling for a lock that the call holds.
     pub head_start: usize,
+    /// How many of the call's requests have counted towards the disturbance's spot.
+    pub seen: usize,
     pub played: Played,
 }
 
@@ -50,12 +52,15 @@ pub(super) enum Halt {
 impl Stage<'_> {
     pub(super) async fn act(
         &mut self,
-        call: Actor<'_>,
+        mut call: Actor<'_>,
         disturbance: Option<(&Place, Rival<'_>)>,
     ) -> Result<(), Halt> {
         match disturbance {
             None => self.finish(call, None).await,
-            Some((Place::Before(spot), rival)) => self.race(call, spot, rival).await,
+            Some((Place::Before(spot), rival)) => match self.up_to(spot, &mut call).await? {
+                Some(asked) => self.race(call, asked, rival).await,
+                None => self.finish(call, None).await,
+            },
             Some((Place::First, rival)) => {
                 self.rival_alone(rival).await?;
                 self.finish(call, None).await
@@ -74,7 +79,7 @@ impl Stage<'_> {
         Ok(actor.outcome.clone().expect("it has ended"))
     }
 
-    async fn rival_alone(&mut self, rival: Rival<'_>) -> Result<(), Halt> {
+    pub(super) async fn rival_alone(&mut self, rival: Rival<'_>) -> Result<(), Halt> {
         match rival {
             Rival::Actor(mut rival) => {
                 self.played.rival = Some(self.alone(Who::Rival, &mut rival).await?);
@@ -88,38 +93,45 @@ impl Stage<'_> {
         Ok(())
     }
 
-    async fn race(
+    /// Answers the call's requests before the one at `spot`, and returns that. `None` if it ends first.
+    pub(super) async fn up_to(
+        &mut self,
+        spot: &Spot,
+        call: &mut Actor<'_>,
+    ) -> Result<Option<Asked>, Halt> {
+        while let Some(asked) = call.next().await {
+            self.seen += usize::from(spot.counts(&Aim::of(&asked.request, &self.world.namespace)));
+            if self.seen > spot.nth {
+                return Ok(Some(asked));
+            }
+            self.answer(Who::Call, asked).await?;
+        }
+        Ok(None)
+    }
+
+    /// Takes the action at the request `asked`, and runs all to their ends.
+    pub(super) async fn race(
         &mut self,
         mut call: Actor<'_>,
-        spot: &Spot,
+        asked: Asked,
         mut rival: Rival<'_>,
     ) -> Result<(), Halt> {
-        let mut seen = 0;
-        while let Some(asked) = call.next().await {
-            seen += usize::from(spot.counts(&Aim::of(&asked.request, &self.world.namespace)));
-            if seen <= spot.nth {
-                self.answer(Who::Call, asked).await?;
-                continue;
+        match &mut rival {
+            Rival::Actor(rival) => with_new_keys_in_tasks(self.head_start(rival)).await?,
+            Rival::Edit(edit) => {
+                let named = path_of(&asked.request).filter(|it| !it.id.name.is_empty());
+                let path = named.unwrap_or_else(|| {
+                    edit.target.among(&self.world.written, &self.world.namespace)
+                });
+                self.edit(path, edit).await?;
             }
-            match &mut rival {
-                Rival::Actor(rival) => with_new_keys_in_tasks(self.head_start(rival)).await?,
-                Rival::Edit(edit) => {
-                    let named = path_of(&asked.request).filter(|it| !it.id.name.is_empty());
-                    let path = named.unwrap_or_else(|| {
-                        edit.target.among(&self.world.written, &self.world.namespace)
-                    });
-                    self.edit(path, edit).await?;
-                }
-                Rival::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
-            }
-            call.decision = None;
-            self.answer(Who::Call, asked).await?;
-            self.played.log.last_mut().expect("it was just logged").is_raced = true;
-            let rival = if let Rival::Actor(rival) = rival { Some(rival) } else { None };
-            return self.finish(call, rival).await;
+            Rival::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
         }
-        self.played.call = call.outcome;
-        Ok(())
+        call.decision = None;
+        self.answer(Who::Call, asked).await?;
+        self.played.log.last_mut().expect("it was just logged").is_raced = true;
+        let rival = if let Rival::Actor(rival) = rival { Some(rival) } else { None };
+        self.finish(call, rival).await
     }
 
     /// Runs the rival until it ends, or seems to wait for the call.
@@ -133,7 +145,11 @@ impl Stage<'_> {
     }
 
     /// Runs both to their ends.
-    async fn finish(&mut self, mut call: Actor<'_>, rival: Option<Actor<'_>>) -> Result<(), Halt> {
+    pub(super) async fn finish(
+        &mut self,
+        mut call: Actor<'_>,
+        rival: Option<Actor<'_>>,
+    ) -> Result<(), Halt> {
         if let Some(mut rival) = rival {
             while rival.outcome.is_none() {
                 let (who, asked) = tokio::select! {

@@ -42,9 +42,20 @@ pub(super) async fn judge<C>(mut player: Player<'_, C>, parts: &[Part]) -> Resul
             report.add_unraced(rival, &write.to_string(), why);
         }
     }
-    let baselines = vec![Baseline { plan, runs: vec![first.clone(), second] }];
-    let mut judge = Judge { player, report, baselines };
+    let baseline = Baseline { plan, runs: vec![first.clone(), second] };
+    let (report, has_raced) = race_all(player, report, baseline, &script, all).await?;
+    if has_raced { Ok(report) } else { Err(diagnose::nothing_to_check(&first.log)) }
+}
 
+/// Plays each disturbance at each of its places. Also says whether any rival wrote before a write.
+pub(super) async fn race_all<C>(
+    player: Player<'_, C>,
+    report: Report,
+    undisturbed: Baseline,
+    script: &Script<'_>,
+    all: Vec<Disturbance<'_>>,
+) -> Result<(Report, bool), Failure> {
+    let mut judge = Judge { player, report, baselines: vec![undisturbed] };
     let (mut has_raced, mut queue) = (false, VecDeque::from(all));
     while let Some(mut disturbance) = queue.pop_front() {
         judge.prepare(&disturbance).await?;
@@ -56,19 +67,14 @@ pub(super) async fn judge<C>(mut player: Player<'_, C>, parts: &[Part]) -> Resul
             let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
             has_raced |=
                 cue.spot.is_write && raced.raced().is_some() && rivals.any(|it| it.aim.is_write);
-            queue.extend(disturbance.brought_out(
-                &script,
-                cue,
-                &raced,
-                &judge.player.check.ignored,
-            ));
+            queue.extend(disturbance.brought_out(script, cue, &raced, &judge.player.check.ignored));
         }
         for baseline in judge.baselines.drain(1..) {
             judge.report.add_noise(&baseline.states(), &judge.player.check.ignored);
         }
     }
     judge.report.add_noise(&judge.baselines[0].states(), &judge.player.check.ignored);
-    if has_raced { Ok(judge.report) } else { Err(diagnose::nothing_to_check(&first.log)) }
+    Ok((judge.report, has_raced))
 }
 
 fn plan(place: Place, disturbance: &Disturbance<'_>) -> Plan {
