@@ -6,12 +6,11 @@ use serde_json::Value;
 use super::echo::{Echo, echoes};
 use super::edit::{Edit, Operation, Target};
 use super::field;
-use super::log::{Exchange, Who};
+use super::log::{Exchange, Who, is_event};
 use super::noise::Ignored;
 use super::plan::Action;
 use super::played::Played;
 use super::script::{Cue, Script};
-use crate::server::is_built_in;
 
 const ANNOTATION: &str = "/metadata/annotations/retry-testkit.rival";
 const FINALIZERS: &str = "/metadata/finalizers";
@@ -182,7 +181,7 @@ fn finalizer<'a>(
 /// The values that `write` sends back as they were `read`, if it has no version.
 fn echoed(read: Option<&Value>, write: &Exchange, ignored: &Ignored) -> impl Iterator<Item = Echo> {
     // An Event has one writer, and kube's `Recorder` sends all of it back to count a repeat.
-    let is_event = write.id().is_some_and(|id| id.plural == "events" && is_built_in(id));
+    let is_event = write.id().is_some_and(is_event);
     let is_blind = write.is_unversioned_update() && write.is_about_whole_object() && !is_event;
     let all = read.filter(|_| is_blind).into_iter().flat_map(|read| echoes(read, write));
     all.filter(|echo| write.id().is_some_and(|id| !ignored.has_field(id, &echo.field)))

@@ -1,6 +1,7 @@
 //! The requests of a run, with their replies.
 
 use std::fmt::{self, Display};
+use std::rc::Rc;
 
 use http::Method;
 use retry_runtime::__private::class_of_reply;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::field;
 use crate::path::{ObjectId, Path};
-use crate::server::fold_string_data;
+use crate::server::{fold_string_data, is_built_in};
 use crate::wire::{self, BoxError, Request, Response};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +48,7 @@ pub(super) struct Exchange {
     pub code: u16,
     /// `None` for a success.
     pub class: Option<Class>,
-    pub reply: Value,
+    pub reply: Rc<Value>,
     pub is_raced: bool,
 }
 
@@ -61,6 +62,10 @@ pub(super) fn path_of(request: &Request) -> Option<Path> {
     Some(path)
 }
 
+pub(super) fn is_event(id: &ObjectId) -> bool {
+    id.plural == "events" && is_built_in(id)
+}
+
 fn applier(request: &Request) -> Option<String> {
     let content_type = request.headers().get("content-type")?;
     let mut query = form_urlencoded::parse(request.uri().query()?.as_bytes());
@@ -70,16 +75,18 @@ fn applier(request: &Request) -> Option<String> {
 
 impl Aim {
     pub(super) fn of(request: &Request, namespace: &str) -> Self {
-        let (method, path) = (request.method().clone(), path_of(request));
+        Self::at(path_of(request).as_ref(), request, namespace)
+    }
+
+    fn at(path: Option<&Path>, request: &Request, namespace: &str) -> Self {
+        let method = request.method().clone();
         let is_dry_run = request.uri().query().is_some_and(|query| query.contains("dryRun=All"))
             || (method == Method::DELETE && wire::json(request.body())["dryRun"][0] == "All");
         Self {
             is_write: method != Method::GET && !is_dry_run,
             method,
-            object: path
-                .as_ref()
-                .map_or_else(|| request.uri().path().into(), |it| it.id.label(namespace)),
-            subresource: path.and_then(|path| path.subresource),
+            object: path.map_or_else(|| request.uri().path().into(), |it| it.id.label(namespace)),
+            subresource: path.and_then(|path| path.subresource.clone()),
         }
     }
 }
@@ -107,8 +114,8 @@ impl Exchange {
             200..400 => None,
             _ => Some(class_of_reply(code, &replied)),
         };
-        let (aim, mut body) = (Aim::of(request, namespace), wire::json(request.body()));
-        let path = path_of(request);
+        let (path, mut body) = (path_of(request), wire::json(request.body()));
+        let aim = Aim::at(path.as_ref(), request, namespace);
         if path.as_ref().is_some_and(|it| it.id.resource() == "secrets") {
             fold_string_data(&mut body);
         }
@@ -121,7 +128,7 @@ impl Exchange {
             applier: applier(request),
             code,
             class,
-            reply: replied,
+            reply: Rc::new(replied),
             is_raced: false,
         }
     }
@@ -156,7 +163,7 @@ impl Exchange {
         let objects = if is_list {
             field::items(&self.reply["items"])
         } else {
-            std::slice::from_ref(&self.reply)
+            std::slice::from_ref(&*self.reply)
         };
         objects.iter().filter(|_| own.resource() == id.resource()).find(|it| {
             let metadata = &it["metadata"];

@@ -36,6 +36,12 @@ pub(super) enum Action {
     Resend,
 }
 
+impl Plan {
+    pub(super) fn new(call: usize, disturbance: Option<(Place, Action)>) -> Self {
+        Self { call, disturbance }
+    }
+}
+
 impl Spot {
     pub(super) fn counts(&self, aim: &Aim) -> bool {
         aim.is_write == self.is_write && self.aim.as_ref().is_none_or(|it| it == aim)

@@ -7,7 +7,7 @@ use super::failure::{Failure, FailureKind};
 use super::log::Who;
 use super::plan::{Action, Plan};
 use super::played::Played;
-use super::stage::{Rival, Stage};
+use super::stage::{Stage, Upset};
 use super::world::World;
 use crate::wire::Service;
 
@@ -79,9 +79,9 @@ impl<'a, C> Player<'a, C> {
                 return Err(Failure::undisturbed(format!("`setup` {fault}")));
             }
             let disturbance = plan.disturbance.as_ref().map(|(place, action)| match action {
-                Action::Run(role) => (place, Rival::Actor(cast(*role))),
-                Action::Edit(edit) => (place, Rival::Edit(edit)),
-                Action::Resend => (place, Rival::Resend),
+                Action::Run(role) => (place, Upset::Actor(cast(*role))),
+                Action::Edit(edit) => (place, Upset::Edit(edit)),
+                Action::Resend => (place, Upset::Resend),
             });
             within_bounds(Box::pin(stage.act(cast(plan.call), disturbance))).await?;
             stage.played.state = stage.world.state().await.map_err(Failure::undisturbed)?;

@@ -72,7 +72,7 @@ pub(super) async fn judge<C>(player: Player<'_, C>, has_unused: bool) -> Result<
 }
 
 fn plan(held: usize, place: Place) -> Plan {
-    Plan { call: held, disturbance: Some((place, Action::Run(1 - held))) }
+    Plan::new(held, Some((place, Action::Run(1 - held))))
 }
 
 /// By the replica's index, for a run in which `held` was the call.

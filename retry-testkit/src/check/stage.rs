@@ -12,7 +12,6 @@ use super::change::Change;
 use super::edit::Edit;
 use super::failure::{Failure, FailureKind};
 use super::log::{Aim, Exchange, Who, path_of};
-
 use super::plan::{Place, Spot};
 use super::played::Played;
 use super::world::World;
@@ -37,7 +36,7 @@ pub(super) struct Stage<'a> {
 }
 
 /// An action that is ready to be taken.
-pub(super) enum Rival<'a> {
+pub(super) enum Upset<'a> {
     Actor(Actor<'a>),
     Edit(&'a Edit),
     Resend,
@@ -53,7 +52,7 @@ impl Stage<'_> {
     pub(super) async fn act(
         &mut self,
         mut call: Actor<'_>,
-        disturbance: Option<(&Place, Rival<'_>)>,
+        disturbance: Option<(&Place, Upset<'_>)>,
     ) -> Result<(), Halt> {
         match disturbance {
             None => self.finish(call, None).await,
@@ -79,16 +78,16 @@ impl Stage<'_> {
         Ok(actor.outcome.clone().expect("it has ended"))
     }
 
-    pub(super) async fn rival_alone(&mut self, rival: Rival<'_>) -> Result<(), Halt> {
+    pub(super) async fn rival_alone(&mut self, rival: Upset<'_>) -> Result<(), Halt> {
         match rival {
-            Rival::Actor(mut rival) => {
+            Upset::Actor(mut rival) => {
                 self.played.rival = Some(self.alone(Who::Rival, &mut rival).await?);
             }
-            Rival::Edit(edit) => {
+            Upset::Edit(edit) => {
                 let path = edit.target.among(&self.world.written, &self.world.namespace);
                 self.edit(path, edit).await?;
             }
-            Rival::Resend => {}
+            Upset::Resend => {}
         }
         Ok(())
     }
@@ -114,23 +113,23 @@ impl Stage<'_> {
         &mut self,
         mut call: Actor<'_>,
         asked: Asked,
-        mut rival: Rival<'_>,
+        mut rival: Upset<'_>,
     ) -> Result<(), Halt> {
         match &mut rival {
-            Rival::Actor(rival) => with_new_keys_in_tasks(self.head_start(rival)).await?,
-            Rival::Edit(edit) => {
+            Upset::Actor(rival) => with_new_keys_in_tasks(self.head_start(rival)).await?,
+            Upset::Edit(edit) => {
                 let named = path_of(&asked.request).filter(|it| !it.id.name.is_empty());
                 let path = named.unwrap_or_else(|| {
                     edit.target.among(&self.world.written, &self.world.namespace)
                 });
                 self.edit(path, edit).await?;
             }
-            Rival::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
+            Upset::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
         }
         call.decision = None;
         self.answer(Who::Call, asked).await?;
         self.played.log.last_mut().expect("it was just logged").is_raced = true;
-        let rival = if let Rival::Actor(rival) = rival { Some(rival) } else { None };
+        let rival = if let Upset::Actor(rival) = rival { Some(rival) } else { None };
         self.finish(call, rival).await
     }
 
@@ -204,18 +203,12 @@ impl Stage<'_> {
     ) -> Result<Result<Response, BoxError>, Halt> {
         self.requests_left = self.requests_left.checked_sub(1).ok_or(Halt::OutOfRequests)?;
         let is_change = who == Who::Rival && request.method() != Method::GET;
-        let changed = match path_of(&request).filter(|_| is_change) {
+        let changed = match is_change.then(|| path_of(&request)).flatten() {
             Some(path) => Some((self.stored(&path).await?, path)),
             None => None,
         };
         let reply = self.world.send(request.clone()).await;
-        let name = match who {
-            Who::Setup => "setup",
-            Who::Verify => "verify",
-            Who::Call | Who::Lost => self.names[0],
-            Who::Rival => self.names[1],
-        };
-        let exchange = Exchange::new(who, name, &request, &self.world.namespace, &reply);
+        let exchange = self.exchange(who, &request, &reply);
         if let Some((before, path)) = changed.filter(|_| exchange.has_landed()) {
             self.record_change(path, before, &exchange.reply).await?;
             for (path, item) in exchange.collection_deleted() {
@@ -229,6 +222,21 @@ impl Stage<'_> {
             }
             None => Ok(reply),
         }
+    }
+
+    fn exchange(
+        &self,
+        who: Who,
+        request: &Request,
+        reply: &Result<Response, BoxError>,
+    ) -> Exchange {
+        let name = match who {
+            Who::Setup => "setup",
+            Who::Verify => "verify",
+            Who::Call | Who::Lost => self.names[0],
+            Who::Rival => self.names[1],
+        };
+        Exchange::new(who, name, request, &self.world.namespace, reply)
     }
 
     async fn record_change(

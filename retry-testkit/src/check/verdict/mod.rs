@@ -27,7 +27,7 @@ struct Judge<'a, C> {
 
 /// The player's first role is the call, and the rest have these `parts`.
 pub(super) async fn judge<C>(mut player: Player<'_, C>, parts: &[Part]) -> Result<Report, Failure> {
-    let plan = Plan { call: 0, disturbance: None };
+    let plan = Plan::new(0, None);
     let first = diagnose::undisturbed(player.sound(&plan).await?)?;
     let second = diagnose::undisturbed(player.sound(&plan).await?)?;
     let script = Script::of(&first, &second);
@@ -78,7 +78,7 @@ pub(super) async fn race_all<C>(
 }
 
 fn plan(place: Place, disturbance: &Disturbance<'_>) -> Plan {
-    Plan { call: 0, disturbance: Some((place, disturbance.action.clone())) }
+    Plan::new(0, Some((place, disturbance.action.clone())))
 }
 
 impl<C> Judge<'_, C> {
