@@ -2,19 +2,30 @@
 //! own future drives everything, and no closure needs to be `Send` or `'static`.
 
 use std::fmt::Debug;
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use retry_runtime::__private::{Decision, with_own_keys};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 
 use crate::wire::{BoxError, Request, Response, Service};
 
 /// How long a task that outlives its closure, and still has the client, may take to use it.
 const LINGER: Duration = Duration::from_millis(50);
+
+/// The same after a pass, on a clock that runs and on one that is paused.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10 * 60)];
+
+/// The error of a client whose closure has ended.
+pub(super) const ENDED: &str = "this client is from a run or a pass that has ended";
+
+/// A task that retries with no wait would keep a paused clock still, so it gets only so many errors.
+const MOST_ERRORS: usize = 1000;
 
 /// How the text of a panic starts.
 pub(super) const PANIC: &str = "it panicked: ";
@@ -47,7 +58,7 @@ where
 }
 
 /// It gets keys of its own, and a panic ends only it.
-fn as_process<'a, E: Debug>(
+pub(super) fn as_process<'a, E: Debug>(
     run: impl Future<Output = Result<String, E>> + 'a,
 ) -> Local<'a, Outcome> {
     Box::pin(with_own_keys(async move {
@@ -75,6 +86,9 @@ pub(super) struct Actor<'a> {
     pub outcome: Option<Outcome>,
     /// What a retry in it last made of an error, if it has one outside a spawned task.
     pub decision: Option<Decision>,
+    is_patient: bool,
+    /// Whether it was patient, and its client was still there and idle in the end.
+    pub is_abandoned: bool,
 }
 
 impl<'a> Actor<'a> {
@@ -83,12 +97,35 @@ impl<'a> Actor<'a> {
         connect: impl FnOnce(Service) -> C,
     ) -> Self {
         let (sender, requests) = mpsc::unbounded_channel();
+        let errors = AtomicUsize::new(0);
         let service = Service::new(move |request| {
             let (reply, replied) = oneshot::channel();
-            _ = sender.send(Asked { request, reply });
-            async { replied.await.map_err(|_| "this client is from a run that has ended")? }
+            let is_late = sender.send(Asked { request, reply }).is_err();
+            let is_stuck = is_late && errors.fetch_add(1, Ordering::Relaxed) >= MOST_ERRORS;
+            async move {
+                if is_stuck {
+                    pending::<()>().await;
+                }
+                replied.await.map_err(|_| ENDED)?
+            }
         });
-        Self { running: step.run(connect(service)), requests, outcome: None, decision: None }
+        let running = step.run(connect(service));
+        Self {
+            running,
+            requests,
+            outcome: None,
+            decision: None,
+            is_patient: false,
+            is_abandoned: false,
+        }
+    }
+
+    /// One that ends only when its client is dropped, or has long been idle.
+    pub(super) fn patient<C>(
+        step: &'a mut (dyn Step<C> + '_),
+        connect: impl FnOnce(Service) -> C,
+    ) -> Self {
+        Self { is_patient: true, ..Self::new(step, connect) }
     }
 
     /// Runs it up to its next request. `None` once it has ended. It is safe to cancel.
@@ -107,6 +144,18 @@ impl<'a> Actor<'a> {
                 Some(asked) = self.requests.recv() => return Some(asked),
             }
         }
-        tokio::time::timeout(LINGER, self.requests.recv()).await.ok().flatten()
+        if !self.is_patient {
+            return timeout(LINGER, self.requests.recv()).await.ok().flatten();
+        }
+        let (start, [running, paused]) = (Instant::now(), PATIENCE);
+        for wait in [running, paused.saturating_sub(running)] {
+            if !self.is_abandoned && start.elapsed() < running {
+                if let Ok(asked) = timeout(wait, self.requests.recv()).await {
+                    return asked;
+                }
+            }
+        }
+        self.is_abandoned = true;
+        None
     }
 }

@@ -18,6 +18,7 @@ use serde_json::Value;
 use super::failure::side_by_side;
 use super::field::{self, entries, inside, items};
 use super::noise::{Ignored, TIME};
+use super::reconcile::forgive;
 use super::state::{Names, State};
 use crate::gather::Gather;
 use crate::path::ObjectId;
@@ -34,7 +35,12 @@ pub(super) struct Difference {
 pub(super) fn differences(sound: &[State], raced: &State, ignored: &Ignored) -> Vec<Difference> {
     let names = Names::of(sound);
     let sound = comparable(sound, &names, ignored);
-    between(&sound.iter().collect::<Vec<_>>(), &raced.comparable(&names, ignored), &[])
+    let mut found =
+        between(&sound.iter().collect::<Vec<_>>(), &raced.comparable(&names, ignored), &[]);
+    if ignored.is_of_reconciler {
+        forgive(&mut found);
+    }
+    found
 }
 
 /// Where the sound runs differ from one another.
@@ -158,6 +164,11 @@ fn place(path: &[String]) -> String {
 impl Difference {
     pub(super) fn place(&self) -> String {
         place(&self.path)
+    }
+
+    /// Those inside the object.
+    pub(super) fn keys(&self) -> &[String] {
+        self.path.get(if self.path[0].ends_with("/*") { 2 } else { 1 }..).unwrap_or_default()
     }
 
     pub(super) fn overlaps(&self, other: &Self) -> bool {

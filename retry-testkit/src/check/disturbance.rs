@@ -232,10 +232,12 @@ impl Disturbance<'_> {
         let Some(refused) = raced.raced().filter(|it| is_annotation && it.class.is_some()) else {
             return Vec::new();
         };
-        let before = raced.requests(Who::Call).take_while(|it| !it.is_raced);
+        let before =
+            raced.log.iter().take_while(|it| !it.is_raced).filter(|it| it.informs(refused));
         let read = before.filter_map(|it| it.shown(refused.id()?)).last();
         let mut since = raced.requests(Who::Call).skip_while(|it| !it.is_raced);
-        let fallback = since.find(|it| it.has_landed() && it.id() == refused.id());
+        let fallback =
+            since.find(|it| it.has_landed() && it.id() == refused.id() && it.pass == refused.pass);
         sent_back(script, write, fallback.into_iter().flat_map(|it| echoed(read, it, ignored)))
     }
 

@@ -34,6 +34,9 @@ pub enum FailureKind {
     /// The call returned `Ok`, and a change is missing, doubled or overwritten, or `verify` failed.
     /// Or two replicas ended as they can't when one runs after the other.
     WrongState,
+    /// A reconciler still writes 100 passes after the start or a disturbance, or still fails then
+    /// because of a disturbance or of its own writes.
+    NeverSettles,
 }
 
 impl Failure {

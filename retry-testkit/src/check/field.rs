@@ -24,6 +24,11 @@ pub(super) fn inside(keys: &[String], key: &(impl ToString + ?Sized)) -> Vec<Str
     [keys, &[key.to_string()]].concat()
 }
 
+/// `Null` if it is absent.
+pub(super) fn get<'a>(value: &'a Value, keys: &[String]) -> &'a Value {
+    value.pointer(&pointer(keys)).unwrap_or(&Value::Null)
+}
+
 /// The field, or the first list on the way to it. `None` if it is absent.
 pub(super) fn up_to_list<'a>(value: &'a Value, keys: &[String]) -> Option<&'a Value> {
     keys.iter()

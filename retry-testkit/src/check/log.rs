@@ -16,7 +16,10 @@ use crate::wire::{self, BoxError, Request, Response};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Who {
     Setup,
+    /// Or a reconciler's pass.
     Call,
+    /// What stands for a controller's cache.
+    Read,
     Rival,
     /// The call, in a request whose reply it never saw.
     Lost,
@@ -50,6 +53,8 @@ pub(super) struct Exchange {
     pub class: Option<Class>,
     pub reply: Rc<Value>,
     pub is_raced: bool,
+    /// The number of a reconciler's pass, and otherwise 0.
+    pub pass: usize,
 }
 
 /// The path of the object that a request is about, which for a create is in its body.
@@ -130,6 +135,7 @@ impl Exchange {
             class,
             reply: Rc::new(replied),
             is_raced: false,
+            pass: 0,
         }
     }
 
@@ -194,6 +200,11 @@ impl Exchange {
 
     pub(super) fn is_unversioned_update(&self) -> bool {
         [Method::PUT, Method::PATCH].contains(&self.aim.method) && self.sent_version().is_none()
+    }
+
+    /// Whether the code had its reply by the time of `later`, in the same pass.
+    pub(super) fn informs(&self, later: &Self) -> bool {
+        matches!(self.who, Who::Call | Who::Read) && self.pass == later.pass
     }
 
     pub(super) fn is_calls_write(&self) -> bool {

@@ -16,6 +16,7 @@ mod noise;
 mod plan;
 mod play;
 mod played;
+mod reconcile;
 mod remote;
 mod replicas;
 mod report;
@@ -26,6 +27,7 @@ mod verdict;
 mod world;
 
 use std::fmt::{self, Debug};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body::Body;
@@ -42,7 +44,7 @@ pub use report::Report;
 /// Runs a call many times, with a rival just before one of its requests, and checks what is stored.
 ///
 /// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
-#[must_use = "a check does nothing until `run` or `run_replicas` is awaited"]
+#[must_use = "a check does nothing until `run`, `run_replicas` or `reconcile` is awaited"]
 pub struct Check<'a, C> {
     connect: Box<dyn Fn(Service, String) -> C + 'a>,
     setups: Vec<Box<dyn Step<C> + 'a>>,
@@ -220,13 +222,31 @@ impl<'a, C: 'static> Check<'a, C> {
         mut self,
         call: impl AsyncFnMut(C) -> Result<T, E>,
     ) -> Result<Report, Failure> {
-        let (mut parts, mut roles) =
-            (Vec::new(), vec![Role { name: "call", step: Box::new(call) }]);
-        for (part, step) in std::mem::take(&mut self.rivals) {
-            parts.push(part);
-            roles.push(Role { name: part.name(), step });
-        }
+        let (parts, roles) = self.cast(Role { name: "call", step: Box::new(call) });
         verdict::judge(Player::new(self, roles), &parts).await
+    }
+
+    /// Checks a whole reconciler, which may fail and is run again. `read` stands for the controller's
+    /// cache, and `pass` gets what that has found.
+    ///
+    /// The two run in turn until `read` gives `None`, or a pass returns `Ok` and neither has changed
+    /// anything. The reconciler must settle in the same state when any one request fails, when the
+    /// controller crashes after any one write, and when a pass gets the object of the pass before.
+    /// Rivals and lost replies apply too. [The crate's page](crate#reconcilers) has the details.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn reconcile<K, T, E1: Debug, E2: Debug>(
+        mut self,
+        read: impl AsyncFnMut(C) -> Result<Option<K>, E1>,
+        pass: impl AsyncFnMut(Arc<K>, C) -> Result<T, E2>,
+    ) -> Result<Report, Failure> {
+        let cache = reconcile::Cache::default();
+        let (parts, roles) =
+            self.cast(Role { name: "pass", step: Box::new(reconcile::Pass(&cache, pass)) });
+        let player = Player::new(self, roles).with_read(Box::new(reconcile::Read(&cache, read)));
+        reconcile::judge(player, &parts).await
     }
 
     /// Checks code of which two copies compete, as for a lease. `replica` gets an index of 0 or 1.
@@ -247,6 +267,19 @@ impl<'a, C: 'static> Check<'a, C> {
             |index| Role { name: replicas::NAMES[index], step: Box::new(Replica(&replica, index)) };
         let has_unused = self.loses_replies || !self.rivals.is_empty();
         replicas::judge(Player::new(self, vec![role(0), role(1)]), has_unused).await
+    }
+
+    /// The parts of the user's rivals, and their roles after `first`.
+    fn cast<'r>(&mut self, first: Role<'r, C>) -> (Vec<Part>, Vec<Role<'r, C>>)
+    where
+        'a: 'r,
+    {
+        let (mut parts, mut roles) = (Vec::new(), vec![first]);
+        for (part, step) in std::mem::take(&mut self.rivals) {
+            parts.push(part);
+            roles.push(Role { name: part.name(), step });
+        }
+        (parts, roles)
     }
 }
 

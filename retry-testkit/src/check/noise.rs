@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,10 +10,13 @@ use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
 use super::field;
+use super::log::is_event;
 use crate::path::ObjectId;
 
 /// What stands for each time.
 pub(super) const TIME: &str = "(a time)";
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 const SERVERS_METADATA: [&str; 5] = ["resourceVersion", "uid", "generation", "name", "namespace"];
 
@@ -29,11 +32,14 @@ static TIMES: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Ignored {
     pub pointers: Vec<String>,
     pub kinds: Vec<String>,
+    /// Whether Events, and what a status records of its history, are left out as well.
+    pub is_of_reconciler: bool,
 }
 
 impl Ignored {
     pub(super) fn has_kind(&self, id: &ObjectId) -> bool {
         self.kinds.iter().any(|kind| *kind == id.plural || *kind == id.resource())
+            || (self.is_of_reconciler && is_event(id))
     }
 
     pub(super) fn has_field(&self, id: &ObjectId, keys: &[String]) -> bool {
@@ -80,6 +86,17 @@ pub(super) fn masked(text: &str, namespace: &str) -> String {
     replace_times(&text.replace(namespace, "default"), |_| TIME.to_owned()).into_owned()
 }
 
+/// With each date and Unix time of the present moved back by about 25 years.
+pub(super) fn aged(text: &str) -> Cow<'_, str> {
+    let now = SystemTime::now();
+    let days = [now - DAY, now, now + DAY].map(|it| humantime::format_rfc3339(it).to_string());
+    replace_times(text, |time| match time.get(..10) {
+        Some(date) if days.iter().any(|it| it.starts_with(date)) => format!("2000{}", &time[4..]),
+        Some(unix) if unix.bytes().all(|it| it.is_ascii_digit()) => format!("10{}", &time[2..]),
+        _ => time.to_owned(),
+    })
+}
+
 pub(super) fn replace_times(text: &str, with: impl Fn(&str) -> String) -> Cow<'_, str> {
     // The search is slow, and most texts have too few digits for a time.
     if text.bytes().filter(u8::is_ascii_digit).nth(4).is_none() {
@@ -94,7 +111,7 @@ fn is_time(text: &str, found: &Captures<'_>) -> bool {
     if let Some(digits) = found.name("unix").map(|it| it.as_str()) {
         // Only the present can be told from any other long number.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let is_today = digits[..10].parse().is_ok_and(|it: u64| it.abs_diff(now) < 24 * 60 * 60);
+        let is_today = digits[..10].parse().is_ok_and(|it: u64| it.abs_diff(now) < DAY.as_secs());
         return is_today && [10, 13, 16, 19].contains(&digits.len());
     }
     let Some(clock) = found.name("clock").filter(|_| found.name("date").is_none()) else {

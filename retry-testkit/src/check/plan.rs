@@ -8,6 +8,14 @@ pub(super) struct Plan {
     /// The index of the role whose requests are raced.
     pub call: usize,
     pub disturbance: Option<(Place, Action)>,
+    pub idling: Option<Idling>,
+}
+
+/// How a reconciler goes on once it has settled.
+#[derive(Clone, Copy)]
+pub(super) enum Idling {
+    AtOnce,
+    InTheNextSecond,
 }
 
 /// Where in the call a disturbance comes.
@@ -34,11 +42,23 @@ pub(super) enum Action {
     Edit(Box<Edit>),
     /// The request is sent twice, and the call sees only the second reply.
     Resend,
+    Fault(Fault),
+}
+
+/// What a controller must recover from by running its pass again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fault {
+    /// The request gets a 500, and never reaches the server.
+    Failure,
+    /// The write lands, and the pass is dropped.
+    Crash,
+    /// The next pass gets the same object as this one.
+    Lag,
 }
 
 impl Plan {
     pub(super) fn new(call: usize, disturbance: Option<(Place, Action)>) -> Self {
-        Self { call, disturbance }
+        Self { call, disturbance, idling: None }
     }
 }
 

@@ -1,14 +1,15 @@
 //! One run from its start to its end: a server of its own, the setup, the plan, and `verify`.
 
-use super::Check;
 use super::actor::{Actor, Step};
 use super::bounds::{MOST_SOUND_REQUESTS, within_bounds};
 use super::failure::{Failure, FailureKind};
 use super::log::Who;
 use super::plan::{Action, Plan};
 use super::played::Played;
+use super::reconcile::{Controller, Journal, Reconciler};
 use super::stage::{Stage, Upset};
 use super::world::World;
+use super::{Check, diagnose};
 use crate::wire::Service;
 
 /// Plays the runs of one check.
@@ -16,6 +17,8 @@ pub(super) struct Player<'a, C> {
     pub check: Check<'a, C>,
     /// The closures that plans name by index.
     roles: Vec<Role<'a, C>>,
+    /// A reconciler's `read`. The first role is then its pass.
+    read: Option<Box<dyn Step<C> + 'a>>,
     /// Each sound run has a seed of its own, so that versions, UIDs and generated names differ.
     seed: u64,
 }
@@ -28,7 +31,12 @@ pub(super) struct Role<'a, C> {
 
 impl<'a, C> Player<'a, C> {
     pub(super) fn new(check: Check<'a, C>, roles: Vec<Role<'a, C>>) -> Self {
-        Self { check, roles, seed: 0 }
+        Self { check, roles, read: None, seed: 0 }
+    }
+
+    pub(super) fn with_read(mut self, read: Box<dyn Step<C> + 'a>) -> Self {
+        self.check.ignored.is_of_reconciler = true;
+        Self { read: Some(read), ..self }
     }
 
     /// A run with no race in it.
@@ -48,7 +56,7 @@ impl<'a, C> Player<'a, C> {
         seed: u64,
         usual: Option<usize>,
     ) -> Result<Played, Failure> {
-        let Check { connect, setups, verifies, remote, reach, without_status, .. } =
+        let Check { connect, setups, verifies, remote, reach, without_status, ignored, .. } =
             &mut self.check;
         let world = match &*remote {
             Some(remote) => World::remote(&**remote, *reach),
@@ -67,11 +75,11 @@ impl<'a, C> Player<'a, C> {
             head_start: usual.unwrap_or_default() + 5,
             seen: 0,
             played: Played::default(),
+            journal: self.read.is_some().then(Journal::default),
         };
         let mut roles: Vec<_> = self.roles.iter_mut().map(Some).collect();
-        let mut cast = |role: usize| {
-            Actor::new(&mut *roles[role].take().expect("a role runs once in a run").step, connect)
-        };
+        let mut cast =
+            |role: usize| &mut *roles[role].take().expect("a role runs once in a run").step;
 
         let ended = async {
             stage.world.open().await.map_err(Failure::undisturbed)?;
@@ -79,12 +87,26 @@ impl<'a, C> Player<'a, C> {
                 return Err(Failure::undisturbed(format!("`setup` {fault}")));
             }
             let disturbance = plan.disturbance.as_ref().map(|(place, action)| match action {
-                Action::Run(role) => (place, Upset::Actor(cast(*role))),
+                Action::Run(role) => (place, Upset::Actor(Actor::new(cast(*role), connect))),
                 Action::Edit(edit) => (place, Upset::Edit(edit)),
                 Action::Resend => (place, Upset::Resend),
+                Action::Fault(fault) => (place, Upset::Fault(*fault)),
             });
-            within_bounds(Box::pin(stage.act(cast(plan.call), disturbance))).await?;
+            if let Some(read) = self.read.as_deref_mut() {
+                let reconciler = Reconciler { read, pass: cast(plan.call), connect: &connect };
+                let controller = Controller::new(&mut stage, reconciler, ignored);
+                Box::pin(controller.act(disturbance, plan.idling)).await?;
+            } else {
+                let call = Actor::new(cast(plan.call), connect);
+                within_bounds(Box::pin(stage.act(call, disturbance))).await?;
+            }
+            if plan.idling.is_some() {
+                return Ok(());
+            }
             stage.played.state = stage.world.state().await.map_err(Failure::undisturbed)?;
+            if let Some(history) = &stage.played.history {
+                stage.played.state.objects.retain(|_, it| !history.journal.is_ownerless(it));
+            }
 
             let logged = stage.played.log.len();
             stage.requests_left = MOST_SOUND_REQUESTS;
@@ -101,10 +123,11 @@ impl<'a, C> Player<'a, C> {
             Ok(()) => Failure::undisturbed("the kit couldn't remove all that a run had made"),
             Err(failure) => failure,
         };
-        let needs_server = remote.is_none() && failure.kind() == FailureKind::Unsupported;
+        let is_unserved = stage.played.log.last().is_some_and(|it| it.code == 405);
+        let needs_server =
+            remote.is_none() && is_unserved && failure.kind() == FailureKind::Unsupported;
         let cause = "the call needs a real server. Give the check one with `.against`.";
-        let failure = failure.with_requests(&stage.played.log);
-        Err(failure
+        Err(diagnose::with_account(failure, &stage.played, &[])
             .with_list("Left on the server", &left, 0)
             .with_cause(needs_server.then_some(cause)))
     }

@@ -5,13 +5,14 @@ use retry_runtime::__private::Decision;
 use super::actor::Outcome;
 use super::change::Change;
 use super::log::{Exchange, Who};
+use super::reconcile::{Ending, History};
 use super::state::State;
 use crate::path::ObjectId;
 
 #[derive(Clone, Default)]
 pub(super) struct Played {
     pub log: Vec<Exchange>,
-    /// `None` if it was stopped at a bound.
+    /// `None` if it was stopped at a bound, or is a reconciler that didn't settle.
     pub call: Option<Outcome>,
     pub rival: Option<Outcome>,
     /// What the call's retries last made of an error, from the raced request on.
@@ -23,11 +24,18 @@ pub(super) struct Played {
     pub state: State,
     /// How `verify` ended, unless that was with `Ok`.
     pub verify_fault: Option<String>,
+    /// A reconciler's passes.
+    pub history: Option<History>,
 }
 
 impl Played {
     pub(super) fn has_succeeded(&self) -> bool {
         matches!(self.call, Some(Ok(_)))
+    }
+
+    /// Whether it is a reconciler's, whose object went.
+    pub(super) fn ends_gone(&self) -> bool {
+        self.history.as_ref().is_some_and(|it| it.ending == Ending::Gone)
     }
 
     pub(super) fn requests(&self, who: Who) -> impl Iterator<Item = &Exchange> {

@@ -10,6 +10,7 @@ use super::log::Aim;
 use super::noise::Ignored;
 use super::plan::Action;
 use super::played::Played;
+use super::reconcile::{Coverage, History};
 use super::script::Cue;
 use super::state::State;
 
@@ -20,10 +21,12 @@ const MOST_RACES: usize = 8;
 ///
 /// It says what raced each write, and which write was never refused. It then lists the races that
 /// were left out, each change of a rival's that a serial order excused, and the fields that were
-/// not compared.
+/// not compared. For a reconciler it starts with the undisturbed passes, and the runs of each disturbance.
 #[derive(Clone)]
 pub struct Report {
     writes: Vec<Write>,
+    /// A reconciler's has this in place of the writes.
+    coverage: Option<Coverage>,
     notes: BTreeMap<Section, BTreeSet<String>>,
 }
 
@@ -50,7 +53,7 @@ enum Section {
 
 impl Report {
     pub(super) fn new(ignored: &Ignored) -> Self {
-        let mut report = Self { writes: Vec::new(), notes: BTreeMap::new() };
+        let mut report = Self { writes: Vec::new(), coverage: None, notes: BTreeMap::new() };
         for name in ignored.pointers.iter().chain(&ignored.kinds) {
             report.note(Section::Uncompared, format!("{name}: you ignore it"));
         }
@@ -66,6 +69,24 @@ impl Report {
         self.writes.push(Write { label, aim: write.exchange.aim.clone(), races: Vec::new() });
     }
 
+    /// `run` is undisturbed.
+    pub(super) fn add_passes(&mut self, run: &Played, history: &History) {
+        self.coverage = Some(Coverage::new(run, history));
+        self.note(
+            Section::Uncompared,
+            "Events, and all of a condition but its type and status".into(),
+        );
+        if history.has_kept_client {
+            let note = "what a client does once it has been idle for long: one outlives its pass";
+            self.note(Section::Unchecked, note.to_owned());
+        }
+    }
+
+    pub(super) fn add_late_change(&mut self, object: &str) {
+        let why = "it came after a pass that changed nothing, which ends a run";
+        self.note(Section::Unchecked, format!("a later change to {object}: {why}"));
+    }
+
     /// `label` is that of the request. A race counts if the rival wrote before it.
     pub(super) fn add_race(&mut self, label: &str, rival: &str, action: &Action, run: &Played) {
         let Some(raced) = run.raced() else {
@@ -77,6 +98,9 @@ impl Report {
                 label,
                 "it waited for the call, or for over 2 s, before it had ended",
             );
+        }
+        if let Some(coverage) = &mut self.coverage {
+            coverage.count(rival);
         }
         let write = self.writes.iter_mut().find(|it| it.label == label);
         if let Some(write) = write.filter(|_| run.got_in().any(|it| it.aim.is_write)) {
@@ -150,6 +174,7 @@ impl Display for Write {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.coverage.iter().try_for_each(|it| write!(f, "{it}"))?;
         for (index, write) in self.writes.iter().enumerate() {
             write!(f, "{}{write}", if index == 0 { "" } else { "\n" })?;
         }

@@ -14,7 +14,7 @@ use crate::json::meta;
 pub(super) struct Cue<'a> {
     pub exchange: &'a Exchange,
     pub spot: Spot,
-    /// Among the call's writes, or among its reads.
+    /// Among the writes of its call or pass, or among the reads.
     index: usize,
     /// The requests before it, everyone's.
     earlier: &'a [Exchange],
@@ -53,16 +53,27 @@ fn cues<'a>(log: &'a [Exchange], twin: &[Exchange], is_write: bool) -> Vec<Cue<'
         } else {
             Spot { aim: None, is_write, nth: index }
         };
+        let index = all[..index].iter().filter(|it| it.1.pass == exchange.pass).count();
         Cue { exchange, spot, index, earlier: &log[..at] }
     });
     cues.collect()
 }
 
 impl<'a> Cue<'a> {
-    /// Its object, as the call last saw that before it.
+    /// Its index in the log.
+    pub(super) fn at(&self) -> usize {
+        self.earlier.len()
+    }
+
+    /// The request in which the call or the pass last saw its object.
+    pub(super) fn last_showing(&self) -> Option<&'a Exchange> {
+        let id = self.exchange.id()?;
+        self.earlier.iter().rfind(|it| it.informs(self.exchange) && it.shown(id).is_some())
+    }
+
+    /// Its object, as that showed it.
     pub(super) fn last_read(&self) -> Option<&'a Value> {
-        let mut calls = self.earlier.iter().rev().filter(|it| it.who == Who::Call);
-        calls.find_map(|it| it.shown(self.exchange.id()?))
+        self.last_showing()?.shown(self.exchange.id()?)
     }
 
     /// Whether it would make anew an object that the call has deleted, and that hasn't gone yet.
@@ -83,6 +94,10 @@ impl<'a> Cue<'a> {
 
 impl Display for Cue<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", if self.spot.is_write { "write" } else { "read" }, self.index + 1)
+        write!(f, "{} {}", if self.spot.is_write { "write" } else { "read" }, self.index + 1)?;
+        match self.exchange.pass {
+            0 => Ok(()),
+            pass => write!(f, " of pass {pass}"),
+        }
     }
 }

@@ -12,12 +12,13 @@ use super::change::Change;
 use super::edit::Edit;
 use super::failure::{Failure, FailureKind};
 use super::log::{Aim, Exchange, Who, path_of};
-use super::plan::{Place, Spot};
+use super::plan::{Fault, Place, Spot};
 use super::played::Played;
+use super::reconcile::Journal;
 use super::world::World;
 use crate::json::copy;
 use crate::path::Path;
-use crate::server::Unsupported;
+use crate::server::{Unsupported, internal_error};
 use crate::wire::{self, BoxError, Request, Response};
 
 /// A rival that is idle for this long may be waiting for a lock that the call holds.
@@ -33,6 +34,8 @@ pub(super) struct Stage<'a> {
     /// How many of the call's requests have counted towards the disturbance's spot.
     pub seen: usize,
     pub played: Played,
+    /// Only a reconciler's run keeps one.
+    pub journal: Option<Journal>,
 }
 
 /// An action that is ready to be taken.
@@ -40,6 +43,7 @@ pub(super) enum Upset<'a> {
     Actor(Actor<'a>),
     Edit(&'a Edit),
     Resend,
+    Fault(Fault),
 }
 
 /// Why a run ended early.
@@ -87,7 +91,7 @@ impl Stage<'_> {
                 let path = edit.target.among(&self.world.written, &self.world.namespace);
                 self.edit(path, edit).await?;
             }
-            Upset::Resend => {}
+            Upset::Resend | Upset::Fault(_) => {}
         }
         Ok(())
     }
@@ -108,7 +112,7 @@ impl Stage<'_> {
         Ok(None)
     }
 
-    /// Takes the action at the request `asked`, and runs all to their ends.
+    /// Takes the action at the request `asked`, and runs all to their ends, unless the call crashes.
     pub(super) async fn race(
         &mut self,
         mut call: Actor<'_>,
@@ -125,10 +129,22 @@ impl Stage<'_> {
                 self.edit(path, edit).await?;
             }
             Upset::Resend => _ = self.send(Who::Lost, asked.request.clone()).await?,
+            Upset::Fault(_) => {}
         }
         call.decision = None;
-        self.answer(Who::Call, asked).await?;
+        let Asked { request, reply } = asked;
+        let replied = if let Upset::Fault(Fault::Failure) = rival {
+            let failed = Ok(internal_error("the kit failed this request"));
+            self.played.log.push(self.exchange(Who::Call, &request, &failed));
+            failed
+        } else {
+            self.send(Who::Call, request).await?
+        };
         self.played.log.last_mut().expect("it was just logged").is_raced = true;
+        if let Upset::Fault(Fault::Crash) = rival {
+            return Ok(());
+        }
+        _ = reply.send(replied);
         let rival = if let Upset::Actor(rival) = rival { Some(rival) } else { None };
         self.finish(call, rival).await
     }
@@ -196,7 +212,7 @@ impl Stage<'_> {
         Ok(())
     }
 
-    async fn send(
+    pub(super) async fn send(
         &mut self,
         who: Who,
         request: Request,
@@ -215,6 +231,10 @@ impl Stage<'_> {
                 self.record_change(path, item.clone(), item).await?;
             }
         }
+        if let Some(journal) = &mut self.journal {
+            let recorded = journal.record(&mut self.world, &exchange, self.played.log.len()).await;
+            recorded.map_err(|why| Halt::Failed(Failure::undisturbed(why)))?;
+        }
         self.played.log.push(exchange);
         match reply.as_ref().ok().and_then(|reply| reply.extensions().get()) {
             Some(Unsupported(why)) => {
@@ -232,11 +252,13 @@ impl Stage<'_> {
     ) -> Exchange {
         let name = match who {
             Who::Setup => "setup",
+            Who::Read => "read",
             Who::Verify => "verify",
             Who::Call | Who::Lost => self.names[0],
             Who::Rival => self.names[1],
         };
-        Exchange::new(who, name, request, &self.world.namespace, reply)
+        let pass = self.journal.as_ref().map_or(0, |it| it.pass);
+        Exchange { pass, ..Exchange::new(who, name, request, &self.world.namespace, reply) }
     }
 
     async fn record_change(

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use super::noise::Ignored;
+use super::reconcile::forget_history;
 use crate::path::{ObjectId, Path};
 
 #[derive(Clone, Default)]
@@ -48,7 +49,10 @@ impl State {
     pub(super) fn comparable(&self, names: &Names, ignored: &Ignored) -> Value {
         let mut all = Map::new();
         for (id, label) in self.labels().filter(|it| !ignored.has_kind(it.0)) {
-            let object = ignored.strip(&self.objects[id]);
+            let mut object = ignored.strip(&self.objects[id]);
+            if ignored.is_of_reconciler {
+                forget_history(&mut object, &self.objects[id]["metadata"]["generation"]);
+            }
             if names.stable.contains(&label) || !names.unstable.contains(&id.plural) {
                 all.insert(label, object);
             } else if let Value::Array(list) =

@@ -109,12 +109,17 @@ impl<'a> World<'a> {
         }
     }
 
-    /// What the run has left.
-    pub(super) async fn state(&mut self) -> Result<State, String> {
-        // Otherwise a run that waited to retry would end with fewer objects than one that didn't.
+    /// A real server's controllers take their own time.
+    pub(super) fn finish_deletes(&mut self) {
         if let Server::InMemory(store) = &mut self.server {
             store.finish_deletes();
         }
+    }
+
+    /// What the run has left.
+    pub(super) async fn state(&mut self) -> Result<State, String> {
+        // Otherwise a run that waited to retry would end with fewer objects than one that didn't.
+        self.finish_deletes();
         let (mut objects, written) = (BTreeMap::new(), self.written.clone());
         for path in &written {
             let Some(mut object) = self.own(Method::GET, path, &Value::Null).await? else {
@@ -136,6 +141,6 @@ impl<'a> World<'a> {
 }
 
 /// Whether a write to this path only gets an answer, as a review and a request for a token do.
-fn stores_nothing(path: &Path) -> bool {
+pub(super) fn stores_nothing(path: &Path) -> bool {
     is_review(&path.id) || path.subresource.as_deref() == Some("token")
 }

@@ -23,7 +23,7 @@ use std::task::{Context, Poll};
 use crate::losses::Losses;
 use crate::wire::{Request, Response, Service};
 pub(crate) use kinds::{fold_string_data, is_built_in};
-pub(crate) use refusal::{Unsupported, unsupported};
+pub(crate) use refusal::{Unsupported, internal_error, unsupported};
 pub(crate) use route::serve;
 pub(crate) use store::Store;
 

@@ -186,3 +186,7 @@ fn failure(code: u16, reason: &str, message: &str, details: Option<Value>) -> Re
     }
     wire::response(StatusCode::from_u16(code).expect("an HTTP code"), &status)
 }
+
+pub(crate) fn internal_error(why: &str) -> Response {
+    Refusal::Failed(why.to_owned()).into_response(None)
+}

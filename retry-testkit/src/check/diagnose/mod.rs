@@ -6,8 +6,11 @@
 mod apply;
 mod around;
 mod error;
+mod passes;
+mod settled;
 mod state;
 mod undisturbed;
+mod unsettled;
 
 use retry_runtime::Class;
 
@@ -16,7 +19,12 @@ use super::failure::{Failure, FailureKind, shortened};
 use super::log::{Exchange, Who};
 use super::played::Played;
 pub(super) use error::{is_kubes_finalizer, is_unreadable};
+pub(super) use passes::with_account;
 pub(super) use undisturbed::{undisturbed, verified_undisturbed};
+pub(super) use unsettled::unsettled;
+
+/// How many fields a reconciler's failure lists.
+const MOST_FIELDS: usize = 6;
 
 /// What a run left that it shouldn't have.
 pub(super) struct Wrong {
@@ -64,6 +72,31 @@ pub(super) fn nothing_to_check(log: &[Exchange]) -> Failure {
     Failure::new(FailureKind::NothingToCheck, summary).with_requests(log).with_cause(Some(cause))
 }
 
+pub(super) fn no_request(run: &Played) -> Failure {
+    let (summary, cause) = if run.history.as_ref().is_some_and(|it| it.passes.is_empty()) {
+        (
+            "`read` gave `None` before the first pass.",
+            "`setup` doesn't create the object that `read` asks for.",
+        )
+    } else {
+        (
+            "no pass made a request.",
+            "`setup` leaves the reconciler nothing to do, or the pass uses another client than the one it is given.",
+        )
+    };
+    Failure::new(FailureKind::NothingToCheck, summary)
+        .with_requests(&run.log)
+        .with_cause(Some(cause))
+}
+
+fn first_few(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MOST_FIELDS + 1 {
+        let rest = lines.split_off(MOST_FIELDS);
+        lines.push(format!("({} more)", rest.len()));
+    }
+    lines
+}
+
 pub(super) fn replicas_wait(log: &[Exchange]) -> Failure {
     let summary = "neither replica got in before a write of the other.";
     let cause = "each waits for the other, as for a lock that both share, or sleeps for over 2 s. Give \
@@ -80,6 +113,9 @@ pub(super) fn not_retried(story: &str, run: &Played, fails_anyway: bool) -> Fail
 }
 
 pub(super) fn wrong_state(story: &str, run: &Played, wrong: &Wrong) -> Failure {
+    if let Some(history) = &run.history {
+        return settled::wrong_state(story, run, history, wrong);
+    }
     let mut summary = format!("{story}. The call returned `Ok`, but left the wrong state.");
     let cause = match &run.rival {
         Some(Err(error)) if !wrong.is_erased && !wrong.fields.is_empty() => {

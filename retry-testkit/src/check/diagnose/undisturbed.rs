@@ -2,6 +2,7 @@
 
 use retry_runtime::Class;
 
+use super::with_account;
 use crate::check::failure::Failure;
 use crate::check::log::{Exchange, Who};
 use crate::check::played::Played;
@@ -32,7 +33,7 @@ pub(in crate::check) fn undisturbed(run: Played) -> Result<Played, Failure> {
 pub(in crate::check) fn verified_undisturbed(run: &Played) -> Result<(), Failure> {
     run.verify_fault.as_ref().map_or(Ok(()), |ending| {
         let summary = format!("with no race, `verify` {ending}");
-        Err(Failure::undisturbed(summary).with_requests(&run.log))
+        Err(with_account(Failure::undisturbed(summary), run, &[]))
     })
 }
 

@@ -1,4 +1,4 @@
-//! `run`: plays a call under each disturbance, and holds what it leaves against what it must.
+//! Plays a call or a reconciler under each disturbance, and holds what it leaves against what it must.
 
 mod late;
 mod orders;
@@ -118,6 +118,17 @@ impl<C> Judge<'_, C> {
             let why = format!("the server refused {} of {object} by the kit", disturbance.name);
             return Err(Failure::undisturbed(why).with_requests(&raced.log));
         }
+        if let Some(history) = raced.history.as_ref().filter(|_| !raced.has_succeeded()) {
+            if disturbance.is_invented && self.fails_after(disturbance).await? {
+                return Ok(Some(FAILS_ANYWAY));
+            }
+            return Err(diagnose::unsettled(
+                Some(&story),
+                raced,
+                history,
+                &self.player.check.ignored,
+            ));
+        }
         if !raced.has_succeeded() {
             let fails_anyway = self.fails_after(disturbance).await?;
             // Nothing can refuse a read, so the call has only met what the rival left.
@@ -137,7 +148,9 @@ impl<C> Judge<'_, C> {
         }
         let mut wrong = match self.erased(disturbance, raced) {
             erased if erased.is_empty() => {
-                Wrong::of(raced, self.differences(disturbance, raced).await?, false)
+                let mut fields = self.differences(disturbance, raced).await?;
+                fields.extend(self.renewals(disturbance, raced, &fields));
+                Wrong::of(raced, fields, false)
             }
             erased => Wrong::of(raced, erased, true),
         };

@@ -1,4 +1,4 @@
-//! The runs of `run` that have no race in them, each played when it is needed.
+//! The runs that have no race in them, each played when it is needed.
 
 use super::{Judge, plan};
 use crate::check::baseline::Baseline;
@@ -40,12 +40,27 @@ impl<C> Judge<'_, C> {
         Err(Failure::undisturbed(why).with_requests(&run.log))
     }
 
-    /// Whether the call fails when the disturbance comes before it.
+    /// Whether the call fails when the disturbance comes before it. A reconciler also runs again
+    /// when that comes after it.
     pub(super) async fn fails_after(
         &mut self,
         disturbance: &Disturbance<'_>,
     ) -> Result<bool, Failure> {
-        Ok(!self.at_least(1, Order::First, disturbance).await?[0].has_succeeded())
+        for &order in self.orders_that_show_it() {
+            if !self.at_least(1, order, disturbance).await?[0].has_succeeded() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The serial orders in which the code gets to see the rival's change.
+    pub(super) fn orders_that_show_it(&self) -> &'static [Order] {
+        if self.player.check.ignored.is_of_reconciler {
+            &[Order::First, Order::Last]
+        } else {
+            &[Order::First]
+        }
     }
 
     /// Whether `verify` takes the kit's own change for a fault, with no race.
@@ -88,15 +103,28 @@ impl<C> Judge<'_, C> {
         disturbance: &Disturbance<'_>,
     ) -> Result<(), Failure> {
         let run = self.player.sound(&self.baselines[order as usize].plan).await?;
-        if order == Order::Undisturbed {
-            diagnose::verified_undisturbed(&run)?;
-        } else if run.has_succeeded() && !disturbance.is_invented {
-            let wrong = Wrong::of(&run, self.erased(disturbance, &run), true);
-            if !wrong.is_empty() {
-                let when = if order == Order::First { "before" } else { "after" };
-                let story = format!("{} came {when} the call", disturbance.name);
-                return Err(diagnose::wrong_state(&story, &run, &wrong));
+        let story = match (order, &run.history) {
+            (Order::Undisturbed, _) => None,
+            (Order::First, None) => Some("before the call"),
+            (Order::Last, None) => Some("after the call"),
+            (Order::First, Some(_)) => Some("before the first pass"),
+            (Order::Last, Some(_)) => Some("once the reconciler had settled"),
+        };
+        let story = story.map(|when| format!("{} came {when}", disturbance.name));
+        let counts = story.is_none() || !disturbance.is_invented;
+        match (story, &run.history) {
+            (story, Some(history)) if counts && !run.has_succeeded() => {
+                let ignored = &self.player.check.ignored;
+                return Err(diagnose::unsettled(story.as_deref(), &run, history, ignored));
             }
+            (None, _) => diagnose::verified_undisturbed(&run)?,
+            (Some(story), _) if counts && run.has_succeeded() => {
+                let wrong = Wrong::of(&run, self.erased(disturbance, &run), true);
+                if !wrong.is_empty() {
+                    return Err(diagnose::wrong_state(&story, &run, &wrong));
+                }
+            }
+            (Some(_), _) => {}
         }
         self.baselines[order as usize].runs.push(run);
         Ok(())

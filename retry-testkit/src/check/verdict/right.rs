@@ -1,4 +1,4 @@
-//! How a raced run of `run` differs from the right state.
+//! How a raced run differs from the right state.
 
 use super::orders::Order;
 use super::{Judge, late};
@@ -10,6 +10,7 @@ use crate::check::failure::Failure;
 use crate::check::field;
 use crate::check::plan::Action;
 use crate::check::played::Played;
+use crate::check::reconcile::renewals;
 
 impl<C> Judge<'_, C> {
     /// What had to stay of the rival's changes, and didn't.
@@ -68,16 +69,58 @@ impl<C> Judge<'_, C> {
         }
 
         // The call may mean to replace the annotations, or may read them.
-        if disturbance.right == Right::Undisturbed && !raced.changes.is_empty() && !found.is_empty()
-        {
-            let first = &self.at_least(2, Order::First, disturbance).await?[0];
-            if !first.changes.is_empty() && first.has_succeeded() {
-                let states = self.baseline(Order::First).states();
+        for &order in self.orders_that_show_it() {
+            if disturbance.right != Right::Undisturbed
+                || raced.changes.is_empty()
+                || found.is_empty()
+            {
+                break;
+            }
+            let serial = &self.at_least(2, order, disturbance).await?[0];
+            if !serial.changes.is_empty() && serial.has_succeeded() {
+                let states = self.baseline(order).states();
                 let also = differences(&states, &raced.state, &self.player.check.ignored);
                 found.retain(|it| also.iter().any(|also| also.path == it.path));
             }
         }
         Ok(found)
+    }
+
+    /// A reconciler's values that should have stayed or been made anew, apart from those in `known`.
+    pub(super) fn renewals(
+        &self,
+        disturbance: &Disturbance<'_>,
+        raced: &Played,
+        known: &[Difference],
+    ) -> Vec<Difference> {
+        if !matches!(disturbance.action, Action::Fault(_) | Action::Resend) {
+            return Vec::new();
+        }
+        let mut found =
+            renewals(&self.baseline(Order::Undisturbed).runs, raced, &self.player.check.ignored);
+        found.retain(|it| !known.iter().any(|known| known.overlaps(it)));
+        found
+    }
+
+    /// For a reconciler whose object has gone. If the rival deleted that, the work may have stopped
+    /// halfway in the objects that a delete leaves alone.
+    fn unexplained_when_gone(
+        &self,
+        disturbance: &Disturbance<'_>,
+        raced: &Played,
+    ) -> Vec<Difference> {
+        let each = [Order::Last, Order::First].map(|order| self.against(order, disturbance, raced));
+        let mut found = unexplained(each.into_iter());
+        let (undisturbed, last) =
+            (self.baseline(Order::Undisturbed), &self.baseline(Order::Last).runs[0]);
+        if !found.is_empty() && !undisturbed.runs[0].ends_gone() {
+            let cleaned =
+                differences(&undisturbed.states(), &last.state, &self.player.check.ignored);
+            found.retain(|it| {
+                it.is_extra_object() || cleaned.iter().any(|other| other.path[0] == it.path[0])
+            });
+        }
+        found
     }
 
     fn unexplained(
@@ -87,6 +130,9 @@ impl<C> Judge<'_, C> {
         raced: &Played,
     ) -> Vec<Difference> {
         if let Action::Run(_) = disturbance.action {
+            if raced.ends_gone() {
+                return self.unexplained_when_gone(disturbance, raced);
+            }
             let first = self.against(Order::First, disturbance, raced);
             let ignored = &self.player.check.ignored;
             return late::unexplained(first, self.baseline(Order::Last), raced, ignored);
@@ -103,7 +149,7 @@ impl<C> Judge<'_, C> {
     ) -> Vec<Difference> {
         let edit = match &disturbance.action {
             Action::Edit(edit) => Some(edit).zip(raced.changes.first()),
-            Action::Run(_) | Action::Resend => None,
+            Action::Run(_) | Action::Resend | Action::Fault(_) => None,
         };
         let mut right = self.baseline(order).states();
         if let Some((edit, change)) = edit.filter(|_| order == Order::Undisturbed) {

@@ -1,0 +1,96 @@
+//! Why a reconciler settled in the wrong state.
+
+use super::passes::{is_suspect, with_account};
+use super::{Wrong, apply, first_few};
+use crate::check::compare::Difference;
+use crate::check::failure::{Failure, FailureKind};
+use crate::check::field;
+use crate::check::log::Who;
+use crate::check::plan::Fault;
+use crate::check::played::Played;
+use crate::check::reconcile::{History, NEW, Revision};
+use crate::json::meta;
+
+const GENERATED: &str = "the child's name is generated, so a pass that doesn't see the note of it creates \
+    another. Give the child a name that follows from its owner.";
+
+const NOT_ABSENT: &str = "the pass takes a failed read for an absent object. Use `get_opt`, and return any \
+    other error.";
+
+const REGENERATED: &str = "the pass makes the value anew without looking for the stored one. Read the Secret \
+    from the server, and create it only if it is absent.";
+
+const REPEATED: &str = "only the cached object says whether the work is done, and a cache may lag. Make the \
+    work safe to repeat, or decide from an object that is read from the server.";
+
+const UNCLEARED: &str = "the status keeps what a failed pass put there. Clear it in each pass that succeeds: \
+    apply the whole status, or send `null` in a merge patch.";
+
+const SKIPPED: &str = "later passes took the work for done, since an earlier write had landed. Decide on each \
+    write from the object that it changes, or record the work only once it is done.";
+
+const FINALIZERS: &str = "the write replaces the list of finalizers, and has no resourceVersion. Use kube's \
+    `finalizer()`.";
+
+pub(super) fn wrong_state(story: &str, run: &Played, history: &History, wrong: &Wrong) -> Failure {
+    let mut summary = format!("{story}. The reconciler then settled in the wrong state.");
+    if let Some(ending) = &wrong.verify {
+        summary = format!("{summary} `verify` {ending}");
+    }
+    let suspects: Vec<_> = wrong.fields.iter().map(|it| &*it.path[0]).collect();
+    let lines = first_few(wrong.fields.iter().map(ToString::to_string).collect());
+    let cause = wrong
+        .fields
+        .iter()
+        .find_map(|it| if wrong.is_erased { erasure(run, it) } else { cause(run, history, it) });
+    with_account(Failure::new(FailureKind::WrongState, summary), run, &suspects)
+        .with_list("Differences", &lines, 0)
+        .with_cause(cause)
+}
+
+fn erasure(run: &Played, wrong: &Difference) -> Option<&'static str> {
+    let is_finalizers = field::pointer(wrong.keys()) == "/metadata/finalizers";
+    let is_blind = run.raced().is_some_and(|it| it.has_landed() && it.is_unversioned_update());
+    apply::erasure(run, wrong).or((is_finalizers && is_blind).then_some(FINALIZERS))
+}
+
+fn cause(run: &Played, history: &History, wrong: &Difference) -> Option<&'static str> {
+    let (fault, disturbed, raced) = (history.fault?, history.disturbed?, run.raced()?);
+    let keys = wrong.keys();
+    let touches = |it: &&Revision| {
+        let overlaps = |field: &Vec<String>| {
+            let len = field::before_list(&it.after, field).len().min(keys.len());
+            field[..len] == keys[..len]
+        };
+        it.who == Who::Call
+            && is_suspect(&[&wrong.path[0]], &it.label)
+            && it.fields.iter().any(overlaps)
+    };
+    let since: Vec<_> = history.journal.since(disturbed).iter().filter(touches).collect();
+    let is_in_disturbed = since.last().is_some_and(|it| it.pass == disturbed);
+    let is_in_status = keys.first().is_some_and(|it| it == "status");
+    let is_generated =
+        |it: &&Revision| it.before.is_null() && meta(&it.after, "generateName").is_some();
+    let has_written =
+        || history.journal.revisions.iter().any(|it| it.who == Who::Call && it.pass <= disturbed);
+
+    match fault {
+        _ if wrong.is_extra_object() && since.iter().any(is_generated) => Some(GENERATED),
+        Fault::Failure
+            if !raced.aim.is_write && is_in_disturbed && raced.aim.object == wrong.path[0] =>
+        {
+            (!is_in_status).then_some(NOT_ABSENT)
+        }
+        _ if wrong.found == NEW => Some(REGENERATED),
+        Fault::Lag => is_in_disturbed.then_some(REPEATED),
+        Fault::Failure if is_in_status && is_in_disturbed && !wrong.found.is_null() => {
+            let at = run.log.iter().position(|it| it.is_raced)?;
+            since.iter().any(|it| it.at > at).then_some(UNCLEARED)
+        }
+        Fault::Failure | Fault::Crash => {
+            let is_swallowed =
+                history.passes[disturbed - 1].outcome.as_ref().is_some_and(Result::is_ok);
+            (since.is_empty() && !is_swallowed && has_written()).then_some(SKIPPED)
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! How a sound reconciler's status may differ for having been disturbed.
+
+use serde_json::{Map, Value};
+
+use crate::check::compare::Difference;
+use crate::check::field::{entries, items};
+use crate::check::noise::{TIME, replace_times};
+use crate::json::{items_mut, text};
+
+/// `generation` is the object's own, which depends on how many changes it took.
+pub(in crate::check) fn forget_history(object: &mut Value, generation: &Value) {
+    for owner in items_mut(object, "/metadata/ownerReferences") {
+        owner.as_object_mut().and_then(|it| it.remove("uid"));
+    }
+    if let Some(status) = object.get_mut("status") {
+        if let Some(observed) = status.get_mut("observedGeneration").filter(|it| *it == generation)
+        {
+            *observed = "(the object's generation)".into();
+        }
+        simplify_conditions(status);
+    }
+}
+
+fn simplify_conditions(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(simplify_conditions),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                let is_condition = |it: &Value| it["type"].is_string() && !it["status"].is_null();
+                if key == "conditions" && value.is_array() && items(value).iter().all(is_condition)
+                {
+                    *value = by_type(items(value)).into();
+                } else {
+                    simplify_conditions(value);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The status of each type, unless that is `False`. A type that is there twice has a list of them.
+fn by_type(conditions: &[Value]) -> Map<String, Value> {
+    let mut all = Map::new();
+    for name in conditions.iter().map(|it| text(&it["type"])) {
+        let alike = conditions.iter().filter(|it| it["type"] == name);
+        match &alike.map(|it| it["status"].clone()).collect::<Vec<_>>()[..] {
+            [status] if status == "False" || *status == false => None,
+            [status] => all.insert(name.into(), status.clone()),
+            several => all.insert(name.into(), several.into()),
+        };
+    }
+    all
+}
+
+/// Drops those that only show that something happened, and names a condition that isn't there.
+pub(in crate::check) fn forgive(differences: &mut Vec<Difference>) {
+    differences.retain(|it| {
+        let is_in_status = it.keys().first().is_some_and(|it| it == "status");
+        !(is_in_status && it.expected.is_null() && is_blank(&it.found))
+    });
+    for Difference { path, expected, found } in differences {
+        if matches!(&path[..], [.., list, _] if list == "conditions") {
+            for status in [expected, found].into_iter().filter(|it| it.is_null()) {
+                *status = "False".into();
+            }
+        }
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::Bool(true) => false,
+        Value::Number(number) => number.as_f64() == Some(0.0) || is_time(&number.to_string()),
+        Value::String(text) => text.is_empty() || text.trim_end_matches(" UTC") == TIME,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(_) => entries(value).all(|it| is_blank(it.1)),
+    }
+}
+
+fn is_time(number: &str) -> bool {
+    replace_times(number, |_| String::new()).is_empty()
+}

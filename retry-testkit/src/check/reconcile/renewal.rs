@@ -1,0 +1,113 @@
+//! What a comparison of end states can't see in a value that is random, or a time: whether it was
+//! made anew.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::history::History;
+use super::journal::Journal;
+use super::revision::changed_fields;
+use crate::check::compare::Difference;
+use crate::check::field;
+use crate::check::noise::{Ignored, aged, replace_times};
+use crate::check::plan::Fault;
+use crate::check::played::Played;
+use crate::gather::Gather;
+use crate::path::ObjectId;
+
+pub(in crate::check) const NEW: &str = "(a new value)";
+const OLD: &str = "(the old value)";
+
+/// `sound` are undisturbed runs.
+pub(in crate::check) fn renewals(
+    sound: &[Played],
+    raced: &Played,
+    ignored: &Ignored,
+) -> Vec<Difference> {
+    let sound: Vec<_> = sound.iter().filter_map(|it| Some(&it.history.as_ref()?.journal)).collect();
+    let Some(history) = &raced.history else { return Vec::new() };
+    let is_failed_read =
+        history.fault == Some(Fault::Failure) && raced.raced().is_some_and(|it| !it.aim.is_write);
+    let mut found = needless(&sound, history, is_failed_read, ignored);
+    found.extend(missed(&sound, &history.journal, ignored));
+    found
+}
+
+/// The values that were there before the disturbance and were replaced, though no undisturbed run
+/// replaces them. Other values may rightly follow a retry, so it is for a Secret's data, and for what
+/// comes of a failed read.
+fn needless(
+    sound: &[&Journal],
+    raced: &History,
+    is_failed_read: bool,
+    ignored: &Ignored,
+) -> Vec<Difference> {
+    let Some(since) = raced.disturbed else { return Vec::new() };
+    let mut found = Vec::new();
+    for (label, id) in revised(&raced.journal, since) {
+        let Some([then, end]) = raced.journal.span(label, since) else { continue };
+        for keys in changed_fields(then, end) {
+            let is_watched = match keys[0].as_str() {
+                "data" if id.resource() == "secrets" => true,
+                "metadata" | "status" => false,
+                _ => is_failed_read,
+            };
+            let is_kept = |journal: &&Journal| {
+                let own = journal.revisions.iter().filter(|it| it.label == label);
+                own.map(|it| it.values(&keys))
+                    .all(|[before, after]| before.is_null() || before == after)
+            };
+            let [old, new] = [then, end].map(|it| field::get(it, &keys));
+            let timeless = |it: &str| replace_times(it, |_| String::new()).into_owned();
+            let is_replaced =
+                old.as_str().zip(new.as_str()).is_some_and(|it| timeless(it.0) != timeless(it.1));
+            if is_watched
+                && is_replaced
+                && !ignored.has_field(id, &keys)
+                && sound.iter().all(is_kept)
+            {
+                found.push(difference(label, &keys, OLD, NEW));
+            }
+        }
+    }
+    found
+}
+
+/// The values outside a status that each undisturbed run replaces, and that are as `setup` left them.
+fn missed(sound: &[&Journal], raced: &Journal, ignored: &Ignored) -> Vec<Difference> {
+    let mut found = Vec::new();
+    for (label, id) in revised(sound[0], 1) {
+        let Some([start, end]) = sound[0].span(label, 1) else { continue };
+        let (uid, mut fields) = (field::keys("/metadata/uid"), changed_fields(start, end));
+        if fields.contains(&uid) {
+            fields = vec![uid];
+        }
+        for keys in fields.iter().filter(|it| it[0] != "status" && !ignored.has_field(id, it)) {
+            let values = |journal| {
+                Journal::span(journal, label, 1).map(|it| it.map(|it| field::get(it, keys)))
+            };
+            let is_new = |journal| values(journal).is_some_and(|[start, end]| start != end);
+            let is_old = values(raced).is_some_and(|[start, end]| start == end && can_tell(start));
+            if is_old && sound.iter().copied().all(is_new) {
+                found.push(difference(label, keys, NEW, OLD));
+            }
+        }
+    }
+    found
+}
+
+/// Whether writing it anew would show. A time of the present in whole seconds may come out the same.
+fn can_tell(value: &Value) -> bool {
+    let text = value.to_string();
+    (value.is_string() || value.is_number()) && (aged(&text) == text || text.contains('.'))
+}
+
+fn revised(journal: &Journal, since: usize) -> BTreeSet<(&str, &ObjectId)> {
+    journal.since(since).iter().map(|it| (&*it.label, &it.id)).gather()
+}
+
+fn difference(label: &str, keys: &[String], expected: &str, found: &str) -> Difference {
+    let path = [&[label.to_owned()], keys].concat();
+    Difference { path, expected: expected.into(), found: found.into() }
+}

@@ -1,0 +1,111 @@
+//! What one write did to one object. Unlike a comparison of runs, it misses no time and no order.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use crate::check::field::{self, entries, inside};
+use crate::check::log::Who;
+use crate::check::noise::{Ignored, replace_times};
+use crate::gather::Gather;
+use crate::path::ObjectId;
+
+#[derive(Clone)]
+pub(in crate::check) struct Revision {
+    pub pass: usize,
+    pub who: Who,
+    /// The write's index in the log.
+    pub at: usize,
+    pub id: ObjectId,
+    pub label: String,
+    /// `Null` while it doesn't exist.
+    pub before: Rc<Value>,
+    pub after: Rc<Value>,
+    /// The keys that lead to each field that changed. A create or a delete has one with no keys.
+    pub fields: Vec<Vec<String>>,
+}
+
+/// How a field changed.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::check) enum Novelty {
+    Time,
+    Order,
+    Value,
+}
+
+impl Revision {
+    /// The fields that the user doesn't ignore.
+    pub(in crate::check) fn heeded<'a>(
+        &'a self,
+        ignored: &'a Ignored,
+    ) -> impl Iterator<Item = &'a [String]> {
+        self.fields.iter().map(Vec::as_slice).filter(|keys| !ignored.has_field(&self.id, keys))
+    }
+
+    /// That field, before and after.
+    pub(in crate::check) fn values(&self, keys: &[String]) -> [&Value; 2] {
+        [&self.before, &self.after].map(|it| field::get(it, keys))
+    }
+
+    pub(in crate::check) fn novelty(&self, keys: &[String]) -> Novelty {
+        let [before, after] = self.values(keys);
+        let timeless = |it: &Value| replace_times(&it.to_string(), |_| String::new()).into_owned();
+        if timeless(before) == timeless(after) {
+            Novelty::Time
+        } else if !before.is_number() && is_reordered(before, after) {
+            Novelty::Order
+        } else {
+            Novelty::Value
+        }
+    }
+}
+
+/// Those in which two versions of an object differ, apart from the server's count of its changes.
+pub(super) fn changed_fields(before: &Value, after: &Value) -> Vec<Vec<String>> {
+    if before.is_null() || after.is_null() {
+        return vec![Vec::new()];
+    }
+    let mut found = Vec::new();
+    collect(before, after, &[], &mut found);
+    found
+}
+
+fn collect(before: &Value, after: &Value, keys: &[String], found: &mut Vec<Vec<String>>) {
+    let is_servers = |key: &str| match keys {
+        [] => key == "apiVersion",
+        [only] if only == "metadata" => {
+            ["resourceVersion", "managedFields", "generation"].contains(&key)
+        }
+        _ => false,
+    };
+    match (before, after) {
+        (Value::Object(_) | Value::Null, Value::Object(_)) | (Value::Object(_), Value::Null) => {
+            let all: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).gather();
+            for key in all.into_iter().filter(|&key| !is_servers(key) && before[key] != after[key])
+            {
+                collect(&before[key], &after[key], &inside(keys, key), found);
+            }
+        }
+        (Value::Array(old), Value::Array(new))
+            if old.len() == new.len() && !is_reordered(before, after) =>
+        {
+            for index in (0..old.len()).filter(|&index| old[index] != new[index]) {
+                collect(&old[index], &new[index], &inside(keys, &index), found);
+            }
+        }
+        _ => found.push(keys.to_vec()),
+    }
+}
+
+/// Whether they have the same words. A text may hold a list too.
+fn is_reordered(before: &Value, after: &Value) -> bool {
+    let words = |value: &Value| {
+        let text = value.to_string().replace("\\n", " ");
+        let mut words: Vec<_> =
+            text.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect();
+        words.sort_unstable();
+        words
+    };
+    words(before) == words(after)
+}
