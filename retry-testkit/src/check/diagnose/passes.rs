@@ -35,10 +35,12 @@ pub(in crate::check) fn with_account(failure: Failure, run: &Played, suspects: &
     failure.with_list(&title, &lines, 0)
 }
 
-/// On one line, and shortened.
+/// On one line, and shortened. In kube's error, little of use follows the message.
 pub(super) fn brief(error: &str, most: usize) -> String {
     let error = error.split("\n\nStack backtrace:").next().unwrap_or_default();
-    shortened(&error.split_whitespace().collect::<Vec<_>>().join(" "), most)
+    let line = error.split_whitespace().collect::<Vec<_>>().join(" ");
+    let end = line.find("\", metadata: Some(ListMeta").map(|at| line[..=at].chars().count());
+    shortened(&line, end.map_or(most, |end| end.min(most)))
 }
 
 /// Whether the object with that label is among `suspects`, which may name all of a kind.

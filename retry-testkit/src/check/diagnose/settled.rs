@@ -26,6 +26,9 @@ const REPEATED: &str = "only the cached object says whether the work is done, an
 const UNCLEARED: &str = "the status keeps what a failed pass put there. Clear it in each pass that succeeds: \
     apply the whole status, or send `null` in a merge patch.";
 
+const FINAL: &str = "the pass stores an error as the outcome, and no later pass tries again. Return the \
+    error, so that the controller runs the pass again.";
+
 const SKIPPED: &str = "later passes took the work for done, since an earlier write had landed. Decide on each \
     write from the object that it changes, or record the work only once it is done.";
 
@@ -69,6 +72,7 @@ fn cause(run: &Played, history: &History, wrong: &Difference) -> Option<&'static
     let since: Vec<_> = history.journal.since(disturbed).iter().filter(touches).collect();
     let is_in_disturbed = since.last().is_some_and(|it| it.pass == disturbed);
     let is_in_status = keys.first().is_some_and(|it| it == "status");
+    let is_swallowed = matches!(history.passes[disturbed - 1].outcome, Some(Ok(_)));
     let is_generated =
         |it: &&Revision| it.before.is_null() && meta(&it.after, "generateName").is_some();
     let has_written =
@@ -85,11 +89,15 @@ fn cause(run: &Played, history: &History, wrong: &Difference) -> Option<&'static
         Fault::Lag => is_in_disturbed.then_some(REPEATED),
         Fault::Failure if is_in_status && is_in_disturbed && !wrong.found.is_null() => {
             let at = run.log.iter().position(|it| it.is_raced)?;
-            since.iter().any(|it| it.at > at).then_some(UNCLEARED)
+            let has_given_up = is_swallowed
+                && !run.log.iter().any(|it| it.pass > disturbed && it.is_calls_write());
+            since.iter().any(|it| it.at > at).then_some(if has_given_up {
+                FINAL
+            } else {
+                UNCLEARED
+            })
         }
         Fault::Failure | Fault::Crash => {
-            let is_swallowed =
-                history.passes[disturbed - 1].outcome.as_ref().is_some_and(Result::is_ok);
             (since.is_empty() && !is_swallowed && has_written()).then_some(SKIPPED)
         }
     }

@@ -55,8 +55,8 @@ fn needless(
             };
             let is_kept = |journal: &&Journal| {
                 let own = journal.revisions.iter().filter(|it| it.label == label);
-                own.map(|it| it.values(&keys))
-                    .all(|[before, after]| before.is_null() || before == after)
+                let mut values = own.flat_map(|it| it.values(&keys)).skip_while(|it| it.is_null());
+                values.next().is_none_or(|first| values.all(|it| it == first))
             };
             let [old, new] = [then, end].map(|it| field::get(it, &keys));
             let timeless = |it: &str| replace_times(it, |_| String::new()).into_owned();

@@ -1,0 +1,87 @@
+//! `Check::reconcile`, on reconcilers of the thing "a".
+
+mod limits;
+mod parts;
+mod rules;
+mod sound;
+mod wrong;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
+use kube::{Client, ResourceExt, Result};
+use retry_testkit::{Check, FailureKind};
+use serde_json::json;
+
+use super::{Verdict, fails, merge, things};
+use crate::thing::{self, Thing};
+
+const SCREEN: usize = 40;
+
+/// It starts with a thing that no pass has seen.
+fn new<'a>() -> Check<'a, Client> {
+    Check::new(Client::new).setup(async |client| {
+        let thing = thing::new("a", json!({"version": 1, "size": 2}));
+        things(client).create(&PostParams::default(), &thing).await
+    })
+}
+
+/// It starts with a thing that `pass` has had its way with.
+fn settled<'a, E: Debug>(
+    pass: impl AsyncFn(Arc<Thing>, Client) -> Result<(), E> + 'a,
+) -> Check<'a, Client> {
+    new().setup(async move |client: Client| {
+        for _ in 0..5 {
+            let thing = read(client.clone()).await.unwrap().unwrap();
+            pass(Arc::new(thing), client.clone()).await?;
+        }
+        Ok::<_, E>(())
+    })
+}
+
+/// The same, and then its spec has changed.
+fn updated<'a, E: Debug>(
+    pass: impl AsyncFn(Arc<Thing>, Client) -> Result<(), E> + 'a,
+) -> Check<'a, Client> {
+    settled(pass)
+        .setup(async |it| merge(&things(it), json!({"spec": {"version": 2, "size": 1}})).await)
+}
+
+async fn change_spec(client: Client) -> Result<Thing> {
+    merge(&things(client), json!({"spec": {"version": 3, "size": 3}})).await
+}
+
+async fn delete(client: Client) -> Result<()> {
+    things(client).delete("a", &DeleteParams::default()).await.map(drop)
+}
+
+async fn cached(client: Client) -> Result<Option<Thing>> {
+    things(client).get_opt("a").await
+}
+
+/// It also makes each deployment ready, as a cluster would.
+async fn read(client: Client) -> Result<Option<Thing>> {
+    let api = Api::<Deployment>::default_namespaced(client.clone());
+    for child in api.list(&ListParams::default()).await? {
+        if !parts::is_ready(&child) {
+            let status = json!({"observedGeneration": child.metadata.generation, "replicas": 1, "readyReplicas": 1});
+            let patch = Patch::Merge(json!({"status": status}));
+            api.patch_status(&child.name_any(), &PatchParams::default(), &patch).await?;
+        }
+    }
+    cached(client).await
+}
+
+fn kind(verdict: &Verdict) -> Option<FailureKind> {
+    verdict.as_ref().err().map(retry_testkit::Failure::kind)
+}
+
+/// As `fails`, for a failure that must fit on a screen.
+#[track_caller]
+fn fails_briefly(verdict: Verdict, kind: FailureKind, report: &str) {
+    let text = format!("{verdict:?}");
+    assert!(text.lines().count() <= SCREEN, "{text}");
+    fails(verdict, kind, &format!("reconcile/{report}"));
+}
