@@ -110,7 +110,7 @@ fn restless(start: &str, run: &Played, history: &History, ignored: &Ignored) -> 
     };
     let recent = history.journal.since((history.passes.len() + 1).saturating_sub(recent));
     let mut changes: Vec<(&Revision, &[String])> = Vec::new();
-    for revision in recent {
+    for revision in recent.iter().rev() {
         for keys in revision.heeded(ignored) {
             if !changes.iter().any(|it| it.0.label == revision.label && it.1 == keys) {
                 changes.push((revision, keys));

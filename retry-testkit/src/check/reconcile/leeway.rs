@@ -7,6 +7,9 @@ use crate::check::field::{entries, items};
 use crate::check::noise::{TIME, replace_times};
 use crate::json::{items_mut, text};
 
+/// Follows an `observedGeneration` that is the object's generation.
+const CURRENT: &str = " (current)";
+
 /// `generation` is the object's own, which depends on how many changes it took.
 pub(in crate::check) fn forget_history(object: &mut Value, generation: &Value) {
     for owner in items_mut(object, "/metadata/ownerReferences") {
@@ -15,7 +18,7 @@ pub(in crate::check) fn forget_history(object: &mut Value, generation: &Value) {
     if let Some(status) = object.get_mut("status") {
         if let Some(observed) = status.get_mut("observedGeneration").filter(|it| *it == generation)
         {
-            *observed = "(the object's generation)".into();
+            *observed = format!("{generation}{CURRENT}").into();
         }
         simplify_conditions(status);
     }
@@ -57,7 +60,8 @@ fn by_type(conditions: &[Value]) -> Map<String, Value> {
 pub(in crate::check) fn forgive(differences: &mut Vec<Difference>) {
     differences.retain(|it| {
         let is_in_status = it.keys().first().is_some_and(|it| it == "status");
-        !(is_in_status && it.expected.is_null() && is_blank(&it.found))
+        let is_blank = it.expected.is_null() && is_blank(&it.found);
+        !(is_in_status && (is_blank || is_same_observation([&it.expected, &it.found])))
     });
     for Difference { path, expected, found } in differences {
         if matches!(&path[..], [.., list, _] if list == "conditions") {
@@ -65,6 +69,17 @@ pub(in crate::check) fn forgive(differences: &mut Vec<Difference>) {
                 *status = "False".into();
             }
         }
+    }
+}
+
+/// Whether both are current, or are the same number.
+fn is_same_observation(values: [&Value; 2]) -> bool {
+    match values.map(|it| text(it).strip_suffix(CURRENT)) {
+        [Some(_), Some(_)] => true,
+        [Some(number), None] | [None, Some(number)] => {
+            values.iter().any(|it| it.as_u64() == number.parse().ok() && it.is_u64())
+        }
+        [None, None] => false,
     }
 }
 
