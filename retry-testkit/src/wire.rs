@@ -79,6 +79,22 @@ pub(crate) fn response(code: http::StatusCode, body: &Value) -> Response {
     response
 }
 
+/// One that [`parsed`] needn't parse. Nothing may change its body before that.
+pub(crate) fn parsed_response(code: http::StatusCode, body: Value) -> Response {
+    let mut response = response(code, &body);
+    response.extensions_mut().insert(Parsed(Arc::new(body)));
+    response
+}
+
+#[derive(Clone)]
+struct Parsed(Arc<Value>);
+
+/// Its body, or `Null` if that is not JSON.
+pub(crate) fn parsed(response: &Response) -> Arc<Value> {
+    let known = response.extensions().get::<Parsed>();
+    known.map_or_else(|| Arc::new(json(response.body())), |it| Arc::clone(&it.0))
+}
+
 fn bytes(body: &Value) -> Bytes {
     serde_json::to_vec(body).expect("a `Value` is JSON").into()
 }

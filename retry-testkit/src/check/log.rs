@@ -1,8 +1,10 @@
 //! The requests of a run, with their replies.
 
+use std::cell::OnceCell;
 use std::fmt::{self, Display};
-use std::rc::Rc;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use http::Method;
 use retry_runtime::__private::class_of_reply;
 use retry_runtime::Class;
@@ -43,15 +45,16 @@ pub(super) struct Exchange {
     pub name: &'static str,
     pub aim: Aim,
     pub path: Option<Path>,
-    /// With a Secret's `stringData` as the `data` that it stands for.
-    pub body: Value,
+    sent: Bytes,
+    /// Most are never looked at.
+    body: OnceCell<Value>,
     /// Its field manager, if it is an apply.
     pub applier: Option<String>,
     /// 0 if no reply came.
     pub code: u16,
     /// `None` for a success.
     pub class: Option<Class>,
-    pub reply: Rc<Value>,
+    pub reply: Arc<Value>,
     pub is_raced: bool,
     /// The number of a reconciler's pass, and otherwise 0.
     pub pass: usize,
@@ -105,50 +108,58 @@ impl Display for Aim {
 
 impl Exchange {
     pub(super) fn new(
-        who: Who,
-        name: &'static str,
+        (who, name, pass): (Who, &'static str, usize),
         request: &Request,
         namespace: &str,
         reply: &Result<Response, BoxError>,
     ) -> Self {
         let (code, replied) = reply
             .as_ref()
-            .map_or((0, Value::Null), |it| (it.status().as_u16(), wire::json(it.body())));
+            .map_or((0, Arc::default()), |it| (it.status().as_u16(), wire::parsed(it)));
         let class = match code {
             0 => Some(Class::Connection),
             200..400 => None,
             _ => Some(class_of_reply(code, &replied)),
         };
-        let (path, mut body) = (path_of(request), wire::json(request.body()));
+        let path = path_of(request);
         let aim = Aim::at(path.as_ref(), request, namespace);
-        if path.as_ref().is_some_and(|it| it.id.resource() == "secrets") {
-            fold_string_data(&mut body);
-        }
         Self {
             who,
             name,
             aim,
             path,
-            body,
+            sent: request.body().clone(),
+            body: OnceCell::new(),
             applier: applier(request),
             code,
             class,
-            reply: Rc::new(replied),
+            reply: replied,
             is_raced: false,
-            pass: 0,
+            pass,
         }
     }
 
+    /// With a Secret's `stringData` as the `data` that it stands for.
+    pub(super) fn body(&self) -> &Value {
+        self.body.get_or_init(|| {
+            let mut body = wire::json(&self.sent);
+            if self.id().is_some_and(|it| it.resource() == "secrets") {
+                fold_string_data(&mut body);
+            }
+            body
+        })
+    }
+
     pub(super) fn sent_version(&self) -> Option<&str> {
-        let mut operations = self.body.as_array().into_iter().flatten();
+        let mut operations = self.body().as_array().into_iter().flatten();
         let in_patch = operations.find(|it| it["path"] == "/metadata/resourceVersion");
-        let places = ["metadata", "preconditions"].map(|key| &self.body[key]["resourceVersion"]);
+        let places = ["metadata", "preconditions"].map(|key| &self.body()[key]["resourceVersion"]);
         places.into_iter().chain(in_patch.map(|it| &it["value"])).find_map(Value::as_str)
     }
 
     /// Each value that a write sets, with the keys that lead to it.
     pub(super) fn sent_parts(&self) -> Vec<(Vec<String>, &Value)> {
-        let Value::Array(operations) = &self.body else { return vec![(Vec::new(), &self.body)] };
+        let Value::Array(operations) = self.body() else { return vec![(Vec::new(), self.body())] };
         let sets = operations.iter().filter(|it| it["op"] == "add" || it["op"] == "replace");
         sets.filter_map(|it| Some((field::keys(it["path"].as_str()?), &it["value"]))).collect()
     }

@@ -98,13 +98,30 @@ pub(super) fn aged(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn replace_times(text: &str, with: impl Fn(&str) -> String) -> Cow<'_, str> {
-    // The search is slow, and most texts have too few digits for a time.
-    if text.bytes().filter(u8::is_ascii_digit).nth(4).is_none() {
+    // The search is slow, and most texts are one of Kubernetes' times, or can't hold any.
+    if !may_hold_time(text.as_bytes()) {
         return text.into();
+    } else if text.len() == "2000-01-01T00:00:00Z".len() && humantime::parse_rfc3339(text).is_ok() {
+        return with(text).into();
     }
     TIMES.replace_all(text, |found: &Captures<'_>| {
         if is_time(text, found) { with(&found[0]) } else { found[0].to_owned() }
     })
+}
+
+/// Whether it has a colon beside a digit, as a clock and `tv_sec` have, or ten digits in a row.
+fn may_hold_time(mut text: &[u8]) -> bool {
+    let mut digits = 0;
+    while let [byte, rest @ ..] = text {
+        if *byte == b':' && (digits > 0 || matches!(rest, [b' ', b'0'..=b'9', ..])) {
+            return true;
+        }
+        (digits, text) = (if let b'0'..=b'9' = byte { digits + 1 } else { 0 }, rest);
+        if digits == 10 {
+            return true;
+        }
+    }
+    false
 }
 
 fn is_time(text: &str, found: &Captures<'_>) -> bool {

@@ -258,7 +258,7 @@ impl Stage<'_> {
             Who::Rival => self.names[1],
         };
         let pass = self.journal.as_ref().map_or(0, |it| it.pass);
-        Exchange { pass, ..Exchange::new(who, name, request, &self.world.namespace, reply) }
+        Exchange::new((who, name, pass), request, &self.world.namespace, reply)
     }
 
     async fn record_change(

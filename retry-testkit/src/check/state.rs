@@ -27,13 +27,16 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn of(runs: &[State]) -> Self {
-        let in_all = |label: &String| runs.iter().all(|run| run.labels().any(|it| it.1 == *label));
-        let (mut stable, mut unstable) = (BTreeSet::new(), BTreeSet::new());
+        let mut counts = BTreeMap::<_, (usize, &str)>::new();
         for (id, label) in runs.iter().flat_map(State::labels) {
-            if in_all(&label) {
+            counts.entry(label).or_insert((0, &id.plural)).0 += 1;
+        }
+        let (mut stable, mut unstable) = (BTreeSet::new(), BTreeSet::new());
+        for (label, (count, plural)) in counts {
+            if count >= runs.len() {
                 stable.insert(label)
             } else {
-                unstable.insert(id.plural.clone())
+                unstable.insert(plural.to_owned())
             };
         }
         Self { stable, unstable }

@@ -10,7 +10,7 @@ use super::noise::mask;
 use super::remote::{Reach, Remote, Visit, is_review, object_in};
 use super::state::State;
 use crate::path::{ObjectId, Path};
-use crate::server::{Store, is_built_in, serve};
+use crate::server::{Recalling, is_built_in};
 use crate::wire::{self, BoxError, Request, Response};
 
 pub(super) struct World<'a> {
@@ -23,16 +23,12 @@ pub(super) struct World<'a> {
 }
 
 enum Server<'a> {
-    InMemory(Store),
+    InMemory(Recalling<'a>),
     Remote(Visit<'a>),
 }
 
 impl<'a> World<'a> {
-    pub(super) fn in_memory(seed: u64, without_status: &[String]) -> Self {
-        let mut store = Store::new(seed);
-        for plural in without_status {
-            store.without_status(plural);
-        }
+    pub(super) fn in_memory(store: Recalling<'a>) -> Self {
         Self::new(Server::InMemory(store), "default".into())
     }
 
@@ -61,7 +57,7 @@ impl<'a> World<'a> {
         let response = self.pass(request).await?;
         if let Some(mut path) = path.filter(|_| response.status().is_success()) {
             if path.id.name.is_empty() {
-                let created = wire::json(response.body());
+                let created = wire::parsed(&response);
                 path.id.name = created["metadata"]["name"].as_str().unwrap_or_default().into();
             }
             if path.subresource.as_deref() == Some("status") {
@@ -75,7 +71,7 @@ impl<'a> World<'a> {
 
     async fn pass(&mut self, request: Request) -> Result<Response, BoxError> {
         match &mut self.server {
-            Server::InMemory(store) => Ok(serve(store, &request)),
+            Server::InMemory(store) => Ok(store.serve(&request)),
             Server::Remote(visit) => Box::pin(visit.send(request)).await,
         }
     }

@@ -42,7 +42,7 @@ impl Store {
         let is_emptied = id.resource() == "namespaces"
             && self.delete_all(|it, _| it.namespace.as_ref() == Some(&id.name), since);
 
-        let Some(mut new) = self.objects.get(id).cloned() else { return };
+        let Some(mut new) = self.objects.get(id).map(|it| Value::clone(it)) else { return };
         set_list(&mut new, "metadata.finalizers", left);
         if is_emptied {
             let mut own = items(&new["spec"]["finalizers"]).to_vec();
@@ -54,7 +54,7 @@ impl Store {
         }
         if is_released(&new) {
             self.remove(id);
-        } else if self.objects.get(id) != Some(&new) {
+        } else if self.objects.get(id).is_none_or(|it| **it != new) {
             self.save(id, new);
         }
     }
@@ -74,7 +74,7 @@ impl Store {
                 self.disown(uid, |dependent| owners(dependent).iter().any(is_other));
                 self.delete_all(|_, it| owners(it).iter().any(|it| it["uid"] == *uid), since);
                 let blocks = |it: &Value| it["uid"] == *uid && it["blockOwnerDeletion"] == true;
-                !self.objects.values().flat_map(owners).any(blocks)
+                !self.objects.values().flat_map(|it| owners(it)).any(blocks)
             }
             CRD_CLEANUP => resource_defined_by(id, object).is_some_and(|(group, plural)| {
                 self.delete_all(|it, _| it.group == group && it.plural == plural, since)
@@ -121,7 +121,7 @@ impl Store {
     }
 
     fn picked(&self, picks: impl Fn(&ObjectId, &Value) -> bool) -> Vec<(ObjectId, Value)> {
-        let all = self.objects.iter().filter(|(id, object)| picks(id, object));
+        let all = self.each().filter(|(id, object)| picks(id, object));
         all.map(|(id, object)| (id.clone(), object.clone())).collect()
     }
 }

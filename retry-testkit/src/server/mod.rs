@@ -8,6 +8,7 @@ mod list;
 mod options;
 mod patch;
 mod propose;
+mod recall;
 mod refusal;
 mod route;
 mod scale;
@@ -23,9 +24,10 @@ use std::task::{Context, Poll};
 use crate::losses::Losses;
 use crate::wire::{Request, Response, Service};
 pub(crate) use kinds::{fold_string_data, is_built_in};
+pub(crate) use recall::{Recall, Recalling};
 pub(crate) use refusal::{Unsupported, internal_error, unsupported};
-pub(crate) use route::serve;
-pub(crate) use store::Store;
+use route::serve;
+use store::Store;
 
 /// An API server in memory, as a tower service: `kube::Client::new(server.clone(), "default")`.
 ///

@@ -17,16 +17,24 @@ use crate::json::{items, text};
 use crate::path::{ObjectId, Path};
 use crate::wire::{self, Request, Response};
 
-pub(crate) fn serve(store: &mut Store, request: &Request) -> Response {
+pub(super) fn serve(store: &mut Store, request: &Request) -> Response {
+    answer(store, request)
+        .map_or_else(|refusal| *refusal, |(code, body)| wire::response(code, &body))
+}
+
+pub(super) fn answer(
+    store: &mut Store,
+    request: &Request,
+) -> Result<(StatusCode, Value), Box<Response>> {
     store.catch_up();
     match route(store, request) {
         Ok((code, body)) if header(request, "accept").contains("as=PartialObjectMetadata") => {
-            wire::response(code, &only_metadata(&body))
+            Ok((code, only_metadata(&body)))
         }
-        Ok((code, body)) => wire::response(code, &body),
+        Ok(answer) => Ok(answer),
         Err(refusal) => {
             let kind = Path::parse(request.uri().path()).and_then(|path| store.kind(&path).ok());
-            refusal.into_response(kind.and_then(|it| it.name))
+            Err(Box::new(refusal.into_response(kind.and_then(|it| it.name))))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The objects, and the kinds that CRDs among them define.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use fastrand::Rng;
@@ -16,8 +17,11 @@ use crate::json::{meta, text};
 use crate::path::{ObjectId, Path};
 use crate::wire;
 
+pub(super) type Defined = BTreeMap<Resource, Vec<Kind>>;
+
+#[derive(Clone)]
 pub(crate) struct Store {
-    pub(super) objects: BTreeMap<ObjectId, Value>,
+    pub(super) objects: BTreeMap<ObjectId, Arc<Value>>,
     pub(super) version: u64,
     /// For UIDs, generated names, addresses and ports.
     pub(super) rng: Rng,
@@ -26,7 +30,7 @@ pub(crate) struct Store {
     /// What each `continue` token stands for.
     pub(super) pages: Vec<Page>,
     /// A CRD that has been deleted leaves its kind with no versions.
-    defined: BTreeMap<Resource, Vec<Kind>>,
+    pub(super) defined: Arc<Defined>,
     without_status: Vec<String>,
 }
 
@@ -39,7 +43,7 @@ impl Store {
             rng: Rng::with_seed(seed),
             deleted_at: BTreeMap::new(),
             pages: Vec::new(),
-            defined: BTreeMap::new(),
+            defined: Arc::default(),
             without_status: Vec::new(),
         };
         let namespace = json!({"metadata": {"name": "default"}});
@@ -60,16 +64,29 @@ impl Store {
 
     /// The object, in the version of `kind`.
     pub(super) fn find(&self, id: &ObjectId, kind: &Kind) -> Result<Option<Value>, Refusal> {
-        self.objects.get(id).map(|it| in_version(it.clone(), kind)).transpose()
+        self.objects.get(id).map(|it| in_version(Value::clone(it), kind)).transpose()
     }
 
     pub(super) fn get(&self, id: &ObjectId, kind: &Kind) -> Result<Value, Refusal> {
         self.find(id, kind)?.ok_or_else(|| Refusal::NotFound(id.clone()))
     }
 
+    pub(super) fn each(&self) -> impl Iterator<Item = (&ObjectId, &Value)> {
+        self.objects.iter().map(|(id, object)| (id, &**object))
+    }
+
+    pub(super) fn is_deleting(&self) -> bool {
+        !self.deleted_at.is_empty()
+    }
+
+    /// Each change to the store moves this on.
+    pub(super) fn progress(&self) -> (u64, u64, usize) {
+        (self.version, self.rng.get_seed(), self.pages.len())
+    }
+
     /// Those of a collection, which spans all namespaces if it names none.
     pub(super) fn all(&self, collection: &ObjectId) -> impl Iterator<Item = (&ObjectId, &Value)> {
-        self.objects.iter().filter(move |(id, _)| {
+        self.each().filter(move |(id, _)| {
             (&id.group, &id.plural) == (&collection.group, &collection.plural)
                 && (collection.namespace.is_none() || id.namespace == collection.namespace)
         })
@@ -83,9 +100,9 @@ impl Store {
             self.deleted_at.entry(id.clone()).or_insert_with(Instant::now);
         }
         if let Some(resource) = resource_defined_by(id, &object) {
-            self.defined.insert(resource, Kind::defined_by(&object));
+            Arc::make_mut(&mut self.defined).insert(resource, Kind::defined_by(&object));
         }
-        self.objects.insert(id.clone(), object.clone());
+        self.objects.insert(id.clone(), Arc::new(object.clone()));
         object
     }
 
@@ -94,7 +111,7 @@ impl Store {
         self.deleted_at.remove(id);
         if let Some(resource) = self.objects.remove(id).and_then(|it| resource_defined_by(id, &it))
         {
-            self.defined.insert(resource, Vec::new());
+            Arc::make_mut(&mut self.defined).insert(resource, Vec::new());
         }
     }
 }

@@ -205,7 +205,7 @@ fn finish(
     if write.kind.built_in() == "services" && !write.is_to_status() {
         let others =
             store.objects.iter().filter(|(id, _)| id.resource() == "services" && *id != write.id);
-        allocate(write.id, old, new, others.map(|it| it.1), &mut store.rng)?;
+        allocate(write.id, old, new, others.map(|it| &**it.1), &mut store.rng)?;
     }
     check(write.kind, old, new, write.verb != Verb::Apply).map_err(invalid)
 }

@@ -34,7 +34,8 @@ pub(super) fn erasure(run: &Played, field: &Difference) -> Option<&'static str> 
 /// For an apply that was refused since another manager owns a field.
 pub(super) fn conflict(refused: &Exchange) -> &'static str {
     let mut fields = items(&refused.reply["details"]["causes"]).iter().map(|it| text(&it["field"]));
-    if fields.all(|path| is_custom_list(refused, at(&refused.body, path.trim_start_matches('.')))) {
+    if fields.all(|path| is_custom_list(refused, at(refused.body(), path.trim_start_matches('.'))))
+    {
         return ATOMIC;
     }
     "another manager owns a field that the call applies, and no retry changes that. Force the apply, or \

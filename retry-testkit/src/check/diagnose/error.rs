@@ -133,7 +133,7 @@ pub(in crate::check) fn is_kubes_finalizer(run: &Played) -> bool {
     let refused =
         run.requests(Who::Call).filter(|it| it.class == Some(Class::PatchRejected)).last();
     let has_its_form = refused.is_some_and(|refused| {
-        let [test, change] = items(&refused.body) else { return false };
+        let [test, change] = items(refused.body()) else { return false };
         let is_on_list =
             |path: Option<&str>| path.is_some_and(|it| it.starts_with("/metadata/finalizers"));
         test["op"] == "test"

@@ -57,7 +57,7 @@ fn conflicts_with_itself(run: &Played, is_repeated: bool) -> bool {
 
 fn differ_only_in_version(one: &Exchange, other: &Exchange) -> bool {
     let rest = |exchange: &Exchange| {
-        let mut body = exchange.body.clone();
+        let mut body = exchange.body().clone();
         if let Some(metadata) = body.get_mut("metadata").and_then(|it| it.as_object_mut()) {
             metadata.retain(|key, _| {
                 !["resourceVersion", "generation", "managedFields"].contains(&&**key)

@@ -1,7 +1,7 @@
 //! Each object of a run as it was last stored, and each write that changed one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use http::Method;
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ pub(in crate::check) struct Journal {
     /// Those of `setup` and of Events are left out.
     pub revisions: Vec<Revision>,
     /// By label. An object that has gone is `Null`.
-    known: BTreeMap<String, (Path, Rc<Value>)>,
+    known: BTreeMap<String, (Path, Arc<Value>)>,
     /// The UIDs of the objects that have gone.
     gone: BTreeSet<String>,
 }
@@ -40,7 +40,7 @@ impl Journal {
             && reply["kind"] != "PartialObjectMetadata"
             && meta(reply, "deletionTimestamp").is_none();
         for path in written_by(exchange) {
-            let after = if is_whole { Rc::clone(reply) } else { stored(world, &path).await? };
+            let after = if is_whole { Arc::clone(reply) } else { stored(world, &path).await? };
             let (id, label) = (path.id.clone(), path.id.label(&world.namespace));
             let before = self.replace(label.clone(), path, &after);
             let version = meta(&before, "resourceVersion");
@@ -117,17 +117,17 @@ impl Journal {
         Ok(has_changed)
     }
 
-    fn replace(&mut self, label: String, path: Path, now: &Rc<Value>) -> Rc<Value> {
+    fn replace(&mut self, label: String, path: Path, now: &Arc<Value>) -> Arc<Value> {
         let was =
-            self.known.insert(label, (path, Rc::clone(now))).map(|it| it.1).unwrap_or_default();
+            self.known.insert(label, (path, Arc::clone(now))).map(|it| it.1).unwrap_or_default();
         self.gone
             .extend(meta(&was, "uid").filter(|&it| Some(it) != meta(now, "uid")).map(Into::into));
         was
     }
 }
 
-async fn stored(world: &mut World<'_>, path: &Path) -> Result<Rc<Value>, String> {
-    Ok(Rc::new(world.own(Method::GET, path, &Value::Null).await?.unwrap_or_default()))
+async fn stored(world: &mut World<'_>, path: &Path) -> Result<Arc<Value>, String> {
+    Ok(Arc::new(world.own(Method::GET, path, &Value::Null).await?.unwrap_or_default()))
 }
 
 /// The objects that a request may have changed, apart from Events.

@@ -80,7 +80,7 @@ async fn stays_settled<C>(player: &mut Player<'_, C>, report: &mut Report) -> Re
     }
     // Waiting for the clock is slow, so that is only for a pass that sent a time it hadn't read.
     let sends_now = |it: &Exchange| {
-        let body = it.body.to_string();
+        let body = it.body().to_string();
         it.is_calls_write() && !it.id().is_some_and(is_event) && aged(&body) != body
     };
     if run.log.iter().filter(|it| it.pass == passes.len()).any(sends_now) {

@@ -1,7 +1,7 @@
 //! What one write did to one object. Unlike a comparison of runs, it misses no time and no order.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -20,8 +20,8 @@ pub(in crate::check) struct Revision {
     pub id: ObjectId,
     pub label: String,
     /// `Null` while it doesn't exist.
-    pub before: Rc<Value>,
-    pub after: Rc<Value>,
+    pub before: Arc<Value>,
+    pub after: Arc<Value>,
     /// The keys that lead to each field that changed. A create or a delete has one with no keys.
     pub fields: Vec<Vec<String>>,
 }

@@ -1,5 +1,7 @@
 //! The user's way to the server, and the kit's own requests over it.
 
+use std::sync::Arc;
+
 use http::Method;
 use serde_json::Value;
 
@@ -41,7 +43,9 @@ pub(in crate::check) fn object_in(
 ) -> Result<Option<Value>, String> {
     let failed = |why| format!("the kit's own request {method} {url} failed: {why}");
     match reply {
-        Ok(reply) if reply.status().is_success() => Ok(Some(wire::json(reply.body()))),
+        Ok(reply) if reply.status().is_success() => {
+            Ok(Some(Arc::unwrap_or_clone(wire::parsed(&reply))))
+        }
         Ok(reply) if reply.status() == 404 && method != Method::POST => Ok(None),
         Ok(reply) => Err(failed(String::from_utf8_lossy(reply.body()).into_owned())),
         Err(error) => Err(failed(error.to_string())),
