@@ -85,6 +85,11 @@ impl Failure {
         self
     }
 
+    pub(super) fn with_note(mut self, note: &str) -> Self {
+        self.text.extend(["\n\n", note]);
+        self
+    }
+
     pub(super) fn with_cause(mut self, cause: Option<impl AsRef<str>>) -> Self {
         if let Some(cause) = cause {
             self.text.extend(["\n\nLikely cause: ", cause.as_ref()]);

@@ -87,6 +87,12 @@ async fn kubes_finalizer_is_run_again_as_the_controller_would() {
         done => done,
     };
     verdict(|check| check.rival(rival), advised).await.unwrap();
+    let read = async |client| things(client).get_opt("a").await;
+    check()
+        .rival(rival)
+        .reconcile(read, async |_, client| with_finalizer(client).await)
+        .await
+        .unwrap();
 }
 
 #[tokio::test]

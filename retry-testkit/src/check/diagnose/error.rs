@@ -10,7 +10,7 @@ use crate::check::log::{Exchange, Who};
 use crate::check::played::Played;
 
 const FINALIZER: &str = "kube's `finalizer()` leaves a refused patch to the controller, which runs it \
-    again. Do so in the check: on an error, read the object again and call it once more.";
+    again. Check it with `reconcile`, which does so too.";
 
 const GIVES_WAY: &str = "the call also fails when the rival has run before it, so a retry can't help. \
     If it means to give way, as for a lease, check it with `run_replicas`.";

@@ -14,6 +14,7 @@ mod unsettled;
 
 use retry_runtime::Class;
 
+use super::actor::PANIC;
 use super::compare::Difference;
 use super::failure::{Failure, FailureKind, shortened};
 use super::log::{Exchange, Who};
@@ -109,7 +110,14 @@ pub(super) fn not_retried(story: &str, run: &Played, fails_anyway: bool) -> Fail
     let error = run.call.as_ref().and_then(|outcome| outcome.as_ref().err());
     let ending = error.map_or_else(|| "never ended.".to_owned(), |it| format!("failed:\n  {it}"));
     let failure = Failure::new(FailureKind::NotRetried, format!("{story}, and the call {ending}"));
-    failure.with_requests(&run.log).with_cause(error::cause(run, fails_anyway))
+    let failure = failure.with_requests(&run.log).with_cause(error::cause(run, fails_anyway));
+    if error.is_some_and(|it| !it.starts_with(PANIC)) && !is_kubes_finalizer(run) {
+        failure.with_note(
+            "If a controller runs this code again after an error, check it with `reconcile`.",
+        )
+    } else {
+        failure
+    }
 }
 
 pub(super) fn wrong_state(story: &str, run: &Played, wrong: &Wrong) -> Failure {
