@@ -18,9 +18,15 @@ use kube::runtime::watcher;
 use retry_runtime::{Class, classify, retry_on_conflict};
 use test_cluster::{Cluster, counter};
 
-struct Context {
+pub(crate) struct Context {
     api: Api<ConfigMap>,
     backoffs: Mutex<HashMap<String, Backoff>>,
+}
+
+impl Context {
+    pub(crate) fn new(api: Api<ConfigMap>) -> Arc<Self> {
+        Arc::new(Self { api, backoffs: Mutex::default() })
+    }
 }
 
 struct Backoff {
@@ -38,7 +44,7 @@ pub(crate) async fn allocate(api: &Api<ConfigMap>, name: &str) -> kube::Result<(
     Ok(())
 }
 
-async fn reconcile(node: Arc<ConfigMap>, context: Arc<Context>) -> kube::Result<Action> {
+pub(crate) async fn reconcile(node: Arc<ConfigMap>, context: Arc<Context>) -> kube::Result<Action> {
     let name = node.name_any();
     // The write that beat us is a change too, and starts a reconcile ahead of the backoff.
     let until = context.backoffs.lock().unwrap().get(&name).map(|backoff| backoff.until);
@@ -67,7 +73,7 @@ fn error_policy(node: Arc<ConfigMap>, error: &kube::Error, context: Arc<Context>
 pub(crate) fn run(api: Api<ConfigMap>) -> impl Stream<Item = (String, bool)> {
     Controller::new(api.clone(), watcher::Config::default())
         .with_config(controller::Config::default().concurrency(1))
-        .run(reconcile, error_policy, Arc::new(Context { api, backoffs: Mutex::default() }))
+        .run(reconcile, error_policy, Context::new(api))
         .filter_map(async |outcome| match outcome {
             Ok((node, action)) => (action == Action::await_change()).then_some((node.name, true)),
             Err(controller::Error::ReconcilerFailed(_, node)) => Some((node.name, false)),

@@ -34,6 +34,7 @@ examples! {
     conditions "../../examples/conditions.rs"
     contention "../../examples/contention.rs"
     fairness "../../examples/fairness.rs"
+    reconciler "../../examples/reconciler.rs"
     scale "../../examples/scale.rs"
     startup "../../examples/startup.rs"
     status "../../examples/status.rs"

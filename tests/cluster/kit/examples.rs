@@ -1,17 +1,22 @@
-//! Each example's function passes the kit, also against itself.
+//! Each example's function passes the kit, also against itself, and so does each reconciler.
+
+use std::sync::Arc;
 
 use acme_operator::Operator;
-use kube::api::{Api, PostParams};
+use kube::api::{Api, DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt};
 use retry_runtime::Policy;
 use retry_testkit::FailureKind;
+use serde_json::json;
 use test_cluster::counter;
 use tokio_util::sync::CancellationToken;
 
-use super::{check, maps};
+use super::{check, fails, maps};
 use crate::conditions::{AppSet, AppSetSpec};
 use crate::status::{Model, ModelSpec};
-use crate::{check as example, conditions, contention, fairness, scale, startup, status};
+use crate::{
+    check as example, conditions, contention, fairness, reconciler, scale, startup, status,
+};
 
 macro_rules! passes {
     ($check:expr, |$client:ident| $call:expr) => {{
@@ -71,4 +76,52 @@ async fn those_on_other_kinds() {
         status::reconcile(client, &model, true).await
     };
     passes!(model, |client| reconcile(client));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_reconciler_example_fails_and_its_fix_passes() {
+    fails(reconciler::check(reconciler::wrong).await, FailureKind::WrongState, "reconcile/example");
+    reconciler::check(reconciler::fixed).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_reconcilers_of_config_maps() {
+    let check = || {
+        let check =
+            check().lose_replies().rival(async |it| counter::increment(&maps(it), "a").await);
+        check.rival(async |client| maps(client).delete("a", &DeleteParams::default()).await)
+    };
+    let read = async |client| maps(client).get_opt("a").await;
+    let fair =
+        async |node, client| fairness::reconcile(node, fairness::Context::new(maps(client))).await;
+    check().reconcile(read, fair).await.unwrap();
+
+    let platform = async |map, client| {
+        let (api, shutdown) = (maps(client), CancellationToken::new());
+        acme_operator::reconcile(map, Arc::new(Operator { api, policy: Policy::DEFAULT, shutdown }))
+            .await
+    };
+    check().reconcile(read, platform).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_status_examples_reconciler() {
+    let (models, params) = (Api::<Model>::default_namespaced, PostParams::default());
+    let iris = Model::new("iris", ModelSpec { source: "here".into() });
+    let moved = Patch::Merge(json!({"spec": {"source": "there"}}));
+    let served = Patch::Merge(json!({"status": {"url": "http://iris"}}));
+    check()
+        .setup(async |client| models(client).create(&params, &iris).await)
+        .lose_replies()
+        .rival(async |client| models(client).patch("iris", &PatchParams::default(), &moved).await)
+        .rival(async |client| models(client).delete("iris", &DeleteParams::default()).await)
+        .bystander(async |it| {
+            models(it).patch_status("iris", &PatchParams::default(), &served).await
+        })
+        .reconcile(
+            async |client| models(client).get_opt("iris").await,
+            async |model, client| status::reconcile(client, &model, true).await,
+        )
+        .await
+        .unwrap();
 }

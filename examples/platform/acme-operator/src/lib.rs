@@ -61,7 +61,8 @@ impl Operator {
     }
 }
 
-async fn reconcile(map: Arc<ConfigMap>, operator: Arc<Operator>) -> kube::Result<Action> {
+/// One pass of the controller.
+pub async fn reconcile(map: Arc<ConfigMap>, operator: Arc<Operator>) -> kube::Result<Action> {
     if !map.labels().contains_key("team") {
         claim(&operator.api, &map.name_any(), "payments").await?;
     }
