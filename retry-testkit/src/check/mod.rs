@@ -41,7 +41,8 @@ use play::{Player, Role};
 use remote::{Reach, Remote};
 pub use report::Report;
 
-/// Runs a call many times, with a rival just before one of its requests, and checks what is stored.
+/// Runs a call or a reconciler many times, each with a disturbance at one of its requests, and checks
+/// what is stored.
 ///
 /// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
 #[must_use = "a check does nothing until `run`, `run_replicas` or `reconcile` is awaited"]

@@ -9,6 +9,7 @@ mod limits;
 mod lingering;
 mod operators;
 mod real;
+mod recall;
 mod reconcilers;
 mod replicas;
 mod report;
