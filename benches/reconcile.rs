@@ -105,8 +105,8 @@ async fn time(child: Child, children: usize, real: Option<&Client>) -> Result<Du
     };
     let check = check.setup(async |client| fleets(client).create(&params, &fleet).await);
     let started = Instant::now();
-    let read = async |client| fleets(client).get_opt("a").await;
-    check.reconcile(read, async |fleet, client| reconcile(fleet, client, child).await).await?;
+    let cached = async |client| fleets(client).get_opt("a").await;
+    check.reconcile(cached, async |fleet, client| reconcile(fleet, client, child).await).await?;
     Ok(started.elapsed())
 }
 

@@ -276,9 +276,9 @@ async fn cleans_up(thing: Arc<Thing>, client: Client, is_careful: bool) -> Resul
     let finalizers = if thing.metadata.deletion_timestamp.is_some() {
         let deleted = api::<ConfigMap>(&client).delete("a", &DeleteParams::default()).await;
         if is_careful {
-            done_if(Class::NotFound, deleted)?
+            done_if(Class::NotFound, deleted)?;
         } else {
-            drop(deleted?)
+            deleted?;
         }
         Value::Null
     } else {
