@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::failure::side_by_side;
 use super::field::{self, entries, inside, items};
 use super::noise::{Ignored, TIME};
-use super::reconcile::forgive;
+use super::reconcile::{NEW, OLD, forgive};
 use super::state::{Names, State};
 use crate::gather::Gather;
 use crate::path::ObjectId;
@@ -171,6 +171,13 @@ impl Difference {
         self.path.get(if self.path[0].ends_with("/*") { 2 } else { 1 }..).unwrap_or_default()
     }
 
+    /// Whether it is in a reconciler's condition, which is known by its type.
+    pub(super) fn is_of_condition(&self) -> bool {
+        let is_status = |it: &Value| ["True", "Unknown"].iter().any(|status| it == status);
+        matches!(self.keys(), [.., list, _] if list == "conditions")
+            && (is_status(&self.expected) || is_status(&self.found))
+    }
+
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         self.path.starts_with(&other.path) || other.path.starts_with(&self.path)
     }
@@ -200,7 +207,9 @@ impl Display for Difference {
             _ if self.path.len() == 1 => {
                 format!("{} object{}", count(value), if count(value) == 1 { "" } else { "s" })
             }
+            Value::Null if self.is_of_condition() => "\"False\" or nothing".to_owned(),
             Value::Null => "nothing".to_owned(),
+            Value::String(text) if [OLD, NEW].contains(&&**text) => text.clone(),
             value => value.to_string(),
         };
         let [expected, found] =

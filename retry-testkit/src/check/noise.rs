@@ -16,7 +16,7 @@ use crate::path::ObjectId;
 /// What stands for each time.
 pub(super) const TIME: &str = "(a time)";
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 const SERVERS_METADATA: [&str; 5] = ["resourceVersion", "uid", "generation", "name", "namespace"];
 
@@ -65,11 +65,15 @@ pub(super) fn mask(object: &mut Value, namespace: &str) {
     let is_secret = object["kind"] == "Secret";
     let data = object.get_mut("data").and_then(Value::as_object_mut).filter(|_| is_secret);
     for value in data.into_iter().flat_map(|it| it.values_mut()) {
-        let bytes = value.as_str().and_then(|it| BASE64_STANDARD.decode(it).ok());
-        if let Some(text) = bytes.and_then(|it| String::from_utf8(it).ok()) {
+        if let Some(text) = decoded(value) {
             *value = BASE64_STANDARD.encode(masked(&text, namespace)).into();
         }
     }
+}
+
+/// The text in a value of a Secret's `data`.
+pub(super) fn decoded(value: &Value) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok()
 }
 
 fn mask_texts(value: &mut Value, namespace: &str) {
@@ -86,18 +90,16 @@ pub(super) fn masked(text: &str, namespace: &str) -> String {
     replace_times(&text.replace(namespace, "default"), |_| TIME.to_owned()).into_owned()
 }
 
-/// With each date and Unix time of the present moved back by about 25 years.
-pub(super) fn aged(text: &str) -> Cow<'_, str> {
-    let now = SystemTime::now();
-    let days = [now - DAY, now, now + DAY].map(|it| humantime::format_rfc3339(it).to_string());
-    replace_times(text, |time| match time.get(..10) {
-        Some(date) if days.iter().any(|it| it.starts_with(date)) => format!("2000{}", &time[4..]),
-        Some(unix) if unix.bytes().all(|it| it.is_ascii_digit()) => format!("10{}", &time[2..]),
-        _ => time.to_owned(),
-    })
+pub(super) fn replace_times(text: &str, with: impl Fn(&str) -> String) -> Cow<'_, str> {
+    replace_times_within(text, DAY, &with)
 }
 
-pub(super) fn replace_times(text: &str, with: impl Fn(&str) -> String) -> Cow<'_, str> {
+/// A number is a Unix time if it is no further from now than `horizon`.
+pub(super) fn replace_times_within<'a>(
+    text: &'a str,
+    horizon: Duration,
+    with: &dyn Fn(&str) -> String,
+) -> Cow<'a, str> {
     // The search is slow, and most texts are one of Kubernetes' times, or can't hold any.
     if !may_hold_time(text.as_bytes()) {
         return text.into();
@@ -105,7 +107,7 @@ pub(super) fn replace_times(text: &str, with: impl Fn(&str) -> String) -> Cow<'_
         return with(text).into();
     }
     TIMES.replace_all(text, |found: &Captures<'_>| {
-        if is_time(text, found) { with(&found[0]) } else { found[0].to_owned() }
+        if is_time(text, found, horizon) { with(&found[0]) } else { found[0].to_owned() }
     })
 }
 
@@ -124,12 +126,13 @@ fn may_hold_time(mut text: &[u8]) -> bool {
     false
 }
 
-fn is_time(text: &str, found: &Captures<'_>) -> bool {
+fn is_time(text: &str, found: &Captures<'_>, horizon: Duration) -> bool {
     if let Some(digits) = found.name("unix").map(|it| it.as_str()) {
         // Only the present can be told from any other long number.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let is_today = digits[..10].parse().is_ok_and(|it: u64| it.abs_diff(now) < DAY.as_secs());
-        return is_today && [10, 13, 16, 19].contains(&digits.len());
+        let is_near =
+            digits[..10].parse().is_ok_and(|it: u64| it.abs_diff(now) < horizon.as_secs());
+        return is_near && [10, 13, 16, 19].contains(&digits.len());
     }
     let Some(clock) = found.name("clock").filter(|_| found.name("date").is_none()) else {
         return true;

@@ -125,13 +125,11 @@ impl<'a, C> Player<'a, C> {
             Ok(()) => Failure::undisturbed("the kit couldn't remove all that a run had made"),
             Err(failure) => failure,
         };
-        let is_unserved = stage.played.log.last().is_some_and(|it| it.code == 405);
-        let needs_server =
-            remote.is_none() && is_unserved && failure.kind() == FailureKind::Unsupported;
-        let cause = "the call needs a real server. Give the check one with `.against`.";
+        let cause = stage.played.log.last().filter(|_| failure.kind() == FailureKind::Unsupported);
+        let cause = cause.filter(|_| remote.is_none()).and_then(diagnose::unserved);
         Err(diagnose::with_account(failure, &stage.played, &[])
             .with_list("Left on the server", &left, 0)
-            .with_cause(needs_server.then_some(cause)))
+            .with_cause(cause))
     }
 }
 

@@ -65,6 +65,14 @@ impl<'a> Cue<'a> {
         self.earlier.len()
     }
 
+    /// Its spot, whatever it is aimed at.
+    pub(super) fn by_position(&self) -> Spot {
+        let is_write = self.spot.is_write;
+        let earlier =
+            self.earlier.iter().filter(|it| it.who == Who::Call && it.aim.is_write == is_write);
+        Spot { aim: None, is_write, nth: earlier.count() }
+    }
+
     /// The request in which the call or the pass last saw its object.
     pub(super) fn last_showing(&self) -> Option<&'a Exchange> {
         let id = self.exchange.id()?;

@@ -19,6 +19,7 @@ use super::compare::Difference;
 use super::failure::{Failure, FailureKind, shortened};
 use super::log::{Exchange, Who};
 use super::played::Played;
+use crate::json::text;
 pub(super) use error::{is_kubes_finalizer, is_unreadable};
 pub(super) use passes::with_account;
 pub(super) use undisturbed::{undisturbed, verified_undisturbed};
@@ -88,6 +89,16 @@ pub(super) fn no_request(run: &Played) -> Failure {
     Failure::new(FailureKind::NothingToCheck, summary)
         .with_requests(&run.log)
         .with_cause(Some(cause))
+}
+
+/// For the last request of a run in memory that was `Unsupported`.
+pub(super) fn unserved(request: &Exchange) -> Option<&'static str> {
+    let cause = if text(&request.reply["message"]).ends_with("watches") {
+        "no server of a check serves a watch, such as that of `await_condition`. Read the object with `get`."
+    } else {
+        "the call needs a real server. Give the check one with `.against`."
+    };
+    (request.code == 405).then_some(cause)
 }
 
 fn first_few(mut lines: Vec<String>) -> Vec<String> {

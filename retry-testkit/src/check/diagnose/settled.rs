@@ -1,5 +1,7 @@
 //! Why a reconciler settled in the wrong state.
 
+use http::Method;
+
 use super::passes::{is_suspect, with_account};
 use super::{Wrong, apply, first_few};
 use crate::check::compare::Difference;
@@ -9,12 +11,12 @@ use crate::check::log::Who;
 use crate::check::plan::Fault;
 use crate::check::played::Played;
 use crate::check::reconcile::{History, NEW, Revision};
-use crate::json::meta;
+use crate::json::{finalizers, meta};
 
 const GENERATED: &str = "the child's name is generated, so a pass that doesn't see the note of it creates \
     another. Give the child a name that follows from its owner.";
 
-const NOT_ABSENT: &str = "the pass takes a failed read for an absent object. Use `get_opt`, and return any \
+const NOT_ABSENT: &str = "the pass takes a failed read for \"absent\". Use `get_opt`, and return any \
     other error.";
 
 const REGENERATED: &str = "the pass makes the value anew without looking for the stored one. Read the Secret \
@@ -32,6 +34,20 @@ const FINAL: &str = "the pass stores an error as the outcome, and no later pass 
 const SKIPPED: &str = "later passes took the work for done, since an earlier write had landed. Decide on each \
     write from the object that it changes, or record the work only once it is done.";
 
+const SWALLOWED: &str = "the request's error was thrown away, and the pass went on as if it had worked. Return \
+    the error with `?`.";
+
+const DESTROYED: &str = "a passing error has the pass delete an object that holds data. Return the error, and \
+    delete only for a reason that the object or the server's reply shows.";
+
+const TOO_EARLY: &str = "the object went before its clean-up was done. Remove the finalizer last, as kube's \
+    `finalizer()` does.";
+
+const WHOLE: &str = "the write replaces the whole object, with the finalizers of others. Apply it, or use \
+    `upsert`. If nothing else may put a finalizer on it, add `.ignore(\"/metadata/finalizers\")`.";
+
+const HISTORY: &str = "If such a field only records what happened, leave it out with `.ignore`.";
+
 const FINALIZERS: &str = "the write replaces the list of finalizers, and has no resourceVersion. Use kube's \
     `finalizer()`.";
 
@@ -46,28 +62,44 @@ pub(super) fn wrong_state(story: &str, run: &Played, history: &History, wrong: &
         .fields
         .iter()
         .find_map(|it| if wrong.is_erased { erasure(run, it) } else { cause(run, history, it) });
-    with_account(Failure::new(FailureKind::WrongState, summary), run, &suspects)
+    let failure = with_account(Failure::new(FailureKind::WrongState, summary), run, &suspects)
         .with_list("Differences", &lines, 0)
-        .with_cause(cause)
+        .with_cause(cause);
+    let may_be_history = |it: &Difference| {
+        it.keys().first().is_some_and(|it| it == "status") && !it.is_of_condition()
+    };
+    let is_error = matches!(cause, Some(UNCLEARED | FINAL));
+    if !wrong.is_erased
+        && !is_error
+        && !wrong.fields.is_empty()
+        && wrong.fields.iter().all(may_be_history)
+    {
+        failure.with_note(HISTORY)
+    } else {
+        failure
+    }
 }
 
 fn erasure(run: &Played, wrong: &Difference) -> Option<&'static str> {
     let is_finalizers = field::pointer(wrong.keys()) == "/metadata/finalizers";
-    let is_blind = run.raced().is_some_and(|it| it.has_landed() && it.is_unversioned_update());
-    apply::erasure(run, wrong).or((is_finalizers && is_blind).then_some(FINALIZERS))
+    let eraser = || {
+        let mut revisions = run.history.as_ref()?.journal.revisions.iter();
+        let last = revisions.rfind(|it| it.label == wrong.path[0] && it.alters(wrong.keys()))?;
+        let write = &run.log[last.at];
+        if write.aim.method == Method::PUT && finalizers(write.body()).is_empty() {
+            Some(WHOLE)
+        } else {
+            write.is_unversioned_update().then_some(FINALIZERS)
+        }
+    };
+    apply::erasure(run, wrong).or_else(|| eraser().filter(|_| is_finalizers))
 }
 
 fn cause(run: &Played, history: &History, wrong: &Difference) -> Option<&'static str> {
     let (fault, disturbed, raced) = (history.fault?, history.disturbed?, run.raced()?);
     let keys = wrong.keys();
     let touches = |it: &&Revision| {
-        let overlaps = |field: &Vec<String>| {
-            let len = field::before_list(&it.after, field).len().min(keys.len());
-            field[..len] == keys[..len]
-        };
-        it.who == Who::Call
-            && is_suspect(&[&wrong.path[0]], &it.label)
-            && it.fields.iter().any(overlaps)
+        it.who == Who::Call && is_suspect(&[&wrong.path[0]], &it.label) && it.alters(keys)
     };
     let since: Vec<_> = history.journal.since(disturbed).iter().filter(touches).collect();
     let is_in_disturbed = since.last().is_some_and(|it| it.pass == disturbed);
@@ -78,14 +110,17 @@ fn cause(run: &Played, history: &History, wrong: &Difference) -> Option<&'static
     let has_written =
         || history.journal.revisions.iter().any(|it| it.who == Who::Call && it.pass <= disturbed);
 
+    let is_unread = fault == Fault::Failure && !raced.aim.is_write && is_in_disturbed;
+    let is_same_kind =
+        |it: &&Revision| raced.id().is_some_and(|id| id.resource() == it.id.resource());
+
     match fault {
+        _ if is_unread && !is_in_status && since.iter().any(is_same_kind) => Some(NOT_ABSENT),
         _ if wrong.is_extra_object() && since.iter().any(is_generated) => Some(GENERATED),
-        Fault::Failure
-            if !raced.aim.is_write && is_in_disturbed && raced.aim.object == wrong.path[0] =>
-        {
-            (!is_in_status).then_some(NOT_ABSENT)
+        Fault::Failure if wrong.found == NEW && keys[0] == "metadata" => Some(DESTROYED),
+        _ if wrong.found == NEW => {
+            since.iter().any(|it| it.id.resource() == "secrets").then_some(REGENERATED)
         }
-        _ if wrong.found == NEW => Some(REGENERATED),
         Fault::Lag => is_in_disturbed.then_some(REPEATED),
         Fault::Failure if is_in_status && is_in_disturbed && !wrong.found.is_null() => {
             let at = run.log.iter().position(|it| it.is_raced)?;
@@ -97,8 +132,9 @@ fn cause(run: &Played, history: &History, wrong: &Difference) -> Option<&'static
                 UNCLEARED
             })
         }
-        Fault::Failure | Fault::Crash => {
-            (since.is_empty() && !is_swallowed && has_written()).then_some(SKIPPED)
-        }
+        _ if !since.is_empty() => None,
+        Fault::Failure if is_swallowed => Some(SWALLOWED),
+        _ if run.ends_gone() && history.passes.len() == disturbed => Some(TOO_EARLY),
+        Fault::Failure | Fault::Crash => has_written().then_some(SKIPPED),
     }
 }

@@ -35,6 +35,9 @@ const OLD_CLIENT: &str = "the pass uses the client of an earlier pass. Build its
 const READ: &str = "`read` must work in every state of a run. Use `get_opt`, also for a child that may not \
     exist yet.";
 
+const TASK: &str = "the pass returned, but a task that it spawned kept using its client. Check such a worker \
+    by itself, and don't start it here.";
+
 const PANICS: &str = "a panic takes the controller down. Return the error with `?`, and the controller runs \
     the pass again.";
 
@@ -63,9 +66,11 @@ pub(in crate::check) fn unsettled(
             let is_on_error = run.log.last().is_some_and(|it| it.class.is_some());
             (if_disturbed(FailureKind::NotRetried), what, is_on_error.then_some(PANICS))
         }
-        (Ending::Stopped, _) => {
-            (if_disturbed(FailureKind::NeverSettles), "a pass never ended.".to_owned(), None)
-        }
+        (Ending::Stopped, _) => (
+            if_disturbed(FailureKind::NeverSettles),
+            "a pass never ended.".to_owned(),
+            history.has_returned.then_some(TASK),
+        ),
         (_, Some(error)) => {
             let last = run.requests(Who::Call).filter(|it| it.pass == history.passes.len());
             let refused = last.filter(|it| it.aim.is_write && it.class.is_some()).last();
@@ -102,11 +107,13 @@ fn refusal(run: &Played, refused: &Exchange) -> Option<&'static str> {
 
 /// For one whose passes return `Ok`.
 fn restless(start: &str, run: &Played, history: &History, ignored: &Ignored) -> Failure {
+    let passes = history.passes.len();
+    let passes = if history.disturbed.is_some() { MOST_PASSES } else { passes };
     let (what, recent) = match history.ending {
         Ending::FollowsClock => {
             ("a pass writes again whenever the clock has moved on.".to_owned(), 1)
         }
-        _ => (format!("the reconciler still writes after {MOST_PASSES} passes."), IDLE_PASSES),
+        _ => (format!("the reconciler still writes after {passes} passes."), IDLE_PASSES),
     };
     let recent = history.journal.since((history.passes.len() + 1).saturating_sub(recent));
     let mut changes: Vec<(&Revision, &[String])> = Vec::new();
@@ -117,8 +124,8 @@ fn restless(start: &str, run: &Played, history: &History, ignored: &Ignored) -> 
             }
         }
     }
-    let are_all =
-        |novelty| !changes.is_empty() && changes.iter().all(|it| it.0.novelty(it.1) == novelty);
+    let own = || changes.iter().filter(|it| it.0.who == Who::Call);
+    let are_all = |novelty| own().next().is_some() && own().all(|it| it.0.novelty(it.1) == novelty);
     let cause = are_all(Novelty::Time).then_some(TIME).or(are_all(Novelty::Order).then_some(ORDER));
     let suspects: Vec<_> = changes.iter().map(|it| &*it.0.label).collect();
     let lines = first_few(changes.iter().map(|it| change(it.0, it.1)).collect());

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::clock::aged;
 use super::closures::GONE;
 use super::history::{Ending, History, IDLE_PASSES, MOST_PASSES, Pass, View};
 use super::journal::Journal;
@@ -11,7 +12,7 @@ use crate::check::actor::{Actor, Asked, Outcome, PANIC, Step};
 use crate::check::bounds::within_bounds;
 use crate::check::failure::Failure;
 use crate::check::log::Who;
-use crate::check::noise::{Ignored, aged};
+use crate::check::noise::Ignored;
 use crate::check::plan::{Fault, Idling, Place, Spot};
 use crate::check::stage::{Halt, Stage, Upset};
 use crate::wire::{Response, Service};
@@ -51,6 +52,7 @@ impl<'a, 's, C> Controller<'a, 's, C> {
             disturbed: None,
             settled: None,
             has_kept_client: false,
+            has_returned: false,
         };
         Self { budget: stage.requests_left, stage, reconciler, ignored, race: None, history }
     }
@@ -176,6 +178,7 @@ impl<'a, 's, C> Controller<'a, 's, C> {
         let number = self.history.passes.len() + 1;
         self.stage.journal.get_or_insert_default().pass = number;
         self.stage.requests_left = self.budget;
+        self.history.has_returned = false;
         number
     }
 
@@ -183,7 +186,7 @@ impl<'a, 's, C> Controller<'a, 's, C> {
         self.collect_garbage().await?;
         if view != View::Stale {
             let mut read = Actor::patient(self.reconciler.read, self.reconciler.connect);
-            let found = serve(self.stage, Who::Read, &mut read, view).await?;
+            let found = serve(self.stage, Who::Read, &mut read, view, &mut false).await?;
             drop(read);
             match found {
                 Ok(value) if value == GONE => {
@@ -208,7 +211,8 @@ impl<'a, 's, C> Controller<'a, 's, C> {
             self.stage.race(pass, asked, upset).await?;
             self.stage.played.call.take()
         } else {
-            let outcome = serve(self.stage, Who::Call, &mut pass, view).await?;
+            let has_returned = &mut self.history.has_returned;
+            let outcome = serve(self.stage, Who::Call, &mut pass, view, has_returned).await?;
             self.history.has_kept_client |= pass.is_abandoned;
             Some(outcome)
         };
@@ -228,18 +232,19 @@ impl<'a, 's, C> Controller<'a, 's, C> {
     }
 }
 
+/// `has_returned` is kept up to date, since a bound may drop this future.
 async fn serve(
     stage: &mut Stage<'_>,
     who: Who,
     actor: &mut Actor<'_>,
     view: View,
+    has_returned: &mut bool,
 ) -> Result<Outcome, Halt> {
-    if view == View::Aged {
-        while let Some(Asked { request, reply }) = actor.next().await {
-            let age =
-                |it: Response| it.map(|it| aged(&String::from_utf8_lossy(&it)).into_owned().into());
-            _ = reply.send(stage.send(who, request).await?.map(age));
-        }
+    let age = |it: Response| it.map(|it| aged(&String::from_utf8_lossy(&it)).into_owned().into());
+    while let Some(Asked { request, reply }) = actor.next().await {
+        *has_returned = actor.outcome.is_some();
+        let replied = stage.send(who, request).await?;
+        _ = reply.send(if view == View::Aged { replied.map(age) } else { replied });
     }
-    stage.alone(who, actor).await
+    Ok(actor.outcome.clone().expect("it has ended"))
 }

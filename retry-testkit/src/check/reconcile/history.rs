@@ -24,6 +24,8 @@ pub(in crate::check) struct History {
     pub settled: Option<usize>,
     /// Whether a client outlived its pass.
     pub has_kept_client: bool,
+    /// Whether the last pass had returned before its last request.
+    pub has_returned: bool,
 }
 
 #[derive(Clone)]
@@ -39,7 +41,7 @@ pub(in crate::check) enum View {
     Fresh,
     /// The object that the pass before it got.
     Stale,
-    /// Replies in which each time of the present is long ago.
+    /// Replies in which each time is long ago.
     Aged,
 }
 

@@ -94,9 +94,14 @@ impl Journal {
         &self.revisions[self.revisions.partition_point(|it| it.pass < pass)..]
     }
 
+    /// The object with that label, as it was last stored.
+    pub(super) fn last(&self, label: &str) -> Option<&Value> {
+        Some(&self.known.get(label)?.1)
+    }
+
     /// The object with that label before that pass, and at the end. `None` if it is absent either time.
     pub(super) fn span(&self, label: &str, pass: usize) -> Option<[&Value; 2]> {
-        let end = &*self.known.get(label)?.1;
+        let end = self.last(label)?;
         let first = self.since(pass).iter().find(|it| it.label == label);
         Some([first.map_or(end, |it| &it.before), end])
             .filter(|it| !it[0].is_null() && !end.is_null())

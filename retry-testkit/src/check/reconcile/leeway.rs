@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value};
 
+use super::history::History;
+use super::revision::{Revision, compared};
 use crate::check::compare::Difference;
 use crate::check::field::{entries, items};
+use crate::check::log::Who;
 use crate::check::noise::{TIME, replace_times};
 use crate::json::{items_mut, text};
 
@@ -56,20 +59,38 @@ fn by_type(conditions: &[Value]) -> Map<String, Value> {
     all
 }
 
-/// Drops those that only show that something happened, and names a condition that isn't there.
+/// Drops those that only show that something happened.
 pub(in crate::check) fn forgive(differences: &mut Vec<Difference>) {
     differences.retain(|it| {
         let is_in_status = it.keys().first().is_some_and(|it| it == "status");
         let is_blank = it.expected.is_null() && is_blank(&it.found);
         !(is_in_status && (is_blank || is_same_observation([&it.expected, &it.found])))
     });
-    for Difference { path, expected, found } in differences {
-        if matches!(&path[..], [.., list, _] if list == "conditions") {
-            for status in [expected, found].into_iter().filter(|it| it.is_null()) {
-                *status = "False".into();
-            }
-        }
-    }
+}
+
+/// Whether it is a time or a condition that `sound` recorded before `read` moved the cluster on. The
+/// `raced` run may have looked only after that, and have gone on to write its status without it.
+pub(in crate::check) fn is_missed_moment(
+    difference: &Difference,
+    sound: &History,
+    raced: &History,
+) -> bool {
+    let (label, keys) = (&difference.path[0], difference.keys());
+    let Some(disturbed) = raced.disturbed.filter(|_| keys.first().is_some_and(|it| it == "status"))
+    else {
+        return false;
+    };
+    let is_own = |it: &&Revision| it.label == *label && it.who == Who::Call;
+    let by_read = |history: &History, after: usize| {
+        history.journal.since(after + 1).iter().find(|it| it.who == Who::Read).map(|it| it.pass)
+    };
+
+    let recorded = sound.journal.revisions.iter().filter(is_own).rfind(|it| it.alters(keys));
+    let last =
+        by_read(raced, disturbed).and_then(|pass| raced.journal.since(pass).iter().rfind(is_own));
+    (difference.is_of_condition() || text(&difference.expected).contains(TIME))
+        && recorded.is_some_and(|it| by_read(sound, it.pass).is_some())
+        && last.is_some_and(|it| compared(&it.after, keys).is_null())
 }
 
 /// Whether both are current, or are the same number.

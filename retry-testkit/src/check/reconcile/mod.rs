@@ -1,6 +1,7 @@
 //! `reconcile`: lets a reconciler settle undisturbed, sees that it stays settled, and then plays it
 //! under each disturbance.
 
+mod clock;
 mod closures;
 mod controller;
 mod coverage;
@@ -18,7 +19,6 @@ use super::baseline::Baseline;
 use super::disturbance::{self, Part};
 use super::failure::Failure;
 use super::log::{Exchange, Who, is_event};
-use super::noise::aged;
 use super::plan::{Idling, Plan};
 use super::play::Player;
 use super::played::Played;
@@ -30,8 +30,8 @@ pub(super) use controller::{Controller, Reconciler};
 pub(super) use coverage::Coverage;
 pub(super) use history::{Ending, History, IDLE_PASSES, MOST_PASSES, View};
 pub(super) use journal::Journal;
-pub(super) use leeway::{forget_history, forgive};
-pub(super) use renewal::{NEW, renewals};
+pub(super) use leeway::{forget_history, forgive, is_missed_moment};
+pub(super) use renewal::{NEW, OLD, renewals};
 pub(super) use revision::{Novelty, Revision};
 
 /// The player's first role is the pass, and the rest have these `parts`.
@@ -80,8 +80,7 @@ async fn stays_settled<C>(player: &mut Player<'_, C>, report: &mut Report) -> Re
     }
     // Waiting for the clock is slow, so that is only for a pass that sent a time it hadn't read.
     let sends_now = |it: &Exchange| {
-        let body = it.body().to_string();
-        it.is_calls_write() && !it.id().is_some_and(is_event) && aged(&body) != body
+        it.is_calls_write() && !it.id().is_some_and(is_event) && clock::has_new_time(it)
     };
     if run.log.iter().filter(|it| it.pass == passes.len()).any(sends_now) {
         settled(player, Some(Idling::InTheNextSecond)).await?;

@@ -3,21 +3,23 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
+use super::clock::{is_secret, may_repeat, timeless};
 use super::history::History;
 use super::journal::Journal;
 use super::revision::changed_fields;
 use crate::check::compare::Difference;
 use crate::check::field;
-use crate::check::noise::{Ignored, aged, replace_times};
+use crate::check::noise::Ignored;
 use crate::check::plan::Fault;
 use crate::check::played::Played;
 use crate::gather::Gather;
 use crate::path::ObjectId;
 
-pub(in crate::check) const NEW: &str = "(a new value)";
-const OLD: &str = "(the old value)";
+pub(in crate::check) const NEW: &str = "(a new one)";
+pub(in crate::check) const OLD: &str = "(the old one)";
+
+/// The kinds whose contents are lost if an object is deleted and made again.
+const STORAGE: [&str; 3] = ["persistentvolumeclaims", "persistentvolumes", "namespaces"];
 
 /// `sound` are undisturbed runs.
 pub(in crate::check) fn renewals(
@@ -35,7 +37,7 @@ pub(in crate::check) fn renewals(
 }
 
 /// The values that were there before the disturbance and were replaced, though no undisturbed run
-/// replaces them. Other values may rightly follow a retry, so it is for a Secret's data, and for what
+/// replaces them. Other values may rightly follow a retry, so it is for a Secret's data, storage, and what
 /// comes of a failed read.
 fn needless(
     sound: &[&Journal],
@@ -49,19 +51,15 @@ fn needless(
         let Some([then, end]) = raced.journal.span(label, since) else { continue };
         for keys in changed_fields(then, end) {
             let is_watched = match keys[0].as_str() {
-                "data" if id.resource() == "secrets" => true,
-                "metadata" | "status" => false,
+                "data" if is_secret(id) => true,
+                "metadata" => keys[1] == "uid" && STORAGE.contains(&&*id.resource()),
+                "status" => false,
                 _ => is_failed_read,
             };
-            let is_kept = |journal: &&Journal| {
-                let own = journal.revisions.iter().filter(|it| it.label == label);
-                let mut values = own.flat_map(|it| it.values(&keys)).skip_while(|it| it.is_null());
-                values.next().is_none_or(|first| values.all(|it| it == first))
-            };
+            let is_kept = |journal: &&Journal| keeps(journal, (label, id), &keys);
             let [old, new] = [then, end].map(|it| field::get(it, &keys));
-            let timeless = |it: &str| replace_times(it, |_| String::new()).into_owned();
             let is_replaced =
-                old.as_str().zip(new.as_str()).is_some_and(|it| timeless(it.0) != timeless(it.1));
+                old.is_string() && new.is_string() && timeless(id, old) != timeless(id, new);
             if is_watched
                 && is_replaced
                 && !ignored.has_field(id, &keys)
@@ -72,6 +70,21 @@ fn needless(
         }
     }
     found
+}
+
+/// Whether that run never replaces the field. If it has no such field, a name differs from run to
+/// run, and any object of the kind may be the one.
+fn keeps(journal: &Journal, (label, id): (&str, &ObjectId), keys: &[String]) -> bool {
+    let own = journal.revisions.iter().filter(|it| it.label == label);
+    let end = journal.last(label).map(|it| field::get(it, keys));
+    let mut values = own.flat_map(|it| it.values(keys)).chain(end).skip_while(|it| it.is_null());
+    match values.next() {
+        Some(first) => values.all(|it| it == first),
+        None => journal
+            .revisions
+            .iter()
+            .all(|it| it.before.is_null() || it.id.resource() != id.resource()),
+    }
 }
 
 /// The values outside a status that each undisturbed run replaces, and that are as `setup` left them.
@@ -88,19 +101,15 @@ fn missed(sound: &[&Journal], raced: &Journal, ignored: &Ignored) -> Vec<Differe
                 Journal::span(journal, label, 1).map(|it| it.map(|it| field::get(it, keys)))
             };
             let is_new = |journal| values(journal).is_some_and(|[start, end]| start != end);
-            let is_old = values(raced).is_some_and(|[start, end]| start == end && can_tell(start));
+            let is_old = values(raced).is_some_and(|[start, end]| {
+                start == end && (start.is_string() || start.is_number()) && !may_repeat(start)
+            });
             if is_old && sound.iter().copied().all(is_new) {
                 found.push(difference(label, keys, NEW, OLD));
             }
         }
     }
     found
-}
-
-/// Whether writing it anew would show. A time of the present in whole seconds may come out the same.
-fn can_tell(value: &Value) -> bool {
-    let text = value.to_string();
-    (value.is_string() || value.is_number()) && (aged(&text) == text || text.contains('.'))
 }
 
 fn revised(journal: &Journal, since: usize) -> BTreeSet<(&str, &ObjectId)> {

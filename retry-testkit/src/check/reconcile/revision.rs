@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::check::field::{self, entries, inside};
+use super::clock::timeless;
+use crate::check::field::{self, entries, inside, items};
 use crate::check::log::Who;
-use crate::check::noise::{Ignored, replace_times};
+use crate::check::noise::Ignored;
 use crate::gather::Gather;
 use crate::path::ObjectId;
 
@@ -48,16 +49,31 @@ impl Revision {
         [&self.before, &self.after].map(|it| field::get(it, keys))
     }
 
+    /// Whether it changed the field that a difference has those keys for.
+    pub(in crate::check) fn alters(&self, keys: &[String]) -> bool {
+        compared(&self.before, keys) != compared(&self.after, keys)
+    }
+
     pub(in crate::check) fn novelty(&self, keys: &[String]) -> Novelty {
         let [before, after] = self.values(keys);
-        let timeless = |it: &Value| replace_times(&it.to_string(), |_| String::new()).into_owned();
-        if timeless(before) == timeless(after) {
+        if timeless(&self.id, before) == timeless(&self.id, after) {
             Novelty::Time
         } else if !before.is_number() && is_reordered(before, after) {
             Novelty::Order
         } else {
             Novelty::Value
         }
+    }
+}
+
+/// The field that a difference has those keys for. It names a condition's status by the type.
+pub(super) fn compared<'a>(object: &'a Value, keys: &[String]) -> &'a Value {
+    match keys {
+        [.., list, name] if list == "conditions" && name.parse::<usize>().is_err() => {
+            let all = items(field::get(object, &keys[..keys.len() - 1]));
+            all.iter().find(|it| it["type"] == *name).map_or(&Value::Null, |it| &it["status"])
+        }
+        _ => field::get(object, keys),
     }
 }
 
@@ -88,7 +104,7 @@ fn collect(before: &Value, after: &Value, keys: &[String], found: &mut Vec<Vec<S
             }
         }
         (Value::Array(old), Value::Array(new))
-            if old.len() == new.len() && !is_reordered(before, after) =>
+            if old.len() == new.len() && !has_moved_items(old, new) =>
         {
             for index in (0..old.len()).filter(|&index| old[index] != new[index]) {
                 collect(&old[index], &new[index], &inside(keys, &index), found);
@@ -96,6 +112,11 @@ fn collect(before: &Value, after: &Value, keys: &[String], found: &mut Vec<Vec<S
         }
         _ => found.push(keys.to_vec()),
     }
+}
+
+fn has_moved_items(old: &[Value], new: &[Value]) -> bool {
+    old.iter().zip(new).any(|(old, new)| !is_reordered(old, new))
+        && is_reordered(&old.into(), &new.into())
 }
 
 /// Whether they have the same words. A text may hold a list too.

@@ -90,8 +90,15 @@ impl<C> Judge<'_, C> {
     ) -> Result<Option<Played>, Failure> {
         let rivals = self.serial_runs().map(|run| run.requests(Who::Rival).count());
         let usual = self.baselines[0].runs[0].log.len() + rivals.max().unwrap_or_default();
-        let plan = plan(Place::Before(cue.spot.clone()), disturbance);
-        let raced = self.player.raced(&plan, usual).await?;
+        let at = |spot| plan(Place::Before(spot), disturbance);
+        let mut raced = self.player.raced(&at(cue.spot.clone()), usual).await?;
+        // A name that follows the clock may have been the same in both undisturbed runs.
+        if raced.raced().is_none()
+            && cue.spot.aim.is_some()
+            && matches!(disturbance.action, Action::Fault(_))
+        {
+            raced = self.player.raced(&at(cue.by_position()), usual).await?;
+        }
 
         if let Some(why) = self.examine(disturbance, cue, &raced).await? {
             self.report.add_unraced(&disturbance.name, &cue.to_string(), why);
@@ -149,7 +156,7 @@ impl<C> Judge<'_, C> {
         let mut wrong = match self.erased(disturbance, raced) {
             erased if erased.is_empty() => {
                 let mut fields = self.differences(disturbance, raced).await?;
-                fields.extend(self.renewals(disturbance, raced, &fields));
+                self.reconsider(disturbance, raced, &mut fields);
                 Wrong::of(raced, fields, false)
             }
             erased => Wrong::of(raced, erased, true),

@@ -10,7 +10,7 @@ use crate::check::failure::Failure;
 use crate::check::field;
 use crate::check::plan::Action;
 use crate::check::played::Played;
-use crate::check::reconcile::renewals;
+use crate::check::reconcile::{is_missed_moment, renewals};
 
 impl<C> Judge<'_, C> {
     /// What had to stay of the rival's changes, and didn't.
@@ -86,20 +86,23 @@ impl<C> Judge<'_, C> {
         Ok(found)
     }
 
-    /// A reconciler's values that should have stayed or been made anew, apart from those in `known`.
-    pub(super) fn renewals(
+    /// Holds a reconciler's differences against what the runs did on their way.
+    pub(super) fn reconsider(
         &self,
         disturbance: &Disturbance<'_>,
         raced: &Played,
-        known: &[Difference],
-    ) -> Vec<Difference> {
-        if !matches!(disturbance.action, Action::Fault(_) | Action::Resend) {
-            return Vec::new();
+        found: &mut Vec<Difference>,
+    ) {
+        let sound = &self.baseline(Order::Undisturbed).runs;
+        let Some((first, history)) = sound[0].history.as_ref().zip(raced.history.as_ref()) else {
+            return;
+        };
+        found.retain(|it| !is_missed_moment(it, first, history));
+        if matches!(disturbance.action, Action::Fault(_) | Action::Resend) {
+            let mut more = renewals(sound, raced, &self.player.check.ignored);
+            more.retain(|it| !found.iter().any(|known| known.overlaps(it)));
+            found.extend(more);
         }
-        let mut found =
-            renewals(&self.baseline(Order::Undisturbed).runs, raced, &self.player.check.ignored);
-        found.retain(|it| !known.iter().any(|known| known.overlaps(it)));
-        found
     }
 
     /// For a reconciler whose object has gone. If the rival deleted that, the work may have stopped

@@ -86,7 +86,20 @@ async fn an_unsupported_request_never_passes() {
         _ = things(client).watch(&WatchParams::default(), "0").await;
         Ok::<_, ()>(())
     };
-    advises(new().reconcile(cached, pass).await, Unsupported, "`.against`", &[]);
+    advises(new().reconcile(cached, pass).await, Unsupported, "no server", &["`.against`"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_polls_for_ever_is_named() {
+    let pass = async |_, client: Client| {
+        tokio::spawn(async move {
+            while cached(client.clone()).await.is_ok() {
+                tokio::time::sleep(std::time::Duration::from_mins(5)).await;
+            }
+        });
+        Ok::<_, ()>(())
+    };
+    advises(new().reconcile(cached, pass).await, Undisturbed, "a task that it spawned", &[]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret};
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::{Client, Resource, Result};
 use retry_runtime::{Class, classify};
@@ -28,6 +28,7 @@ pub trait Child:
 impl Child for ConfigMap {}
 impl Child for Deployment {}
 impl Child for Job {}
+impl Child for PersistentVolumeClaim {}
 impl Child for Secret {}
 
 pub fn api<K: Child>(client: &Client) -> Api<K> {

@@ -136,6 +136,28 @@ async fn applies_the_stored_password(thing: Arc<Thing>, client: Client) -> Resul
     apply(&client, &child::<Secret>(&thing, "copy", json!({"data": data}))).await.map(drop)
 }
 
+/// Its children's names, and a key in them, differ from run to run.
+async fn names_by_uid(thing: Arc<Thing>, client: Client) -> Result<()> {
+    let (uid, version) = (thing.uid().unwrap(), version(&thing).to_string());
+    for (name, key) in [(&uid[..8], "version"), ("fixed", &uid)] {
+        api::<Secret>(&client).get_opt(name).await?;
+        apply(&client, &child::<Secret>(&thing, name, json!({"stringData": {key: version}})))
+            .await?;
+    }
+    Ok(())
+}
+
+/// A pass that comes late never sees the rollout.
+async fn records_a_rollout_that_it_sees(thing: Arc<Thing>, client: Client) -> Result<()> {
+    let is_ready = is_ready(&apply(&client, &deployment(&thing, "a")).await?);
+    let mut new = json!({"ready": is_ready});
+    if !is_ready {
+        new["rolledOutAt"] = Timestamp::now().to_string().into();
+        new["conditions"] = json!([{"type": "Progressing", "status": "True"}]);
+    }
+    merge_status(&client, new).await
+}
+
 async fn side_by_side(thing: Arc<Thing>, client: Client) -> Result<()> {
     let children: Vec<_> = names(&thing).iter().map(|name| config(&thing, name)).collect();
     try_join_all(children.iter().map(|it| apply(&client, it))).await?;
@@ -238,6 +260,8 @@ sound! {
     waits_for_its_child read,
     creates_a_password cached,
     applies_the_stored_password cached,
+    names_by_uid cached,
+    records_a_rollout_that_it_sees read,
     side_by_side cached,
     from_spawned_tasks cached,
     remakes_a_job cached,

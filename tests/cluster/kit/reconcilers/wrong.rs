@@ -1,24 +1,26 @@
 //! Reconcilers that are wrong, and so must fail. Each is followed by the fix that its failure names.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret};
 use k8s_openapi::jiff::Timestamp;
-use kube::api::DeleteParams;
-use kube::{Client, Result};
-use retry_runtime::{Class, Policy, retrying};
+use kube::api::{DeleteParams, ListParams, PostParams};
+use kube::{Client, ResourceExt, Result};
+use retry_runtime::{Class, Policy, classify, retrying};
 use retry_testkit::Check;
 use retry_testkit::FailureKind::{self, NeverSettles, WrongState};
 use serde_json::{Value, json};
 
 use super::parts::{
-    api, apply, apply_configs, apply_status, config, create, deployment, done_if, merge_status,
-    new_secret, status, version,
+    api, apply, apply_configs, apply_status, child, config, create, deployment, done_if,
+    merge_status, new_secret, status, version,
 };
 use super::sound::{creates_a_password, with_finalizer};
-use super::{cached, delete, fails_briefly, kind, merge, new, settled, things, updated};
+use super::{cached, delete, fails_briefly, kind, merge, new, read, settled, things, updated};
 use crate::kit::Verdict;
 use crate::kit::causes::advises;
 use crate::thing::{self, Thing};
@@ -345,4 +347,167 @@ async fn erases_a_bystanders_condition() {
     let check = || new().bystander(async |client| set(client, "Scanned").await);
     let verdict = verdict(check, async |_, client| set(client, "Ready").await).await;
     fails_briefly(verdict, WrongState, "bystander");
+}
+
+#[tokio::test]
+async fn writes_another_form_of_the_time_on_every_pass() {
+    let in_a_month = || Timestamp::now() + Duration::from_hours(30 * 24);
+    let forms: [&dyn Fn() -> Value; 3] =
+        [&|| format!("{:.0}", in_a_month()).into(), &|| in_a_month().as_second().into(), &|| {
+            Timestamp::now().strftime("synced at %H:%M:%S").to_string().into()
+        }];
+    for form in forms {
+        let pass = async |_, client| merge_status(&client, json!({"at": form()})).await;
+        advises(new().reconcile(cached, pass).await, NeverSettles, "the present time", &[]);
+    }
+    let in_secret = async |thing: Arc<Thing>, client| {
+        let data = json!({"stringData": {"at": format!("{:.0}", Timestamp::now())}});
+        apply(&client, &child::<Secret>(&thing, "a", data)).await
+    };
+    advises(new().reconcile(cached, in_secret).await, NeverSettles, "the present time", &[]);
+}
+
+#[tokio::test]
+async fn writes_a_nested_list_in_a_changing_order() {
+    let pass = async |thing: Arc<Thing>, client| {
+        let mut web = deployment(&thing, "a");
+        let pod = web.spec.as_mut().unwrap().template.spec.as_mut().unwrap();
+        pod.containers[0].args =
+            Some(HashSet::from(["x", "y", "z"]).into_iter().map(Into::into).collect());
+        apply(&client, &web).await
+    };
+    let verdict = new().reconcile(read, pass).await;
+    assert!(format!("{verdict:?}").contains("/containers/0/args: a new order"), "{verdict:?}");
+    advises(verdict, NeverSettles, "the order changes", &[]);
+}
+
+#[tokio::test]
+async fn makes_a_claim_anew_after_any_error() {
+    let pass = async |thing: Arc<Thing>, client, on_any_error| {
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let applied =
+            apply(&client, &child::<PersistentVolumeClaim>(&thing, "a", json!({"spec": spec})))
+                .await;
+        if applied.as_ref().is_err_and(|it| on_any_error || classify!(it) == Class::Other) {
+            api::<PersistentVolumeClaim>(&client).delete("a", &DeleteParams::default()).await?;
+        }
+        applied.map(drop)
+    };
+    fails_briefly(
+        new().reconcile(cached, async |it, client| pass(it, client, true).await).await,
+        WrongState,
+        "new-claim",
+    );
+    passes(async |thing, client| pass(thing, client, false).await).await;
+}
+
+#[tokio::test]
+async fn makes_a_new_password_under_a_name_that_varies() {
+    let pass = async |thing: Arc<Thing>, client| {
+        let mut secret = new_secret(&thing);
+        secret.metadata.name = thing.uid();
+        if api::<Secret>(&client).get(&secret.name_any()).await.is_err() {
+            apply(&client, &secret).await?;
+        }
+        Ok::<_, kube::Error>(())
+    };
+    advises(new().reconcile(cached, pass).await, WrongState, "`get_opt`", &[]);
+}
+
+#[tokio::test]
+async fn has_each_request_failed_though_a_name_follows_the_clock() {
+    let runs = Cell::new(0);
+    let pass = async |thing: Arc<Thing>, client| {
+        if thing.status.is_none() {
+            merge_status(&client, json!({"done": true})).await?;
+            // The clock ticks after the undisturbed runs.
+            apply(&client, &config(&thing, if runs.get() <= 3 { "at-1" } else { "at-2" })).await?;
+        }
+        Ok::<_, kube::Error>(())
+    };
+    let check = new().setup(async |_| Ok::<_, ()>(runs.replace(runs.get() + 1)));
+    let failure = check.reconcile(cached, pass).await.unwrap_err().to_string();
+    assert!(
+        failure.starts_with("WrongState: write 2 of pass 1 (PATCH configmaps/at-2) failed"),
+        "{failure}"
+    );
+}
+
+#[tokio::test]
+async fn takes_a_failed_list_for_an_empty_one() {
+    let pass = async |thing: Arc<Thing>, client, is_careful| {
+        let listed = api::<ConfigMap>(&client).list(&ListParams::default()).await;
+        if if is_careful {
+            listed?.items.is_empty()
+        } else {
+            listed.map_or(true, |it| it.items.is_empty())
+        } {
+            let mut child = config(&thing, "");
+            (child.metadata.name, child.metadata.generate_name) = (None, Some("a-".into()));
+            create(&client, &child).await?;
+        }
+        Ok::<_, kube::Error>(())
+    };
+    let verdict = new().reconcile(cached, async |it, client| pass(it, client, false).await).await;
+    advises(verdict, WrongState, "failed read", &[]);
+    passes(async |thing, client| pass(thing, client, true).await).await;
+}
+
+#[tokio::test]
+async fn throws_an_error_away_and_records_the_work() {
+    let pass = async |thing: Arc<Thing>, client| {
+        if thing.status.is_none() {
+            _ = apply_configs(&thing, &client).await;
+            merge_status(&client, json!({"done": true})).await?;
+        }
+        Ok::<_, kube::Error>(())
+    };
+    advises(new().reconcile(cached, pass).await, WrongState, "thrown away", &[]);
+}
+
+#[tokio::test]
+async fn removes_its_finalizer_before_it_cleans_up() {
+    let pass = async |_, client: Client| {
+        merge(&things(client.clone()), json!({"metadata": {"finalizers": null}})).await?;
+        api::<ConfigMap>(&client).delete("outside", &DeleteParams::default()).await
+    };
+    let check = settled(with_finalizer).setup(delete);
+    advises(check.reconcile(cached, pass).await, WrongState, "Remove the finalizer last", &[]);
+}
+
+#[tokio::test]
+async fn replaces_its_child_with_a_literal() {
+    let pass = async |thing: Arc<Thing>, client| {
+        let (maps, mut new) = (api::<ConfigMap>(&client), config(&thing, "a-0"));
+        new.metadata.resource_version = maps.get("a-0").await?.resource_version();
+        maps.replace("a-0", &PostParams::default(), &new).await
+    };
+    let check = || updated(async |thing: Arc<Thing>, client| apply_configs(&thing, &client).await);
+    advises(check().reconcile(cached, pass).await, WrongState, "`.ignore(", &["`finalizer()`"]);
+    check().ignore("/metadata/finalizers").reconcile(cached, pass).await.unwrap();
+}
+
+#[tokio::test]
+async fn keeps_an_error_among_conditions_that_it_updates() {
+    let pass = async |thing: Arc<Thing>, client| {
+        let applied = apply_configs(&thing, &client).await;
+        let new =
+            json!({"type": if applied.is_ok() { "Ready" } else { "Degraded" }, "status": "True"});
+        let mut all = status(&thing)["conditions"].as_array().cloned().unwrap_or_default();
+        all.extend((!all.contains(&new)).then_some(new));
+        merge_status(&client, json!({"conditions": all})).await.and(applied)
+    };
+    advises(new().reconcile(cached, pass).await, WrongState, "Clear it", &[]);
+}
+
+#[tokio::test]
+async fn records_a_time_only_in_the_pass_that_creates_its_child() {
+    let pass = async |thing: Arc<Thing>, client| {
+        if api::<Deployment>(&client).get_opt("a").await?.is_none() {
+            create(&client, &deployment(&thing, "a")).await?;
+            merge_status(&client, json!({"startedAt": Timestamp::now().to_string()})).await?;
+        }
+        Ok::<_, kube::Error>(())
+    };
+    assert_eq!(kind(&new().reconcile(read, pass).await), Some(WrongState));
 }
