@@ -2,6 +2,7 @@
 
 mod limits;
 mod parts;
+mod restless;
 mod rules;
 mod sound;
 mod wrong;
@@ -84,4 +85,36 @@ fn fails_briefly(verdict: Verdict, kind: FailureKind, report: &str) {
     let text = format!("{verdict:?}");
     assert!(text.lines().count() <= SCREEN, "{text}");
     fails(verdict, kind, &format!("reconcile/{report}"));
+}
+
+/// The verdict in memory, once its kind is seen to be the same in 20 runs, and on the real server.
+async fn verdict<'a>(
+    check: impl Fn() -> Check<'a, Client>,
+    pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>,
+) -> Verdict {
+    let first = check().reconcile(cached, &pass).await;
+    for _ in 1..20 {
+        let again = check().reconcile(cached, &pass).await;
+        assert_eq!(kind(&again), kind(&first), "{first:?}\n\n{again:?}");
+    }
+    let cluster = thing::cluster().await.unwrap();
+    if !cluster.is_in_memory() {
+        let client = cluster.client();
+        let real = check().against(async move |request| client.send(request).await);
+        let real = real.reconcile(cached, &pass).await;
+        assert_eq!(kind(&real), kind(&first), "{first:?}\n\n{real:?}");
+    }
+    first
+}
+
+async fn fails_as(
+    kind: FailureKind,
+    report: &str,
+    pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>,
+) {
+    fails_briefly(verdict(new, pass).await, kind, report);
+}
+
+async fn passes(pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>) {
+    new().reconcile(cached, pass).await.unwrap();
 }

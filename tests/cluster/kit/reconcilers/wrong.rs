@@ -1,9 +1,7 @@
 //! Reconcilers that are wrong, and so must fail. Each is followed by the fix that its failure names.
 
 use std::cell::Cell;
-use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Secret};
@@ -11,51 +9,20 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Class, Policy, classify, retrying};
-use retry_testkit::Check;
-use retry_testkit::FailureKind::{self, NeverSettles, WrongState};
+use retry_testkit::FailureKind::{NeverSettles, WrongState};
 use serde_json::{Value, json};
 
 use super::parts::{
-    api, apply, apply_configs, apply_status, child, config, create, deployment, done_if,
-    merge_status, new_secret, status, version,
+    api, apply, apply_configs, child, config, create, deployment, done_if, merge_status,
+    new_secret, status, version,
 };
 use super::sound::{creates_a_password, with_finalizer};
-use super::{cached, delete, fails_briefly, kind, merge, new, read, settled, things, updated};
-use crate::kit::Verdict;
+use super::{
+    cached, delete, fails_as, fails_briefly, kind, merge, new, passes, read, settled, things,
+    updated, verdict,
+};
 use crate::kit::causes::advises;
-use crate::thing::{self, Thing};
-
-/// The verdict in memory, once its kind is seen to be the same in 20 runs, and on the real server.
-async fn verdict<'a>(
-    check: impl Fn() -> Check<'a, Client>,
-    pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>,
-) -> Verdict {
-    let first = check().reconcile(cached, &pass).await;
-    for _ in 1..20 {
-        let again = check().reconcile(cached, &pass).await;
-        assert_eq!(kind(&again), kind(&first), "{first:?}\n\n{again:?}");
-    }
-    let cluster = thing::cluster().await.unwrap();
-    if !cluster.is_in_memory() {
-        let client = cluster.client();
-        let real = check().against(async move |request| client.send(request).await);
-        let real = real.reconcile(cached, &pass).await;
-        assert_eq!(kind(&real), kind(&first), "{first:?}\n\n{real:?}");
-    }
-    first
-}
-
-async fn fails_as(
-    kind: FailureKind,
-    report: &str,
-    pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>,
-) {
-    fails_briefly(verdict(new, pass).await, kind, report);
-}
-
-async fn passes(pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>) {
-    new().reconcile(cached, pass).await.unwrap();
-}
+use crate::thing::Thing;
 
 #[tokio::test]
 async fn marks_the_work_as_done_and_then_does_it() {
@@ -191,53 +158,6 @@ async fn makes_a_password_whenever_the_cached_object_has_none() {
 }
 
 #[tokio::test]
-async fn writes_the_time_on_every_pass() {
-    let exact =
-        async |_, client| merge_status(&client, json!({"at": Timestamp::now().to_string()})).await;
-    fails_as(NeverSettles, "time", exact).await;
-    new().ignore("/status/at").reconcile(cached, exact).await.unwrap();
-    let once = async |thing: Arc<Thing>, client| {
-        if status(&thing)["at"].is_null() { exact(thing, client).await } else { Ok(()) }
-    };
-    passes(once).await;
-}
-
-/// Passes within one second write the same.
-#[tokio::test]
-async fn writes_the_time_in_whole_seconds_on_every_pass() {
-    let in_condition = async |_, client| {
-        let now = format!("{:.0}", Timestamp::now());
-        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": now});
-        apply_status(&client, json!({"conditions": [ready]})).await
-    };
-    advises(verdict(new, in_condition).await, NeverSettles, "the present time", &[]);
-}
-
-#[tokio::test]
-async fn writes_a_unix_time_whenever_it_is_new() {
-    let pass = async |thing: Arc<Thing>, client| {
-        let new = json!({"at": Timestamp::now().as_second()});
-        if *status(&thing) == new { Ok(()) } else { merge_status(&client, new).await }
-    };
-    advises(new().reconcile(cached, pass).await, NeverSettles, "the present time", &[]);
-    new().ignore("/status/at").reconcile(cached, pass).await.unwrap();
-}
-
-#[tokio::test]
-async fn writes_a_list_in_a_changing_order() {
-    let list =
-        async |_, client| merge_status(&client, json!({"peers": HashSet::from(["x", "y"])})).await;
-    advises(verdict(new, list).await, NeverSettles, "the order changes", &[]);
-    let text = async |_, client| {
-        let peers = Vec::from_iter(HashSet::from(["x", "y", "z"])).join("\n");
-        merge_status(&client, json!({"peers": peers})).await
-    };
-    advises(new().reconcile(cached, text).await, NeverSettles, "the order changes", &[]);
-    passes(async |_, it| merge_status(&it, json!({"peers": BTreeSet::from(["x", "y"])})).await)
-        .await;
-}
-
-#[tokio::test]
 async fn sets_an_error_and_never_clears_it() {
     let pass = async |thing: Arc<Thing>, client, failed: &Value, worked: &Value| {
         let applied = apply_configs(&thing, &client).await;
@@ -347,38 +267,6 @@ async fn erases_a_bystanders_condition() {
     let check = || new().bystander(async |client| set(client, "Scanned").await);
     let verdict = verdict(check, async |_, client| set(client, "Ready").await).await;
     fails_briefly(verdict, WrongState, "bystander");
-}
-
-#[tokio::test]
-async fn writes_another_form_of_the_time_on_every_pass() {
-    let in_a_month = || Timestamp::now() + Duration::from_hours(30 * 24);
-    let forms: [&dyn Fn() -> Value; 3] =
-        [&|| format!("{:.0}", in_a_month()).into(), &|| in_a_month().as_second().into(), &|| {
-            Timestamp::now().strftime("synced at %H:%M:%S").to_string().into()
-        }];
-    for form in forms {
-        let pass = async |_, client| merge_status(&client, json!({"at": form()})).await;
-        advises(new().reconcile(cached, pass).await, NeverSettles, "the present time", &[]);
-    }
-    let in_secret = async |thing: Arc<Thing>, client| {
-        let data = json!({"stringData": {"at": format!("{:.0}", Timestamp::now())}});
-        apply(&client, &child::<Secret>(&thing, "a", data)).await
-    };
-    advises(new().reconcile(cached, in_secret).await, NeverSettles, "the present time", &[]);
-}
-
-#[tokio::test]
-async fn writes_a_nested_list_in_a_changing_order() {
-    let pass = async |thing: Arc<Thing>, client| {
-        let mut web = deployment(&thing, "a");
-        let pod = web.spec.as_mut().unwrap().template.spec.as_mut().unwrap();
-        pod.containers[0].args =
-            Some(HashSet::from(["x", "y", "z"]).into_iter().map(Into::into).collect());
-        apply(&client, &web).await
-    };
-    let verdict = new().reconcile(read, pass).await;
-    assert!(format!("{verdict:?}").contains("/containers/0/args: a new order"), "{verdict:?}");
-    advises(verdict, NeverSettles, "the order changes", &[]);
 }
 
 #[tokio::test]
