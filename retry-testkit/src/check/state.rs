@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::noise::Ignored;
 use super::reconcile::forget_history;
+use crate::gather::Gather;
 use crate::path::{ObjectId, Path};
 
 #[derive(Clone, Default)]
@@ -27,16 +28,14 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn of(runs: &[State]) -> Self {
-        let mut counts = BTreeMap::<_, (usize, &str)>::new();
-        for (id, label) in runs.iter().flat_map(State::labels) {
-            counts.entry(label).or_insert((0, &id.plural)).0 += 1;
-        }
+        let each: Vec<BTreeSet<_>> =
+            runs.iter().map(|run| run.labels().map(|it| it.1).gather()).collect();
         let (mut stable, mut unstable) = (BTreeSet::new(), BTreeSet::new());
-        for (label, (count, plural)) in counts {
-            if count >= runs.len() {
+        for (id, label) in runs.iter().flat_map(State::labels) {
+            if each.iter().all(|it| it.contains(&label)) {
                 stable.insert(label)
             } else {
-                unstable.insert(plural.to_owned())
+                unstable.insert(id.plural.clone())
             };
         }
         Self { stable, unstable }

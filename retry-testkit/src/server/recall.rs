@@ -32,20 +32,27 @@ struct Snapshot {
 pub(crate) struct Recall {
     second: u64,
     numbers: u64,
-    /// By seed.
-    empty: BTreeMap<u64, Snapshot>,
-    /// With the store after it, if the request changed that.
-    by_store: BTreeMap<(u64, Asked), (Response, Option<Snapshot>)>,
-    /// For a request that left its object as it was, by the address of that. Other objects don't
-    /// matter to it, unless they are CRDs.
-    by_object: BTreeMap<(*const Value, Asked), Unchanged>,
+    /// Each with its seed.
+    empty: Vec<(u64, Snapshot)>,
+    served: BTreeMap<(Basis, Asked), Served>,
 }
 
-struct Unchanged {
+/// What a reply follows from.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Basis {
+    /// The snapshot with this number.
+    Store(u64),
+    /// The object at this address, which the request left as it was. Other objects don't matter to
+    /// it, unless they are CRDs.
+    Object(*const Value),
+}
+
+struct Served {
     reply: Response,
-    kinds: Arc<Defined>,
-    /// Keeps its address from going to another.
-    _object: Arc<Value>,
+    /// The store after it, if the request changed that.
+    after: Option<Snapshot>,
+    /// Keeps the object's address from going to another.
+    object: Option<(Arc<Value>, Arc<Defined>)>,
 }
 
 /// The store of one run.
@@ -58,15 +65,17 @@ impl Recall {
     /// A check has the same `without_status` in each run.
     pub(crate) fn open(&mut self, seed: u64, without_status: &[String]) -> Recalling<'_> {
         self.forget_last_second();
-        let number = self.next_number();
-        let empty = self.empty.entry(seed).or_insert_with(|| {
+        let known = self.empty.iter().find(|it| it.0 == seed).map(|it| it.1.clone());
+        let now = known.unwrap_or_else(|| {
             let mut store = Store::new(seed);
             for plural in without_status {
                 store.without_status(plural);
             }
-            Snapshot { store: Rc::new(store), number }
+            let empty = Snapshot { store: Rc::new(store), number: self.next_number() };
+            self.empty.push((seed, empty.clone()));
+            empty
         });
-        Recalling { now: empty.clone(), recall: self }
+        Recalling { recall: self, now }
     }
 
     fn forget_last_second(&mut self) {
@@ -88,32 +97,30 @@ impl Recalling<'_> {
             return self.serve_anew(request).0;
         }
         self.recall.forget_last_second();
-        let key = (self.now.number, asked(request));
-        if let Some((reply, after)) = self.recall.by_store.get(&key) {
+        let key = (Basis::Store(self.now.number), asked(request));
+        if let Some(Served { reply, after, .. }) = self.recall.served.get(&key) {
             self.now = after.as_ref().unwrap_or(&self.now).clone();
             return reply.clone();
         }
         let Store { objects, defined, .. } = &*self.now.store;
         let object = Path::parse(request.uri().path()).and_then(|it| objects.get(&it.id).cloned());
-        let own_key = (object.as_ref().map_or(std::ptr::null(), Arc::as_ptr), key.1.clone());
-        let known = self.recall.by_object.get(&own_key);
-        if let Some(known) = known.filter(|it| Arc::ptr_eq(&it.kinds, defined)) {
+        let own_key =
+            (Basis::Object(object.as_ref().map_or(std::ptr::null(), Arc::as_ptr)), key.1.clone());
+        let has_same_kinds =
+            |it: &&Served| it.object.as_ref().is_some_and(|it| Arc::ptr_eq(&it.1, defined));
+        if let Some(known) = self.recall.served.get(&own_key).filter(has_same_kinds) {
             return known.reply.clone();
         }
 
         let (reply, has_changed) = self.serve_anew(request);
         let is_dry_run = request.uri().query().is_some_and(|it| it.contains("dryRun"));
         let is_about_itself = !has_changed && !is_dry_run && reply.status().is_success();
-        if let Some(object) = object.filter(|_| is_about_itself) {
-            let kinds = Arc::clone(&self.now.store.defined);
-            self.recall
-                .by_object
-                .insert(own_key, Unchanged { reply: reply.clone(), kinds, _object: object });
-        }
+        let object =
+            object.filter(|_| is_about_itself).map(|it| (it, Arc::clone(&self.now.store.defined)));
         if !self.now.store.is_deleting() {
-            self.recall
-                .by_store
-                .insert(key, (reply.clone(), has_changed.then(|| self.now.clone())));
+            let key = if object.is_some() { own_key } else { key };
+            let after = has_changed.then(|| self.now.clone());
+            self.recall.served.insert(key, Served { reply: reply.clone(), after, object });
         }
         reply
     }
@@ -134,11 +141,9 @@ impl Recalling<'_> {
         if has_changed {
             self.now.number = self.recall.next_number();
         }
-        (
-            answered
-                .map_or_else(|refusal| *refusal, |(code, body)| wire::parsed_response(code, body)),
-            has_changed,
-        )
+        let reply =
+            answered.map_or_else(|it| *it, |(code, body)| wire::parsed_response(code, body));
+        (reply, has_changed)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The few passes of a run, and the few requests of each, that show what went wrong.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::check::failure::{Failure, shortened};
@@ -8,7 +7,6 @@ use crate::check::log::{Exchange, Who};
 use crate::check::plan::Fault;
 use crate::check::played::Played;
 use crate::check::reconcile::{Ending, History, View};
-use crate::gather::Gather;
 
 const MOST_REQUESTS: usize = 5;
 const LONGEST_ERROR: usize = 150;
@@ -58,7 +56,7 @@ struct Account<'a> {
 impl Account<'_> {
     /// The disturbed pass, the one that a stale pass repeats, the next that matters, and the last.
     /// One past the last holds what came after it.
-    fn chosen(&self) -> BTreeSet<usize> {
+    fn chosen(&self) -> Vec<usize> {
         let History { passes, journal, disturbed, fault, ending, .. } = self.history;
         let first = disturbed.or(self.run.raced().map(|it| it.pass));
         let repeated = self.run.raced().filter(|_| *fault == Some(Fault::Lag)).map(|it| it.pass);
@@ -72,16 +70,20 @@ impl Account<'_> {
             _ => Some(passes.len()),
         };
         let next = next.or(Some(first.map_or(1, |it| it + 1)).filter(|it| *it <= passes.len()));
-        [repeated, first, next, last].into_iter().flatten().filter(|it| *it > 0).gather()
+        (1..=passes.len() + 1)
+            .filter(|&it| [repeated, first, next, last].contains(&Some(it)))
+            .collect()
     }
 
     fn requests(&self, pass: usize) -> Vec<String> {
         let all = self.run.log.iter().enumerate().filter(|it| it.1.pass == pass);
-        let mut ranked: Vec<_> =
-            all.filter_map(|(at, it)| Some((self.rank(at, it)?, at))).collect();
-        ranked.sort_unstable();
-        let shown: BTreeSet<_> = ranked.iter().take(MOST_REQUESTS).map(|it| it.1).gather();
-        shown.into_iter().map(|at| self.line(at)).collect()
+        let mut shown: Vec<_> = all.filter_map(|(at, it)| Some((self.rank(at, it)?, at))).collect();
+        while let Some(least) =
+            (0..shown.len()).max_by_key(|&it| shown[it]).filter(|_| shown.len() > MOST_REQUESTS)
+        {
+            shown.remove(least);
+        }
+        shown.into_iter().map(|it| self.line(it.1)).collect()
     }
 
     /// The lower, the more it tells. `None` for what `read` does as a matter of course.

@@ -15,8 +15,11 @@ pub(super) fn all<'a>(
     loses_replies: bool,
     ignored: &Ignored,
 ) -> Vec<Disturbance<'a>> {
-    let mut requests: Vec<_> = script.writes.iter().chain(&script.reads).collect();
-    requests.sort_unstable_by_key(|it| it.at());
+    let (mut writes, mut reads) = (script.writes.iter(), script.reads.iter());
+    let in_order = script.run.requests(Who::Call);
+    let requests = in_order
+        .filter_map(|it| if it.aim.is_write { writes.next() } else { reads.next() })
+        .collect();
     let landed = || script.writes.iter().filter(|it| it.exchange.has_landed());
     let crash = "{request} landed, and the controller crashed";
     let mut all = vec![

@@ -12,7 +12,6 @@ use crate::check::field;
 use crate::check::noise::Ignored;
 use crate::check::plan::Fault;
 use crate::check::played::Played;
-use crate::gather::Gather;
 use crate::path::ObjectId;
 
 pub(in crate::check) const NEW: &str = "(a new one)";
@@ -112,8 +111,11 @@ fn missed(sound: &[&Journal], raced: &Journal, ignored: &Ignored) -> Vec<Differe
     found
 }
 
-fn revised(journal: &Journal, since: usize) -> BTreeSet<(&str, &ObjectId)> {
-    journal.since(since).iter().map(|it| (&*it.label, &it.id)).gather()
+/// Each object that has changed from that pass on, once.
+fn revised(journal: &Journal, since: usize) -> Vec<(&str, &ObjectId)> {
+    let mut seen = BTreeSet::new();
+    let firsts = journal.since(since).iter().filter(|it| seen.insert(it.label.clone()));
+    firsts.map(|it| (&*it.label, &it.id)).collect()
 }
 
 fn difference(label: &str, keys: &[String], expected: &str, found: &str) -> Difference {

@@ -123,10 +123,8 @@ fn has_moved_items(old: &[Value], new: &[Value]) -> bool {
 fn is_reordered(before: &Value, after: &Value) -> bool {
     let words = |value: &Value| {
         let text = value.to_string().replace("\\n", " ");
-        let mut words: Vec<_> =
-            text.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect();
-        words.sort_unstable();
-        words
+        let words = text.split(|c: char| !c.is_alphanumeric()).map(str::to_owned);
+        (text.len(), words.gather::<BTreeSet<_>>())
     };
     words(before) == words(after)
 }
