@@ -187,14 +187,14 @@ async fn the_kit_gives_its_verdicts(real: &Client) -> Result<()> {
         let both = check().verify(exists).run_replicas(async |it, _| sound(it).await.map(drop));
         both.await?;
 
-        let read = async |client| Api::<ConfigMap>::default_namespaced(client).get_opt("a").await;
-        check().reconcile(read, async |_, client| applies(client).await).await?;
+        let cache = async |client| Api::<ConfigMap>::default_namespaced(client).get_opt("a").await;
+        check().reconcile(cache, async |_, client| applies(client).await).await?;
         let marks_once = async |cached: Arc<ConfigMap>, client| {
             if cached.data.is_none() { sound(client).await.map(drop) } else { Ok(()) }
         };
-        let twice = check().reconcile(read, marks_once).await.unwrap_err();
+        let twice = check().reconcile(cache, marks_once).await.unwrap_err();
         assert_eq!(twice.kind(), FailureKind::WrongState, "{twice}");
-        let always = check().reconcile(read, async |_, client| sound(client).await).await;
+        let always = check().reconcile(cache, async |_, client| sound(client).await).await;
         assert_eq!(always.unwrap_err().kind(), FailureKind::NeverSettles);
     }
     println!("The kit gave its verdicts, in memory and on the real server.");
