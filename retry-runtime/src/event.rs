@@ -122,8 +122,7 @@ impl<'a> RetryEvent<'a> {
         self.operation
     }
 
-    /// The module that the attribute, `retry!` or `retrying!` is in. `api.retrying(…)` can't tell,
-    /// and gives `retry_runtime`.
+    /// The module that the attribute, `retry!` or `retrying!` is in.
     #[must_use]
     pub const fn module_path(&self) -> &'static str {
         self.site.module_path

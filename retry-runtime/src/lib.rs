@@ -29,7 +29,6 @@
 //! | Tell errors apart | [`classify!`], [`Class`], [`Classify`] |
 //! | Modify, upsert or create with no loop of your own | [`retrying!`] |
 
-#![cfg_attr(docsrs, feature(doc_cfg))]
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is only for generated code")]
 
 mod class;
@@ -61,8 +60,6 @@ mod wait;
 
 pub use class::{Class, Classify};
 pub use event::{EventKind, GiveUpReason, RetryEvent};
-#[cfg(any(feature = "kube-4", feature = "kube-5"))]
-pub use helpers::ApiExt;
 pub use helpers::{Outcome, Retrying};
 pub use observer::{AlreadySet, set_observer};
 pub use policy::{Policy, PolicyError};

@@ -1,4 +1,4 @@
-//! `ApiExt`.
+//! `modify`, `modify_status`, `upsert` and `ensure_created`: their requests, races and errors.
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -7,7 +7,7 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, ObjectMeta, PostParams};
 use kube::{Client, Resource, ResourceExt};
-use retry_runtime::{ApiExt, Class, Outcome, Policy, classify, policy};
+use retry_runtime::{Class, Outcome, Policy, classify, policy, retrying};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use test_cluster::{Cluster, Tap, counter};
@@ -29,7 +29,7 @@ async fn modify_reads_again_after_a_conflict() -> Result<()> {
     tap.before(Method::PATCH, async move { drop(counter::increment(&api, "a").await.unwrap()) });
     let tapped = tap.api();
     let outcome = tokio::spawn(async move {
-        tapped.retrying(Policy::DEFAULT).modify("a", counter::add_one).await
+        retrying!(tapped, Policy::DEFAULT).modify("a", counter::add_one).await
     });
     assert!(matches!(outcome.await??, Outcome::Updated(stored) if counter::value(&stored) == 2));
     assert_eq!(tap.summary(), ["GET 200", "PATCH 409", "GET 200", "PATCH 200"]);
@@ -41,7 +41,7 @@ async fn modify_sends_no_write_when_nothing_changed() -> Result<()> {
     let (_, tap) = with_counter().await?;
     let same = |live: &mut ConfigMap| live.data = counter::new("a").data;
     assert!(matches!(
-        tap.api().retrying(Policy::DEFAULT).modify("a", same).await?,
+        retrying!(tap.api(), Policy::DEFAULT).modify("a", same).await?,
         Outcome::Unchanged(_)
     ));
     assert_eq!(tap.summary(), ["GET 200"]);
@@ -52,7 +52,7 @@ async fn modify_sends_no_write_when_nothing_changed() -> Result<()> {
 async fn modify_removes_a_key_that_the_closure_removed() -> Result<()> {
     let (api, _) = with_counter().await?;
     let swap = |live: &mut ConfigMap| live.data = Some([("other".into(), "1".into())].into());
-    api.retrying(Policy::DEFAULT).modify("a", swap).await?;
+    retrying!(api, Policy::DEFAULT).modify("a", swap).await?;
     assert_eq!(api.get("a").await?.data.unwrap().into_keys().collect::<Vec<_>>(), ["other"]);
     Ok(())
 }
@@ -73,7 +73,7 @@ async fn modify_keeps_a_field_that_the_type_does_not_know() -> Result<()> {
 
     let (api, _) = with_counter().await?;
     let label = |live: &mut WithNoData| drop(live.labels_mut().insert("k".into(), "v".into()));
-    narrow(api.clone()).retrying(Policy::DEFAULT).modify("a", label).await?;
+    retrying!(narrow(api.clone()), Policy::DEFAULT).modify("a", label).await?;
     let stored = api.get("a").await?;
     assert_eq!((counter::value(&stored), &*stored.labels()["k"]), (0, "v"));
     Ok(())
@@ -87,7 +87,7 @@ async fn a_closure_cannot_switch_off_the_version_check() -> Result<()> {
         live.metadata.resource_version = None;
         counter::add_one(live);
     };
-    tap.api().retrying(Policy::DEFAULT).modify("a", overwrite).await?;
+    retrying!(tap.api(), Policy::DEFAULT).modify("a", overwrite).await?;
     assert_eq!(tap.count(409), 1);
     Ok(())
 }
@@ -100,8 +100,7 @@ async fn modify_takes_dynamic_objects() -> Result<()> {
         tap.client(),
         &ApiResource::erase::<ConfigMap>(&()),
     );
-    dynamic
-        .retrying(Policy::DEFAULT)
+    retrying!(dynamic, Policy::DEFAULT)
         .modify("a", |live| live.data["data"]["count"] = "7".into())
         .await?;
     assert_eq!((counter::read(&api, "a").await?, tap.count(409)), (7, 1));
@@ -117,12 +116,12 @@ async fn status_is_written_only_through_its_subresource() -> Result<()> {
     let note = |live: &mut Pod| live.status.get_or_insert_default().message = Some("noted".into());
 
     assert!(matches!(
-        api.retrying(Policy::DEFAULT).modify("a", note).await?,
+        retrying!(api, Policy::DEFAULT).modify("a", note).await?,
         Outcome::Unchanged(_)
     ));
     tap.lose_races("a", 1);
     assert!(matches!(
-        api.retrying(Policy::DEFAULT).modify_status("a", note).await?,
+        retrying!(api, Policy::DEFAULT).modify_status("a", note).await?,
         Outcome::Updated(_)
     ));
     assert_eq!(
@@ -136,9 +135,9 @@ async fn status_is_written_only_through_its_subresource() -> Result<()> {
 async fn twenty_upserts_of_an_absent_object_leave_one_with_every_change() -> Result<()> {
     let tap = Cluster::start().await?.tap();
     let (api, new) = (tap.api(), counter::new("a"));
-    let retrying = api.retrying(policy!(steps = 21, jitter = full));
+    let helper = retrying!(api, policy!(steps = 21, jitter = full));
     let upsert = |index: u8| {
-        retrying.upsert(&new, move |live| {
+        helper.upsert(&new, move |live| {
             drop(live.labels_mut().insert(format!("k{index}"), "v".into()));
         })
     };
@@ -155,7 +154,7 @@ async fn upsert_retries_the_race_in_both_directions_whatever_the_policy() -> Res
     tap.before(Method::PATCH, delete(api.clone()));
     tap.before(Method::POST, async move { drop(counter::create(&api, "a").await.unwrap()) });
     let outcome =
-        tap.api().retrying(policy!(on = [])).upsert(&counter::new("a"), counter::add_one).await?;
+        retrying!(tap.api(), policy!(on = [])).upsert(&counter::new("a"), counter::add_one).await?;
     assert!(matches!(outcome, Outcome::Updated(stored) if counter::value(&stored) == 1));
     assert_eq!(
         tap.summary(),
@@ -167,10 +166,10 @@ async fn upsert_retries_the_race_in_both_directions_whatever_the_policy() -> Res
 #[tokio::test]
 async fn ensure_created_leaves_an_existing_object_as_it_is() -> Result<()> {
     let api = Cluster::start().await?.api();
-    let (retrying, new) = (api.retrying(Policy::DEFAULT), counter::new("a"));
-    assert!(matches!(retrying.ensure_created(&new).await?, Outcome::Created(_)));
+    let (helper, new) = (retrying!(api, Policy::DEFAULT), counter::new("a"));
+    assert!(matches!(helper.ensure_created(&new).await?, Outcome::Created(_)));
     let changed = counter::increment(&api, "a").await?;
-    assert_eq!(retrying.ensure_created(&new).await?, Outcome::Unchanged(changed));
+    assert_eq!(helper.ensure_created(&new).await?, Outcome::Unchanged(changed));
     Ok(())
 }
 
@@ -181,7 +180,7 @@ async fn ensure_created_tries_again_if_the_object_vanishes() -> Result<()> {
     tap.before(Method::POST, async move { drop(counter::create(&rival, "a").await.unwrap()) });
     tap.before(Method::GET, delete(api));
     assert!(matches!(
-        tap.api().retrying(Policy::DEFAULT).ensure_created(&counter::new("a")).await?,
+        retrying!(tap.api(), Policy::DEFAULT).ensure_created(&counter::new("a")).await?,
         Outcome::Created(_)
     ));
     assert_eq!(tap.summary(), ["GET 404", "POST 409", "GET 404", "GET 404", "POST 201"]);
@@ -191,13 +190,13 @@ async fn ensure_created_tries_again_if_the_object_vanishes() -> Result<()> {
 #[tokio::test]
 async fn an_object_being_deleted_already_exists_until_it_is_gone() -> Result<()> {
     let (api, tap) = with_counter().await?;
-    api.retrying(Policy::DEFAULT)
+    retrying!(api, Policy::DEFAULT)
         .modify("a", |live| live.finalizers_mut().push("example.com/hold".into()))
         .await?;
     delete(api.clone()).await;
     let new = counter::new("a");
 
-    let error = tap.api().retrying(Policy::DEFAULT).ensure_created(&new).await.unwrap_err();
+    let error = retrying!(tap.api(), Policy::DEFAULT).ensure_created(&new).await.unwrap_err();
     assert!(
         classify!(&error) == Class::AlreadyExists && error.to_string().contains("being deleted")
     );
@@ -205,12 +204,12 @@ async fn an_object_being_deleted_already_exists_until_it_is_gone() -> Result<()>
 
     tap.before(Method::GET, async {});
     tap.before(Method::GET, async move {
-        api.retrying(Policy::DEFAULT)
+        retrying!(api, Policy::DEFAULT)
             .modify("a", |live| live.finalizers_mut().clear())
             .await
             .unwrap();
     });
-    let outcome = tap.api().retrying(policy!(on = [already_exists])).ensure_created(&new).await?;
+    let outcome = retrying!(tap.api(), policy!(on = [already_exists])).ensure_created(&new).await?;
     assert!(matches!(outcome, Outcome::Created(_)));
     Ok(())
 }
@@ -219,12 +218,11 @@ async fn an_object_being_deleted_already_exists_until_it_is_gone() -> Result<()>
 async fn a_missing_object_or_namespace_is_an_error_with_no_retry() -> Result<()> {
     let tap = Cluster::start().await?.tap();
     let error =
-        tap.api().retrying(Policy::DEFAULT).modify("a", counter::add_one).await.unwrap_err();
+        retrying!(tap.api(), Policy::DEFAULT).modify("a", counter::add_one).await.unwrap_err();
     assert!(error.to_string().contains(r#"configmaps "a" not found"#), "{error}");
 
     let nowhere = Api::namespaced(tap.client(), "nowhere");
-    let error = nowhere
-        .retrying(Policy::DEFAULT)
+    let error = retrying!(nowhere, Policy::DEFAULT)
         .upsert(&counter::new("a"), counter::add_one)
         .await
         .unwrap_err();
@@ -237,14 +235,14 @@ async fn a_missing_object_or_namespace_is_an_error_with_no_retry() -> Result<()>
 async fn a_missing_or_changed_name_is_an_error_with_no_write() -> Result<()> {
     let (_, tap) = with_counter().await?;
     let api = tap.api::<ConfigMap>();
-    let retrying = api.retrying(Policy::DEFAULT);
+    let helper = retrying!(api, Policy::DEFAULT);
     let rename = |live: &mut ConfigMap| live.metadata.name = Some("other".into());
     let errors = [
-        (retrying.upsert(&ConfigMap::default(), |_| {}).await, "the object has no name"),
-        (retrying.ensure_created(&counter::new("")).await, "the object has no name"),
-        (retrying.modify("", |_| {}).await, "name is required"),
-        (retrying.modify("a", rename).await, "changed metadata.name"),
-        (retrying.upsert(&counter::new("b"), rename).await, "changed metadata.name"),
+        (helper.upsert(&ConfigMap::default(), |_| {}).await, "the object has no name"),
+        (helper.ensure_created(&counter::new("")).await, "the object has no name"),
+        (helper.modify("", |_| {}).await, "name is required"),
+        (helper.modify("a", rename).await, "changed metadata.name"),
+        (helper.upsert(&counter::new("b"), rename).await, "changed metadata.name"),
     ];
     for (result, cause) in errors {
         let error = result.unwrap_err().to_string();
@@ -259,11 +257,11 @@ async fn a_missing_or_changed_name_is_an_error_with_no_write() -> Result<()> {
 async fn a_forbidden_request_is_an_error_with_no_retry() -> Result<()> {
     let tap = Tap::new(Client::try_from(test_cluster::config("nobody").await?)?);
     let (api, new) = (tap.api(), counter::new("a"));
-    let retrying = api.retrying(Policy::DEFAULT);
+    let helper = retrying!(api, Policy::DEFAULT);
     let errors = [
-        (retrying.modify("a", counter::add_one).await, "cannot get"),
-        (retrying.upsert(&new, counter::add_one).await, "cannot get"),
-        (retrying.ensure_created(&new).await, "cannot create"),
+        (helper.modify("a", counter::add_one).await, "cannot get"),
+        (helper.upsert(&new, counter::add_one).await, "cannot get"),
+        (helper.ensure_created(&new).await, "cannot create"),
     ];
     for (result, cause) in errors {
         let error = result.unwrap_err();

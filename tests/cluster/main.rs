@@ -9,8 +9,6 @@ mod generated;
 mod helpers;
 mod kinds;
 mod kit;
-#[cfg(feature = "kube-4")]
-mod kube4;
 mod merging;
 #[path = "../../retry-merge/tests/merge/model/mod.rs"]
 mod model;

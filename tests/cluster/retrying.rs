@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, PartialObjectMeta, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use kube::{Client, Resource, ResourceExt};
-use retry_runtime::{ApiExt, Outcome, Policy, policy, retrying};
+use retry_runtime::{Outcome, Policy, policy, retrying};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -23,13 +23,12 @@ fn label(live: &mut impl Resource) {
 
 #[tokio::test]
 async fn it_borrows_an_api_however_that_is_held() -> Result<()> {
-    /// As generic code was written before there was a `.cached`: `K` need not be `Sync`.
+    /// `K` need not be `Sync`.
     async fn spawned<K>(api: Api<K>) -> Result<()>
     where
         K: Resource + Clone + Debug + Serialize + DeserializeOwned + Send + 'static,
     {
         let task = tokio::spawn(async move {
-            api.retrying(Policy::DEFAULT).modify("a", label).await?;
             retrying!(api, Policy::DEFAULT).in_turn().modify("a", label).await.map(drop)
         });
         Ok(task.await??)

@@ -28,11 +28,6 @@ pub trait Adapter<Api> {
     fn status_reader() -> StatusReader;
 }
 
-/// The adapter for the versions of kube that the features `kube-4` and `kube-5` name.
-#[derive(Debug)]
-#[expect(unnameable_types, reason = "it is the default of `Retrying`, so users leave it out")]
-pub struct ByFeature;
-
 pub type Reply<Error> = Pin<Box<dyn Future<Output = Result<String, Error>> + Send>>;
 
 pub struct Request<'a> {

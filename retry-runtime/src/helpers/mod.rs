@@ -1,12 +1,9 @@
 //! Ready-made read, change and write loops on `kube::Api`.
 
-#[macro_use]
 pub mod adapter;
 mod attempts;
 mod cached;
 mod create;
-#[cfg(any(feature = "kube-4", feature = "kube-5"))]
-mod ext;
 mod faults;
 mod methods;
 mod outcome;
@@ -19,24 +16,22 @@ use std::marker::PhantomData;
 use retry_merge::Part;
 
 use crate::policy::Policy;
-use adapter::{Adapter, ByFeature};
+use adapter::Adapter;
 use cached::Cached;
-#[cfg(any(feature = "kube-4", feature = "kube-5"))]
-pub use ext::ApiExt;
 pub use outcome::Outcome;
 
 /// An `Api` with a [`Policy`], from [`retrying!`](crate::retrying!), whose page says what a write
 /// stores.
 ///
-/// In the methods, `K` is the `Api`'s object and `Error` is `kube::Error`.
+/// In the methods, `K` is the `Api`'s object and `Error` is `kube::Error`. `Kube` is a type that each
+/// `retrying!` declares for itself, so pass the `Api` and the `Policy` to other functions, and not this.
 #[derive(Debug)]
 #[must_use = "this does nothing until one of its methods is awaited"]
-pub struct Retrying<'a, Api, Kube = ByFeature> {
+pub struct Retrying<'a, Api, Kube> {
     api: &'a Api,
     policy: Policy,
     module_path: &'static str,
-    /// The error is text, since a `serde_json::Error` would keep this type from being `UnwindSafe`.
-    cached: Option<Result<Cached, String>>,
+    cached: Option<serde_json::Result<Cached>>,
     in_turn: bool,
     field_manager: Option<String>,
     dry_run: bool,
@@ -84,7 +79,7 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     /// The copy is kept as JSON, so the closure sees the default of a field that the type never
     /// writes, as with `skip_serializing`. Don't use `cached` if the change depends on such a field.
     pub fn cached(mut self, object: &K) -> Self {
-        self.cached = Some(Cached::of(object).map_err(|error| error.to_string()));
+        self.cached = Some(Cached::of(object));
         self
     }
 
