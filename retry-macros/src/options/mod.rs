@@ -112,11 +112,7 @@ impl OptionParser {
             Name::Until => options.until = Some(value()?.expr),
             Name::GiveUp => options.give_up = Some(value()?.expr),
             Name::Waive => options.waive = Some(value()?.reason()?),
-            Name::Allow => options.allow.extend(value()?.warnings()?),
-            Name::AllowStaleWrite if input.peek(Token![=]) => {
-                return Err(Error::new(span, name.usage()));
-            }
-            Name::AllowStaleWrite => options.allow.push(Warning::StaleWrite),
+            Name::Allow => options.allow = value()?.warnings()?,
         }
         if !input.is_empty() && input.parse::<Token![,]>().is_err() {
             return Err(input.error(format!("expected a `,` after the option `{name}`")));

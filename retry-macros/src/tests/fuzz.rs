@@ -13,7 +13,7 @@ const OPTIONS: &[&str] = &[
     r#"steps = unlimited, timeout = "1s", base = adaptive, cap = "1s", jitter = full,"#,
     "on = [conflict, not_found], when = move |e| e.is(a, b), observe = |e| self.log(e), attempt = n",
     "policy = policy!(policy = T::P, steps = a::N), until = self.stop(), give_up = |e, n| e, waive = \"w\", allow = [stale_write]",
-    "policy = self.policy, steps = N, key = (\"a\", [name, b]), allow_stale_write, crate = a::b, kube = none",
+    "policy = self.policy, steps = N, key = (\"a\", [name, b]), crate = a::b, kube = none",
 ];
 
 const FUNCTIONS: &[&str] = &[

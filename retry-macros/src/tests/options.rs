@@ -74,7 +74,6 @@ fn each_slip_gets_one_message_that_holds_the_fix() {
         ("on = [409]", "unknown class `409`"),
         ("crate = \"platform\"", "with no quotes"),
         ("attempt", "as in `attempt = attempt`"),
-        ("allow_stale_write = true", "takes no value"),
         ("steps = unlimited, timeout = 5", "with its unit"),
     ];
     for (options, fix) in cases {

@@ -31,7 +31,7 @@ impl Save for Cached {
     }
 }
 
-#[retry_on_conflict(allow_stale_write)]
+#[retry_on_conflict(allow = [stale_write])]
 async fn allowed(api: &Api<Pod>, name: &str, desired: &Pod) -> kube::Result<Pod> {
     api.replace(name, &PostParams::default(), desired).await
 }

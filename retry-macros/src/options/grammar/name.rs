@@ -58,7 +58,6 @@ names! {
     GiveUp "give_up" in Retry,
     Waive "waive" in Retry | Helpers,
     Allow "allow" in Retry,
-    AllowStaleWrite "allow_stale_write" in Retry,
 }
 
 impl Name {
@@ -96,7 +95,6 @@ impl Name {
             ),
             Self::Waive => ("the reason, in quotes", "\"the API is slow to start\""),
             Self::Allow => ("a list of warnings", "[stale_write]"),
-            Self::AllowStaleWrite => return format!("`{self}` takes no value: write it alone"),
         };
         format!("`{self}` takes {takes}, as in `{self} = {example}`")
     }
