@@ -4,7 +4,7 @@
 use std::fmt::Debug;
 use std::future::{pending, poll_fn};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Poll;
 use std::time::{Duration, Instant};
@@ -61,8 +61,12 @@ where
 pub(super) fn as_process<'a, E: Debug>(
     run: impl Future<Output = Result<String, E>> + 'a,
 ) -> Local<'a, Outcome> {
+    isolated(Box::pin(async { run.await.map_err(|it| format!("{it:?}")) }))
+}
+
+/// Not generic, so that a user's tests don't compile it again for each closure.
+fn isolated(mut running: Local<'_, Outcome>) -> Local<'_, Outcome> {
     Box::pin(with_own_keys(async move {
-        let mut running = pin!(async { run.await.map_err(|it| format!("{it:?}")) });
         poll_fn(|context| {
             let polled = catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)));
             polled.unwrap_or_else(|panic| {
