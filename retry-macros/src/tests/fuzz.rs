@@ -111,8 +111,10 @@ fn any_tokens_give_code_or_a_message() {
             let is_rust = |tokens: &TokenStream| {
                 syn::parse_str::<syn::ImplItemFn>(&tokens.to_string()).is_ok()
             };
+            // A mutation can part a lifetime from its `'`, which no source file does.
+            let is_source = options.to_string().parse::<TokenStream>().is_ok();
             assert!(
-                !is_rust(&function) || is_rust(&outputs[0]),
+                !is_source || !is_rust(&function) || is_rust(&outputs[0]),
                 "{options}\nand {function}\ngave {text}"
             );
         }
