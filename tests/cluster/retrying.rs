@@ -48,6 +48,36 @@ async fn it_borrows_an_api_however_that_is_held() -> Result<()> {
 }
 
 #[tokio::test]
+async fn it_works_on_the_kube_that_it_is_given() -> Result<()> {
+    /// As with a second version of kube, its `Api` is not `kube::Api`.
+    mod other {
+        pub use kube::{Error, Resource, api, core};
+
+        #[derive(Clone)]
+        pub struct Api<K>(pub kube::Api<K>);
+
+        impl<K: Resource> Api<K> {
+            pub fn resource_url(&self) -> &str {
+                self.0.resource_url()
+            }
+
+            pub fn into_client(self) -> kube::Client {
+                self.0.into()
+            }
+        }
+    }
+
+    let (raw, tap) = thing::stored(json!({})).await?;
+    let api = other::Api(tap.api::<Thing>());
+    tap.lose_races("a", 2);
+    retrying!(api, Policy::DEFAULT, kube = other).modify("a", label).await?;
+    let stored = raw.get("a").await?;
+    assert!(stored.labels().contains_key("k") && stored.annotations().contains_key("rival"));
+    assert_eq!(tap.summary().iter().filter(|it| *it == "PATCH 409").count(), 2);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_try_method_returns_the_value_of_the_attempt_that_landed() -> Result<()> {
     let (raw, tap) = thing::stored(json!({})).await?;
     let api = tap.api::<Thing>();
