@@ -1,13 +1,15 @@
 //! A sample of `retry-merge`'s generated cases, through the helpers and a server.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
 use anyhow::{Result, ensure};
 use kube::api::{Patch, PatchParams, PostParams};
 use retry_runtime::{Policy, retrying};
 use serde_json::{Value, from_value, json};
 use test_cluster::Cluster;
 
-use crate::model::holders::Holder;
-use crate::model::{Body, Case, for_each_type, seeds};
+use crate::model::holders::{Holder, Nested};
+use crate::model::{Body, Case, items, seeds};
 use crate::thing::{self, Thing};
 
 /// What is wrong with one case's write, if anything.
@@ -47,16 +49,28 @@ async fn fault<H: Holder>(cluster: &Cluster, name: &str, seed: u64) -> Result<Op
 async fn an_edit_stores_the_full_items_or_is_refused_as_the_rules_allow() -> Result<()> {
     let (cluster, mut faults, mut count) = (thing::cluster().await?, Vec::new(), 0);
     macro_rules! run {
-        ($holder:ty) => {
-            for seed in seeds(10) {
+        ($($holder:ty,)*) => {$(
+            for seed in seeds(15) {
                 count += 1;
                 faults.extend(
                     Box::pin(fault::<$holder>(&cluster, &format!("a{count}"), seed)).await?,
                 );
             }
-        };
+        )*};
     }
-    for_each_type!(run);
+    // Each item once and each holder twice, since the helpers are compiled anew for each type.
+    run! {
+        Vec<items::Named>,
+        Vec<items::Counts>,
+        BTreeSet<items::External>,
+        BTreeSet<items::Defaulted>,
+        HashSet<items::Address>,
+        HashSet<items::Flattened>,
+        BTreeMap<String, items::Internal>,
+        BTreeMap<String, items::Untagged>,
+        Nested<items::Aliased>,
+        Nested<items::Adjacent>,
+    }
     ensure!(faults.is_empty(), "{} of {count} are wrong:\n\n{}", faults.len(), faults.join("\n\n"));
     Ok(())
 }

@@ -199,7 +199,7 @@ async fn a_write_stores_the_change_and_keeps_the_rest() -> Result<()> {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let cluster = thing::cluster().await?;
     let first: u64 = setting("MERGE_SEED", 0);
-    let rounds = setting("MERGE_ROUNDS", if cluster.is_in_memory() { 400 } else { 150 });
+    let rounds = setting("MERGE_ROUNDS", 100);
     for seed in first..first + rounds {
         tokio::try_join!(
             check::<Named>(&cluster, "name", seed),

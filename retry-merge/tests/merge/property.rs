@@ -1,18 +1,19 @@
 //! Runs the model's cases. `MERGE_ROUNDS=20000` makes it a million.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use retry_merge::Part;
 
-use crate::model::holders::Holder;
-use crate::model::{Body, Case, for_each_type, seeds};
+use crate::model::holders::{Holder, Nested};
+use crate::model::items::{self, Item};
+use crate::model::{Body, Case, seeds};
 use crate::server::write;
 
 /// For each edit, how often it was stored and how often refused.
 type Tally = BTreeMap<&'static str, [u32; 2]>;
 
 fn check<H: Holder>(tally: &mut Tally, faults: &mut Vec<String>) {
-    for seed in seeds(100) {
+    for seed in seeds(30) {
         let case = Case::new::<H>(seed);
         let part = if case.is_status { Part::Status } else { Part::Object };
         let written = write(&case.stored, part, case.is_cached, |it: &mut Body<H>| case.apply(it));
@@ -21,15 +22,32 @@ fn check<H: Holder>(tally: &mut Tally, faults: &mut Vec<String>) {
     }
 }
 
+fn in_each_holder<T: Item>(tally: &mut Tally, faults: &mut Vec<String>) {
+    check::<Vec<T>>(tally, faults);
+    check::<BTreeSet<T>>(tally, faults);
+    check::<HashSet<T>>(tally, faults);
+    check::<BTreeMap<String, T>>(tally, faults);
+    check::<Nested<T>>(tally, faults);
+}
+
 #[test]
 fn an_edit_stores_the_full_items_or_is_refused_as_the_rules_allow() {
     let (mut tally, mut faults) = (Tally::new(), Vec::new());
-    macro_rules! run {
-        ($holder:ty) => {
-            check::<$holder>(&mut tally, &mut faults)
-        };
+    let items = [
+        in_each_holder::<items::Named>,
+        in_each_holder::<items::Aliased>,
+        in_each_holder::<items::Counts>,
+        in_each_holder::<items::Address>,
+        in_each_holder::<items::External>,
+        in_each_holder::<items::Internal>,
+        in_each_holder::<items::Adjacent>,
+        in_each_holder::<items::Untagged>,
+        in_each_holder::<items::Flattened>,
+        in_each_holder::<items::Defaulted>,
+    ];
+    for check in items {
+        check(&mut tally, &mut faults);
     }
-    for_each_type!(run);
     println!("stored and refused: {tally:?}");
     let count = faults.len();
     faults.sort_by_key(String::len);

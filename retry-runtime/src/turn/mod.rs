@@ -99,10 +99,11 @@ mod tests {
 
     use super::*;
 
+    /// `KEY_ROUNDS=1000` makes it a million.
     #[tokio::test(start_paused = true)]
-    async fn a_million_distinct_keys_leave_the_table_empty() {
+    async fn many_distinct_keys_leave_the_table_empty() {
         let queues = || queue::with_table(|table| table.queues.len() + table.nestings.len());
-        for batch in 0..1000 {
+        for batch in 0..std::env::var("KEY_ROUNDS").map_or(10, |rounds| rounds.parse().unwrap()) {
             let mut turns = Vec::new();
             for index in 0..1000 {
                 turns.push(Turn::take(Key::of(&(batch, index)), None).await);

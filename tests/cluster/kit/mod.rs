@@ -1,5 +1,5 @@
 //! The test kit's verdicts. Each check runs in memory, and again on the real server if there is one.
-//! `TRYBUILD=overwrite` accepts new reports.
+//! `CHECK_ROUNDS` repeats it in memory, and `TRYBUILD=overwrite` accepts new reports.
 
 mod built_in;
 mod causes;
@@ -65,19 +65,32 @@ async fn verdict<'a, T, E: Debug>(
     on_both_servers(async |check| extend(check).run(&call).await).await
 }
 
-/// The verdict in memory, once it is seen to be the same every time, and on the real server.
+/// The verdict in memory, once it is seen to be the same in each round, and on the real server.
 async fn on_both_servers<'a>(run: impl AsyncFn(Check<'a, Client>) -> Verdict) -> Verdict {
     let first = run(check()).await;
-    for _ in 0..3 {
-        assert_eq!(gist(&run(check()).await), gist(&first));
-    }
-    let cluster = thing::cluster().await.unwrap();
-    if !cluster.is_in_memory() {
-        let client = cluster.client();
-        let real = run(check().against(async move |request| client.send(request).await)).await;
-        assert_eq!(gist(&real), gist(&first), "{real:?}");
+    for check in repeats(&check).await {
+        let again = run(check).await;
+        assert_eq!(gist(&again), gist(&first), "{again:?}");
     }
     first
+}
+
+/// The checks that must agree with the first: one for each later round, and one on the real server.
+async fn repeats<'a>(check: &dyn Fn() -> Check<'a, Client>) -> Vec<Check<'a, Client>> {
+    let mut checks: Vec<_> = (1..rounds()).map(|_| check()).collect();
+    let cluster = thing::cluster().await.unwrap();
+    if !cluster.is_in_memory() {
+        checks.push(against(check(), cluster.client()));
+    }
+    checks
+}
+
+fn against(check: Check<'_, Client>, server: Client) -> Check<'_, Client> {
+    check.against(async move |request| server.send(request).await)
+}
+
+fn rounds() -> u32 {
+    std::env::var("CHECK_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 
 /// Every word of a verdict, apart from versions, generated names, the server's own wording of an

@@ -17,25 +17,6 @@ use edit::Edited;
 use holders::{Holder, Sort};
 use items::{Facts, Item, has_unknown};
 
-/// Calls `$each!(Type)` for each holder of each item.
-macro_rules! for_each_type {
-    ($each:ident) => {
-        for_each_type!($each: Named Aliased Counts Address External Internal Adjacent Untagged Flattened Defaulted)
-    };
-    ($each:ident: $($item:ident)*) => {{
-        use std::collections::{BTreeMap, BTreeSet, HashSet};
-        use $crate::model::{holders::Nested, items};
-        $(
-            $each!(Vec<items::$item>);
-            $each!(BTreeSet<items::$item>);
-            $each!(HashSet<items::$item>);
-            $each!(BTreeMap<String, items::$item>);
-            $each!(Nested<items::$item>);
-        )*
-    }};
-}
-pub(crate) use for_each_type;
-
 /// The seeds to run for each type: `MERGE_ROUNDS` of them, from `MERGE_SEED`.
 pub fn seeds(rounds: u64) -> std::ops::Range<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());

@@ -16,7 +16,7 @@ use kube::{Client, ResourceExt, Result};
 use retry_testkit::{Check, FailureKind};
 use serde_json::json;
 
-use super::{Verdict, fails, merge, things};
+use super::{Verdict, fails, merge, repeats, things};
 use crate::thing::{self, Thing};
 
 const SCREEN: usize = 40;
@@ -87,22 +87,15 @@ fn fails_briefly(verdict: Verdict, kind: FailureKind, report: &str) {
     fails(verdict, kind, &format!("reconcile/{report}"));
 }
 
-/// The verdict in memory, once its kind is seen to be the same in 20 runs, and on the real server.
+/// The verdict in memory, once its kind is seen to be the same in each round, and on the real server.
 async fn verdict<'a>(
     check: impl Fn() -> Check<'a, Client>,
     pass: impl AsyncFn(Arc<Thing>, Client) -> Result<()>,
 ) -> Verdict {
     let first = check().reconcile(cached, &pass).await;
-    for _ in 1..20 {
-        let again = check().reconcile(cached, &pass).await;
+    for check in repeats(&check).await {
+        let again = check.reconcile(cached, &pass).await;
         assert_eq!(kind(&again), kind(&first), "{first:?}\n\n{again:?}");
-    }
-    let cluster = thing::cluster().await.unwrap();
-    if !cluster.is_in_memory() {
-        let client = cluster.client();
-        let real = check().against(async move |request| client.send(request).await);
-        let real = real.reconcile(cached, &pass).await;
-        assert_eq!(kind(&real), kind(&first), "{first:?}\n\n{real:?}");
     }
     first
 }

@@ -22,7 +22,7 @@ use super::parts::{
     merge_status, names, new_secret, pod_spec, status, version,
 };
 use super::{cached, change_spec, delete, new, read, settled, things, updated};
-use crate::kit::snapshot;
+use crate::kit::{against, rounds, snapshot};
 use crate::thing::{self, Thing};
 
 /// The map "outside" has no owner, so only the finalizer removes it.
@@ -234,17 +234,8 @@ macro_rules! sound {
         mod passes {$(
             #[tokio::test(start_paused = true)]
             async fn $pass() {
-                for check in [super::new(), super::updated(super::$pass)] {
-                    super::with_rivals(check).reconcile(super::$read, super::$pass).await.unwrap();
-                }
-            }
-        )*}
-
-        mod passes_20_times {$(
-            #[tokio::test(start_paused = true)]
-            #[ignore = "slow"]
-            async fn $pass() {
-                for check in (0..20).flat_map(|_| [super::new(), super::updated(super::$pass)]) {
+                let checks = (0..super::rounds()).flat_map(|_| [super::new(), super::updated(super::$pass)]);
+                for check in checks {
                     super::with_rivals(check).reconcile(super::$read, super::$pass).await.unwrap();
                 }
             }
@@ -303,7 +294,7 @@ async fn a_sample_has_the_same_report_on_the_real_server() {
     macro_rules! same {
         ($check:expr, $read:ident, $pass:ident) => {
             let in_memory = $check.reconcile($read, $pass).await.unwrap();
-            let real = $check.against(async |request| client.send(request).await);
+            let real = against($check, client.clone());
             let real = real.reconcile($read, $pass).await.unwrap();
             let runs = |report: String| report.split("\n\n").take(2).collect::<String>();
             assert_eq!(runs(real.to_string()), runs(in_memory.to_string()));
