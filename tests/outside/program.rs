@@ -1,6 +1,6 @@
-//! A user's program on an older kube. The crates beside this file build it, each on its own version.
+//! A user's program on an older kube. This builds and runs it, and also takes `kube-3` and `kube-4`:
 //!
-//!     scripts/with-apiserver cargo run --manifest-path tests/outside/kube-3/Cargo.toml
+//!     scripts/check-versions kube-0.95
 
 use std::cell::Cell;
 use std::convert::Infallible;
