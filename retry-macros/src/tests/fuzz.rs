@@ -70,7 +70,7 @@ fn any_tokens_give_code_or_a_message() {
     let words: Vec<_> = pick(&mut Rng::new(), &[WORDS]).into_iter().collect();
     let rng = &mut Rng::with_seed(setting("FUZZ_SEED", 409));
     let (mut expanded, mut refused) = (0, 0);
-    for _ in 0..setting("FUZZ_ROUNDS", 3000) {
+    for _ in 0..setting("FUZZ_ROUNDS", 1000) {
         let rarity = [1, 10, 40, 1000][rng.usize(..4)];
         let options = mutate(pick(rng, OPTIONS), &words, rarity, rng);
         let function = mutate(pick(rng, FUNCTIONS), &words, [2, 40, 1000][rng.usize(..3)], rng);

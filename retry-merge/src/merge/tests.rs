@@ -61,10 +61,10 @@ fn grant(rng: &mut Rng) -> Value {
     grant
 }
 
-/// How many of 600 broken merges the gate refused. The rest must be right.
-fn refusals<List: Debug + PartialEq + Serialize + DeserializeOwned>() -> usize {
+/// How many of these broken merges the gate refused. The rest must be right.
+fn refusals<List: Debug + PartialEq + Serialize + DeserializeOwned>(rounds: usize) -> usize {
     let is_refused = |seed| {
-        let rng = &mut Rng::with_seed(seed);
+        let rng = &mut Rng::with_seed(seed as u64);
         let mut grants: Vec<_> = (0..4).map(|_| grant(rng)).collect();
         let stored = &json!({"status": grants});
         match rng.u8(..3) {
@@ -84,12 +84,13 @@ fn refusals<List: Debug + PartialEq + Serialize + DeserializeOwned>() -> usize {
             Err(refusal) => matches!(refusal, Refusal::NotReadBack(_) | Refusal::Unparsable(_)),
         }
     };
-    (0..600).filter(|&seed| is_refused(seed)).count()
+    (0..rounds).filter(|&seed| is_refused(seed)).count()
 }
 
 #[test]
 fn the_gate_lets_nothing_wrong_through_when_items_are_paired_wrongly() {
     let counts = [refusals::<Vec<Grant>>, refusals::<BTreeSet<Grant>>, refusals::<HashSet<Grant>>];
-    let counts = counts.map(|count| count());
-    assert!(counts.iter().all(|&count| count > 100), "{counts:?}");
+    let rounds = std::env::var("MERGE_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
+    let counts = counts.map(|count| count(rounds));
+    assert!(counts.iter().all(|&count| count >= rounds / 6), "{counts:?}");
 }

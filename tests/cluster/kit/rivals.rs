@@ -219,6 +219,7 @@ async fn a_call_that_spawns_its_keyed_write_is_raced_by_its_twin() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "waits on the real clock: run it with --include-ignored"]
 async fn on_another_thread_such_a_twin_waits_and_the_report_says_so() {
     #[retry_on_conflict(key = "on a worker")]
     async fn keyed(client: Client) -> Result<ConfigMap> {

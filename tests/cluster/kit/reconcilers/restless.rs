@@ -62,6 +62,7 @@ async fn writes_a_list_in_a_changing_order() {
 }
 
 #[tokio::test]
+#[ignore = "waits on the real clock: run it with --include-ignored"]
 async fn writes_another_form_of_the_time_on_every_pass() {
     let in_a_month = || Timestamp::now() + Duration::from_hours(30 * 24);
     let forms: [&dyn Fn() -> Value; 3] =

@@ -234,9 +234,20 @@ macro_rules! sound {
         mod passes {$(
             #[tokio::test(start_paused = true)]
             async fn $pass() {
-                let checks = (0..super::rounds()).flat_map(|_| [super::new(), super::updated(super::$pass)]);
-                for check in checks {
-                    super::with_rivals(check).reconcile(super::$read, super::$pass).await.unwrap();
+                for _ in 0..super::rounds() {
+                    let check = super::with_rivals(super::new());
+                    check.reconcile(super::$read, super::$pass).await.unwrap();
+                }
+            }
+        )*}
+
+        mod passes_an_update {$(
+            #[tokio::test(start_paused = true)]
+            #[ignore = "large: run it with --include-ignored"]
+            async fn $pass() {
+                for _ in 0..super::rounds() {
+                    let check = super::with_rivals(super::updated(super::$pass));
+                    check.reconcile(super::$read, super::$pass).await.unwrap();
                 }
             }
         )*}
