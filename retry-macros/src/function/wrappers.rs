@@ -105,6 +105,9 @@ fn inside_async_trait<'a>(
     arguments: &mut Vec<Local>,
 ) -> &'a mut Vec<Stmt> {
     let Some(index) = position_of(stmts, ASYNC_TRAIT_RESULT) else { return stmts };
+    if !matches!(initialiser(&mut stmts[index]), Some(Expr::Block(_))) {
+        return stmts;
+    }
     let mark = Ident::new(ARGUMENT, Span::call_site());
     for stmt in &mut stmts[..index] {
         if let Stmt::Local(local) = stmt {

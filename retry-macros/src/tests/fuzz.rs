@@ -24,6 +24,8 @@ const FUNCTIONS: &[&str] = &[
     "fn f(self: Pin<&mut Self>, a: A) -> impl Future<Output = R> { let (mut b, c) = a; async { self.g(b, \"{c}\") }.boxed() }",
     "fn f<'async_trait>(self) -> Pin<Box<dyn Future<Output = R>>> \
      { Box::pin(async move { let __self = self; let __ret: R = { __self.g() }; __ret }) }",
+    "fn f<'async_trait>(a: A) -> Pin<Box<dyn Future<Output = R>>> \
+     { Box::pin(async move { let a = a; let __ret: R = g(a); __ret }) }",
     "async fn f(a: A) -> R { let __tracing_instrument_future = async move \
      { let x = async move { a }.await; ::tracing::event!(target: t); x }; run() }",
 ];
