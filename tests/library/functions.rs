@@ -52,8 +52,14 @@ impl Tally {
     #[retry_on_conflict]
     #[allow(clippy::needless_pass_by_ref_mut)]
     async fn exclusive_and_borrowed_from(&mut self) -> Result<&str> {
-        write().await?;
+        // The `?` becomes a `match`, where a struct literal needs parentheses.
+        Self { count: Cell::new(0), name: String::new() }.exclusive_once().await?;
         Ok(&self.name)
+    }
+
+    async fn exclusive_once(&mut self) -> Result<()> {
+        *self.count.get_mut() += 1;
+        write().await
     }
 
     #[retry_on_conflict]

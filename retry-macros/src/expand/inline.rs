@@ -59,7 +59,7 @@ impl VisitMut for Exits<'_> {
             }
             Expr::Try(exit) => {
                 let value = &exit.expr;
-                quote_spanned! {Span::mixed_site()=> (match #value {
+                quote_spanned! {Span::mixed_site()=> (match (#value) {
                     ::core::result::Result::Ok(__retry_value) => __retry_value,
                     ::core::result::Result::Err(__retry_error) => {
                         break #label ::core::result::Result::Err(::core::convert::From::from(__retry_error));
