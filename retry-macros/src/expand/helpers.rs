@@ -7,14 +7,14 @@ use syn::Expr;
 use super::Paths;
 
 pub fn expand(api: &Expr, policy: &TokenStream, paths: &Paths) -> TokenStream {
-    let Paths { runtime, private, kube, .. } = paths;
+    let Paths { runtime, private, kube, status_reader } = paths;
     // The user's expressions stay outside the block, so a temporary lives to the statement's end.
     // As an argument, `&api` is coerced through any reference or `Arc`.
     quote_spanned! {Span::mixed_site()=>
         ({
             #[derive(::core::fmt::Debug)]
             struct __RetryKube;
-            #private::adapter!(__RetryKube, #kube);
+            #private::adapter!(__RetryKube, #status_reader, #kube);
             impl __RetryKube {
                 fn retrying<'api, K>(
                     self,

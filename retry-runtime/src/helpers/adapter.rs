@@ -4,7 +4,7 @@
 //! [`Adapter`] for it where that kube is in scope:
 //!
 //! ```text
-//! { struct Kube; adapter!(Kube, ::kube); Kube }
+//! { struct Kube; adapter!(Kube, status_reader(::kube::Error::Api), ::kube); Kube }
 //! ```
 
 #![allow(missing_docs)]
@@ -68,7 +68,7 @@ impl<K> NoMetadataApi for K {}
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __adapter {
-    ($adapter:ty, $($kube:tt)*) => {
+    ($adapter:ty, $status_reader:expr, $($kube:tt)*) => {
         impl<K> $crate::__private::Adapter<$($kube)*::Api<K>> for $adapter
         where
             K: $($kube)*::Resource
@@ -135,7 +135,7 @@ macro_rules! __adapter {
             }
 
             fn status_reader() -> $crate::__private::StatusReader {
-                $crate::__private::status_reader($($kube)*::Error::Api)
+                $status_reader
             }
         }
     };

@@ -1,0 +1,3 @@
+fn main() {
+    retry_runtime::retrying!((), retry_runtime::Policy::DEFAULT);
+}
