@@ -92,5 +92,5 @@ fn the_gate_lets_nothing_wrong_through_when_items_are_paired_wrongly() {
     let counts = [refusals::<Vec<Grant>>, refusals::<BTreeSet<Grant>>, refusals::<HashSet<Grant>>];
     let rounds = std::env::var("MERGE_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
     let counts = counts.map(|count| count(rounds));
-    assert!(counts.iter().all(|&count| count >= rounds / 6), "{counts:?}");
+    assert!(counts.iter().all(|&count| count > rounds / 6), "{counts:?}");
 }
