@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
 use test_cluster::Cluster;
 
+use crate::model::seeds;
 use crate::thing::{self, Thing};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,11 +197,8 @@ where
 
 #[tokio::test]
 async fn a_write_stores_the_change_and_keeps_the_rest() -> Result<()> {
-    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let cluster = thing::cluster().await?;
-    let first: u64 = setting("MERGE_SEED", 0);
-    let rounds = setting("MERGE_ROUNDS", 100);
-    for seed in first..first + rounds {
+    for seed in seeds(100) {
         tokio::try_join!(
             check::<Named>(&cluster, "name", seed),
             check::<Nameless>(&cluster, "host", seed)

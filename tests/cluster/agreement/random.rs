@@ -11,6 +11,7 @@ use serde_json::json;
 use super::pair::{Ask, Pair, Side};
 use super::requests::{Requests, names};
 use super::templates::{self, Kind};
+use crate::model::setting;
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -52,8 +53,7 @@ fn round(
 #[test]
 #[ignore = "needs a real API server to compare with: run it under scripts/with-apiserver"]
 fn both_servers_answer_alike_and_store_the_same() -> Result<()> {
-    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
-    let first: u64 = setting("AGREE_SEED", 0);
+    let first = setting("AGREE_SEED", 0);
     let (kinds, crds) =
         (templates::all(), templates::crds().map(|crd| Ask::new(Method::POST, CRDS, crd)));
     let real = Side::real(async || test_cluster::config("admin").await)?;

@@ -26,6 +26,7 @@ use retry_testkit::{Check, Failure, FailureKind, Report};
 use serde_json::{Value, json};
 use test_cluster::counter;
 
+use crate::model::setting;
 use crate::thing::{self, Thing};
 
 type Verdict = Result<Report, Failure>;
@@ -89,8 +90,8 @@ fn against(check: Check<'_, Client>, server: Client) -> Check<'_, Client> {
     check.against(async move |request| server.send(request).await)
 }
 
-fn rounds() -> u32 {
-    std::env::var("CHECK_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
+fn rounds() -> u64 {
+    setting("CHECK_ROUNDS", 1)
 }
 
 /// Every word of a verdict, apart from versions, generated names, the server's own wording of an

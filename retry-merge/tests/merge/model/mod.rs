@@ -17,9 +17,13 @@ use edit::Edited;
 use holders::{Holder, Sort};
 use items::{Facts, Item, has_unknown};
 
+/// The number in that environment variable, if it is set.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+
 /// The seeds to run for each type: `MERGE_ROUNDS` of them, from `MERGE_SEED`.
 pub fn seeds(rounds: u64) -> std::ops::Range<u64> {
-    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let first = setting("MERGE_SEED", 0);
     first..first + setting("MERGE_ROUNDS", rounds)
 }
