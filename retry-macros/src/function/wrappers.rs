@@ -105,7 +105,7 @@ fn inside_async_trait<'a>(
     arguments: &mut Vec<Local>,
 ) -> &'a mut Vec<Stmt> {
     let Some(index) = position_of(stmts, ASYNC_TRAIT_RESULT) else { return stmts };
-    if !matches!(initialiser(&mut stmts[index]), Some(Expr::Block(_))) {
+    if assigned_block(&mut stmts[index]).is_none() {
         return stmts;
     }
     let mark = Ident::new(ARGUMENT, Span::call_site());
@@ -115,10 +115,7 @@ fn inside_async_trait<'a>(
             *stmt = Stmt::Expr(Expr::Verbatim(mark.to_token_stream()), None);
         }
     }
-    descend(stmts, |stmts| match initialiser(&mut stmts[index])? {
-        Expr::Block(block) => Some(&mut block.block.stmts),
-        _ => None,
-    })
+    descend(stmts, |stmts| assigned_block(&mut stmts[index]))
 }
 
 /// Goes inside the span, so that there is one for the call, as when the attributes are swapped.
@@ -161,6 +158,11 @@ fn position_of(stmts: &[Stmt], variable: &str) -> Option<usize> {
         let pat = if let Pat::Type(typed) = pat { &*typed.pat } else { pat };
         matches!(pat, Pat::Ident(binding) if binding.ident == variable)
     })
+}
+
+fn assigned_block(stmt: &mut Stmt) -> Option<&mut Vec<Stmt>> {
+    let Expr::Block(block) = initialiser(stmt)? else { return None };
+    Some(&mut block.block.stmts)
 }
 
 fn initialiser(stmt: &mut Stmt) -> Option<&mut Expr> {
