@@ -78,6 +78,21 @@ async fn it_works_on_the_kube_that_it_is_given() -> Result<()> {
 }
 
 #[tokio::test]
+async fn it_works_through_re_exports() -> Result<()> {
+    mod facade {
+        pub use {kube, retry_runtime as retry};
+    }
+
+    let (_, tap) = thing::stored(json!({})).await?;
+    let api = tap.api::<Thing>();
+    retrying!(api, Policy::DEFAULT, kube = facade::kube, crate = facade::retry)
+        .modify("a", label)
+        .await?;
+    assert!(api.get("a").await?.labels().contains_key("k"));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_try_method_returns_the_value_of_the_attempt_that_landed() -> Result<()> {
     let (raw, tap) = thing::stored(json!({})).await?;
     let api = tap.api::<Thing>();

@@ -19,4 +19,10 @@ async fn _is_an_error_only_if_static<E: std::error::Error>() -> Result<(), Wrapp
     Ok(())
 }
 
+fn _each_site_has_its_own_type(api: &kube::Api<k8s_openapi::api::core::v1::Pod>, busy: bool) {
+    use retry_runtime::{Policy, retrying};
+    _ = retrying!(api, if busy { Policy::CONTENDED } else { Policy::DEFAULT });
+    _ = if busy { retrying!(api, Policy::CONTENDED) } else { retrying!(api, Policy::DEFAULT) };
+}
+
 fn main() {}
