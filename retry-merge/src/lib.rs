@@ -20,9 +20,22 @@ mod merge;
 mod patch;
 mod refusal;
 
-pub use merge::{Views, merge};
+use serde_json::Value;
+
+pub use merge::merge;
 pub use patch::Patch;
 pub use refusal::Refusal;
+
+/// An object in each of its forms.
+#[derive(Clone, Copy)]
+pub struct Views<'a> {
+    /// As the server has it.
+    pub stored: &'a Value,
+    /// As the type read that.
+    pub before: &'a Value,
+    /// As the closure left it.
+    pub after: &'a Value,
+}
 
 /// Which endpoint a write goes to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,4 +47,4 @@ pub enum Part {
 }
 
 /// Parses JSON as the user's type, and serialises that again. The result is the JSON's *reading*.
-type Retype = fn(&serde_json::Value) -> serde_json::Result<serde_json::Value>;
+type Retype = fn(&Value) -> serde_json::Result<Value>;

@@ -25,19 +25,8 @@ use serde_json::Value;
 
 use crate::ask::{Origins, Place};
 use crate::gate::{self, Likeness};
-use crate::{Part, Refusal, Retype, json};
+use crate::{Part, Refusal, Retype, Views, json};
 use walk::{Effort, Walk};
-
-/// An object in each of its forms.
-#[derive(Clone, Copy)]
-pub struct Views<'a> {
-    /// As the server has it.
-    pub stored: &'a Value,
-    /// As the type read that.
-    pub before: &'a Value,
-    /// As the closure left it.
-    pub after: &'a Value,
-}
 
 /// Finds the stored item of each typed one. A test puts a wrong one in, to see the gate hold.
 type Trace = fn(&Place<'_>) -> Origins;

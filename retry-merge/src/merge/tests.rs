@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
 
-use super::{Trace, Views, merge_with};
+use super::{Trace, merge_with};
 use crate::ask::Origins;
 use crate::json::{items, retype};
-use crate::{Part, Refusal};
+use crate::{Part, Refusal, Views};
 
 const BROKEN: [Trace; 3] = [
     |list| Origins::in_place(items(list.seen).len()),
