@@ -55,6 +55,11 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The object or list that a string holds as JSON.
+pub(crate) fn embedded(value: &Value) -> Option<Value> {
+    serde_json::from_str(value.as_str().filter(|it| it.trim_start().starts_with(['{', '[']))?).ok()
+}
+
 /// Whether it is a scalar or an empty container. A `null` is neither.
 pub(crate) fn is_leaf(value: &Value) -> bool {
     !value.is_null() && fields(value).next().is_none() && items(value).is_empty()

@@ -187,7 +187,7 @@ async fn a_variant_that_is_a_null_is_stored_as_replace_stores_it() -> Result<()>
 }
 
 #[tokio::test]
-async fn a_struct_that_the_type_then_skips_is_removed_with_its_unknown_fields() -> Result<()> {
+async fn a_struct_that_the_type_then_skips_keeps_its_unknown_fields() -> Result<()> {
     #[derive(Clone, Debug, Default, Serialize, Deserialize)]
     struct Limits {
         cpu: Option<u8>,
@@ -201,5 +201,7 @@ async fn a_struct_that_the_type_then_skips_is_removed_with_its_unknown_fields() 
         limits.cpu.is_none()
     }
     let stored = json!({"limits": {"cpu": 1, "gpu": 1}, "x": 1});
-    turns(stored, |it: &mut Spec| it.limits.cpu = None, json!({"x": 1})).await
+    let clear = |it: &mut Spec| it.limits.cpu = None;
+    turns(stored, clear, json!({"limits": {"gpu": 1}, "x": 1})).await?;
+    turns(json!({"limits": {"cpu": 1}}), clear, json!({})).await
 }

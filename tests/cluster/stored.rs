@@ -251,17 +251,18 @@ async fn a_containers_newer_field_outlives_a_new_image() -> Result<()> {
 }
 
 #[tokio::test]
-async fn stored_nulls_are_kept_and_those_that_the_closure_sets_are_removed() -> Result<()> {
+async fn stored_nulls_are_kept_and_those_in_a_map_or_a_value_are_stored() -> Result<()> {
     type Charts = Items<Vec<BTreeMap<String, Value>>>;
     let chart = json!({"values": {"resources": null}});
     turns(
         json!({"items": [chart], "top": null}),
         |it: &mut Charts| it.items.push([("a".into(), json!(1)), ("b".into(), Value::Null)].into()),
-        json!({"items": [chart, {"a": 1}], "top": null}),
+        json!({"items": [chart, {"a": 1, "b": null}], "top": null}),
     )
     .await?;
-    turns(json!({"a": 1, "b": null}), |it: &mut Value| it["a"] = Value::Null, json!({"b": null}))
-        .await?;
+    let turn_off = |it: &mut Value| it["probe"] = Value::Null;
+    turns(json!({"b": null}), turn_off, json!({"b": null, "probe": null})).await?;
+    turns(json!({"probe": {"port": 1}}), turn_off, json!({"probe": null})).await?;
     let remove = |it: &mut BTreeMap<String, Value>| drop(it.remove("b"));
     turns(json!({"a": 1, "b": null}), remove, json!({"a": 1})).await?;
     let push = |it: &mut Items<Vec<Option<u8>>>| it.items.push(None);

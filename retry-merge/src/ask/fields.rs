@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::digest::Noise;
-use super::{Place, reads_as, shrink, with_field};
+use super::{Place, Slot, reads_as, shrink, with_field};
 use crate::json::fields;
 
 /// A key that no struct has.
@@ -11,18 +11,18 @@ pub const NOVEL_KEY: &str = "retry-merge-probe";
 
 impl<'a> Place<'a> {
     /// What the object here reads as, cut down, with `key` set or removed.
-    pub(super) fn read_with(&self, key: &str, value: Option<Value>) -> serde_json::Result<Value> {
+    pub fn read_with(&self, key: &str, value: Option<Value>) -> serde_json::Result<Value> {
         self.read(with_field(self.least(), key, value))
     }
 
-    /// Whether the field `key` must be stored to read as `null`, and is no key of a map.
+    /// Whether the field `key` must be stored to read as `null`, as a map's must.
     pub fn needs_null(&self, key: &str) -> bool {
         let with_null = || self.read_with(key, Some(Value::Null));
         let Ok(with) = with_null() else { return false };
         let Ok(without) = self.read_with(key, None) else { return true };
         let is_same = with == without
             || with_null().is_ok_and(|again| Noise::between(&with, &again).hides(&with, &without));
-        !is_same && !self.is_entry(key)
+        !is_same
     }
 
     /// Whether `key` is one of a map or a `Value`: it can be absent, and any other key is read as it is.
@@ -42,6 +42,15 @@ impl<'a> Place<'a> {
         novel != Answer::NoField
             && novel == answer(key)
             && self.read_with(key, None).is_ok_and(|read| read.get(key).is_none())
+    }
+
+    /// Whether this is a struct's field that the type leaves out if it isn't stored. One of a variant
+    /// may be gone for another reason, and so may one whose type passes over what it can't parse.
+    pub fn can_be_skipped(&self) -> bool {
+        let Some((parent, Slot::Field { held, seen })) = self.within else { return false };
+        parent.read_with(held, None).is_ok_and(|read| read.get(seen).is_none())
+            && self.read(true.into()).is_err()
+            && !parent.is_entry(held)
     }
 
     /// Whether `key` is one of a map that may read other spellings as it, as one of `IpAddr`s does.

@@ -173,7 +173,7 @@ pub fn reads_as(expected: &Value, read: impl Fn() -> Option<Value>) -> bool {
 }
 
 /// A copy of `object` with the field `key` set, or removed.
-fn with_field(object: &Value, key: &str, value: Option<Value>) -> Value {
+pub fn with_field(object: &Value, key: &str, value: Option<Value>) -> Value {
     let others = fields(object).filter(|it| it.0 != key).map(|(key, it)| (key, it.clone()));
     let all = others.chain(value.map(|it| (key, it)));
     all.map(|(key, it)| (key.to_owned(), it)).collect::<Map<_, _>>().into()

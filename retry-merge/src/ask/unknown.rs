@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::leaves::unread_leaf;
 use super::{Names, Origins, Place, Slot};
-use crate::json::{contains, fields};
+use crate::json::{contains, embedded, fields};
 
 impl Place<'_> {
     /// The paths from here to each unknown field, with no indexes. An empty one is this value itself.
@@ -30,7 +30,13 @@ impl Place<'_> {
             (Value::Object(_), Value::Object(_)) => self.find_unknown_fields(path, found),
             (Value::Array(_), Value::Array(_)) => self.find_unknown_in_items(path, found),
             (held, seen) => {
-                let unread = unread_leaf(held, !seen.is_null(), &|it| self.read(it));
+                let is_showing = !seen.is_null();
+                let unread = match embedded(held) {
+                    Some(json) => {
+                        unread_leaf(&json, is_showing, &|it| self.read(it.to_string().into()))
+                    }
+                    None => unread_leaf(held, is_showing, &|it| self.read(it)),
+                };
                 found.extend(unread.map(|rest| format!("{path}{rest}")));
             }
         }

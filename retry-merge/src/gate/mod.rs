@@ -14,7 +14,7 @@ use slack::Slack;
 pub enum Likeness {
     /// As the closure's object, to the last `null`.
     Verbatim,
-    /// As that or as its own reading, but for `null`s and for what differs between two parses.
+    /// As that or as its own reading, but for what differs between two parses.
     Equivalent,
 }
 
@@ -35,7 +35,7 @@ pub fn check(
     }
     // A type need not read its own output back as it was: it may round, sort or fill in.
     let replaced = std::cell::LazyCell::new(|| retype(made).ok());
-    let mut slack = Slack::new(made, result);
+    let mut slack = Slack::default();
     let mut parses = 0..patience;
     loop {
         let found = slack.normal(&read);
@@ -60,16 +60,15 @@ pub fn check(
 }
 
 /// The path to the first place where they differ.
-///
-/// A `null` that is wanted may be absent, since that removes a map's key. One that is found must be
-/// wanted, since it may be an enum's variant.
 fn difference(wanted: &Value, found: &Value) -> Option<String> {
     match (wanted, found) {
         (Value::Object(ones), Value::Object(others)) => {
             let unwanted = || others.keys().find(|it| !ones.contains_key(*it));
-            (ones.iter())
-                .find_map(|(key, it)| Some(format!(".{key}{}", difference(it, &found[key])?)))
-                .or_else(|| Some(format!(".{}", unwanted()?)))
+            let differs = |(key, it): (&String, _)| match others.get(key) {
+                Some(other) => Some(format!(".{key}{}", difference(it, other)?)),
+                None => Some(format!(".{key}")),
+            };
+            ones.iter().find_map(differs).or_else(|| Some(format!(".{}", unwanted()?)))
         }
         (Value::Array(ones), Value::Array(others)) if ones.len() == others.len() => {
             let mut pairs = ones.iter().zip(others).enumerate();

@@ -1,10 +1,9 @@
-//! What the gate lets differ: what two parses of the same JSON have been seen to differ in, and a map
-//! that held only `null`s.
+//! What the gate lets differ: what two parses of the same JSON have been seen to differ in.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// A hash of the keys that lead to a value. The items of a list share the list's.
 type Spot = u64;
@@ -19,29 +18,9 @@ pub(super) struct Slack {
     is_steady: HashMap<(Spot, u64), bool>,
     /// Where a list's order has changed between parses.
     shuffled: HashSet<Spot>,
-    /// Where the closure left only `null`s in an object, and `{}` is stored. The type may skip that.
-    hollow: HashSet<Spot>,
 }
 
 impl Slack {
-    pub(super) fn new(made: &Value, result: &Value) -> Self {
-        let spots = |root, is_wanted: fn(&Map<String, Value>) -> bool| {
-            let mut spots = HashSet::new();
-            visit(root, ROOT, &mut |spot, value| {
-                spots.extend(value.as_object().is_some_and(is_wanted).then_some(spot));
-            });
-            spots
-        };
-        let nulls = spots(made, |it| !it.is_empty() && it.values().all(Value::is_null));
-        if nulls.is_empty() {
-            return Self::default();
-        }
-        // Under an alias, the `{}` is at a spot that the closure's object lacks.
-        let empties = spots(result, Map::is_empty);
-        let may_be_aliased = !empties.is_subset(&spots(made, |_| true));
-        Self { hollow: if may_be_aliased { nulls } else { &nulls & &empties }, ..Self::default() }
-    }
-
     /// Notes how a later parse differs from the first. Returns whether any of that is news.
     pub(super) fn learn(&mut self, first: &Value, later: &Value) -> bool {
         if first == later && self.varying.is_empty() {
@@ -73,11 +52,9 @@ impl Slack {
     fn normal_at(&self, value: &Value, spot: Spot) -> Value {
         match value {
             Value::Object(fields) => {
-                let fields = (fields.iter())
-                    .map(|(key, it)| (key.clone(), self.normal_at(it, hash((spot, key)))));
-                let fields: Map<_, _> = fields.collect();
-                let is_hollow = self.hollow.contains(&spot) && fields.values().all(Value::is_null);
-                if is_hollow { Value::Null } else { fields.into() }
+                let normal =
+                    |(key, it): (&String, _)| (key.clone(), self.normal_at(it, hash((spot, key))));
+                fields.iter().map(normal).collect()
             }
             Value::Array(items) => {
                 let mut items: Vec<_> = items.iter().map(|it| self.normal_at(it, spot)).collect();

@@ -1,4 +1,5 @@
-//! A value that is written anew because its form changes, as from one object to a list of them.
+//! A value that is written anew: its form changes, as from one object to a list of them, or it is a
+//! string that holds JSON.
 
 use std::collections::HashSet;
 use std::mem::discriminant;
@@ -7,11 +8,11 @@ use serde_json::Value;
 
 use crate::Refusal;
 use crate::ask::Place;
-use crate::json::{fields, items};
+use crate::json::{embedded, fields, items};
 
 /// Refuses if `new` may be `old` in another form, and writing it would lose unknown fields.
 pub(super) fn check(old: &Place<'_>, new: &Place<'_>) -> Result<(), Refusal> {
-    let has_parts = old.held.is_object() || old.held.is_array();
+    let has_parts = old.held.is_object() || old.held.is_array() || embedded(old.held).is_some();
     if !has_parts || old.seen.is_null() || new.seen.is_null() || is_unrelated(old.seen, new.seen) {
         return Ok(());
     }

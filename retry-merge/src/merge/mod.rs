@@ -15,6 +15,7 @@ mod list;
 mod pairing;
 mod repair;
 mod sets;
+mod skipped;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -56,7 +57,7 @@ fn merge_with(
     }
     match gate::check(&merged, views, retype, 4) {
         Ok(Likeness::Verbatim) => return Ok(merged),
-        // The gate takes `null` for absent, so it can't tell whether one that was dropped mattered.
+        // The gate lets noise pass as `null`, so it can't tell whether one that was dropped mattered.
         Ok(Likeness::Equivalent) if !plain.has_dropped_a_null() => return Ok(merged),
         Ok(Likeness::Equivalent) | Err(_) => drop(merged),
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Trace, forms};
+use super::{Trace, forms, skipped};
 use crate::ask::{Names, Place};
 use crate::json::{contains, fields, has_null_field, keys_of_both, without_nulls};
 use crate::{Part, Refusal};
@@ -114,7 +114,7 @@ impl Walk {
             has_own_change |= !is_unchanged && !is_same_container(old_field.seen, new_field.seen);
             let held = old.held.get(name);
             let merged = match after {
-                None => None,
+                None => skipped::remainder(&old_field)?,
                 // A stored `null` stays, also where a new variant is the first to show it.
                 Some(Value::Null) if before.is_none() && held.is_some_and(Value::is_null) => {
                     continue;

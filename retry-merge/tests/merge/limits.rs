@@ -6,13 +6,13 @@ use std::net::IpAddr;
 use retry_merge::Part;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, from_value, json};
+use serde_json::{Value, json};
 
 use crate::lists::{Host, host, is_unclear};
 use crate::server::{stores, write};
 
 #[test]
-fn a_string_that_holds_json_is_replaced_whole() {
+fn a_string_that_holds_json_with_unknown_fields_is_refused() {
     #[derive(Clone, Serialize, Deserialize)]
     #[serde(from = "String", into = "String")]
     struct Embedded(Host);
@@ -27,22 +27,11 @@ fn a_string_that_holds_json_is_replaced_whole() {
             json!(embedded.0).to_string()
         }
     }
-    let result = stores(&json!(r#"{"host":"a","x":1}"#), |it: &mut Embedded| it.0 = host("b"));
-    assert_eq!(result, Ok(json!(r#"{"host":"b"}"#)));
-}
-
-#[test]
-fn a_list_that_is_skipped_when_empty_goes_with_the_items_that_the_type_left_out() {
-    #[derive(Serialize, Deserialize)]
-    struct Spec {
-        #[serde(default, deserialize_with = "lenient", skip_serializing_if = "Vec::is_empty")]
-        hosts: Vec<Host>,
-    }
-    fn lenient<'de, D: serde::Deserializer<'de>>(json: D) -> Result<Vec<Host>, D::Error> {
-        Ok(Vec::deserialize(json)?.into_iter().filter_map(|it| from_value(it).ok()).collect())
-    }
-    let stored = json!({"hosts": [{"host": "a"}, {"socket": "b"}]});
-    assert_eq!(stores(&stored, |it: &mut Spec| it.hosts.clear()), Ok(json!({})));
+    let set = |it: &mut Embedded| it.0 = host("b");
+    let (full, made) = (json!(r#"{"host":"a","x":1}"#), json!(r#"{"host":"b"}"#));
+    assert!(stores(&full, set).unwrap_err().contains("`x`"));
+    assert_eq!(stores(&json!(r#"{ "host": "a" }"#), set), Ok(made.clone()));
+    assert_eq!(stores(&full, |it: &mut Value| it.clone_from(&made)), Ok(made.clone()));
 }
 
 #[test]

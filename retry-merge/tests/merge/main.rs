@@ -7,4 +7,5 @@ mod model;
 mod noise;
 mod property;
 mod server;
+mod skipped;
 mod types;

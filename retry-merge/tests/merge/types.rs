@@ -58,20 +58,39 @@ fn a_value_that_the_type_writes_in_another_form_is_refused_only_with_unknown_fie
 }
 
 #[test]
-fn none_in_a_map_removes_the_key() {
+fn none_in_a_map_is_stored_as_null() {
     let clear = |it: &mut BTreeMap<String, Option<u8>>| _ = it.insert("a".into(), None);
-    assert_eq!(stores(&json!({"a": 1, "b": null}), clear), Ok(json!({"b": null})));
+    assert_eq!(stores(&json!({"a": 1, "b": null}), clear), Ok(json!({"a": null, "b": null})));
 }
 
 #[test]
-fn none_in_a_map_that_is_aliased_and_skipped_when_empty_removes_the_key() {
+fn a_value_has_its_nulls_stored_and_a_struct_beside_it_has_not() {
+    #[derive(Serialize, Deserialize)]
+    struct Release {
+        values: Option<Value>,
+        note: Option<String>,
+        #[serde(flatten)]
+        rest: BTreeMap<String, Value>,
+    }
+    let values = json!({"a": null, "b": {"c": null}, "d": [{"e": null}]});
+    let new = || {
+        let rest = [("other".into(), Value::Null)].into();
+        Release { values: Some(values.clone()), note: None, rest }
+    };
+    let made = json!({"values": values, "other": null});
+    assert_eq!(stores(&json!({"note": "a"}), |it| *it = new()), Ok(made.clone()));
+    assert_eq!(stores(&json!([]), |it: &mut Vec<_>| it.push(new())), Ok(json!([made])));
+}
+
+#[test]
+fn none_in_a_map_that_is_aliased_and_skipped_when_empty_is_stored_as_null() {
     #[derive(Serialize, Deserialize)]
     struct Spec {
         #[serde(alias = "old", default, skip_serializing_if = "BTreeMap::is_empty")]
         limits: BTreeMap<String, Option<u8>>,
     }
     let clear = |it: &mut Spec| _ = it.limits.insert("a".into(), None);
-    assert_eq!(stores(&json!({"old": {"a": 1}}), clear), Ok(json!({"old": {}})));
+    assert_eq!(stores(&json!({"old": {"a": 1}}), clear), Ok(json!({"old": {"a": null}})));
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,7 +158,7 @@ fn a_maps_key_keeps_its_stored_spelling() {
     let with = |value| json!({"FD00::1": value, "FD00::2": {"host": "c"}});
     let stored = with(json!({"host": "a", "x": 1}));
     assert_eq!(set(&stored, Some(host("b"))), Ok(with(json!({"host": "b", "x": 1}))));
-    assert_eq!(set(&stored, None), Ok(json!({"FD00::2": {"host": "c"}})));
+    assert_eq!(set(&stored, None), Ok(with(Value::Null)));
     assert_eq!(stores(&stored, Peers::clear), Ok(json!({})));
     assert_eq!(write(&stored, Part::Status, false, |_: &mut Peers| {}).result, Ok(stored));
 
