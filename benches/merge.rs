@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::{EnvVar, Pod};
 use kube::api::{Api, ObjectMeta, PostParams};
 use kube::client::Body;
 use kube::{Resource, ResourceExt};
-use retry_runtime::{Policy, retrying};
+use retry_runtime::{Items, Policy, retrying};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -122,7 +122,7 @@ where
         runtime.block_on(api.replace("a", &PostParams::default(), &live)).unwrap();
     };
     let by_helper = || {
-        let helper = retrying!(api, Policy::DEFAULT);
+        let helper = retrying!(api, Policy::DEFAULT).match_items(Items::By("host"));
         let outcome = match way {
             Way::Modify => runtime.block_on(helper.modify("a", change)),
             Way::Status => runtime.block_on(helper.modify_status("a", change)),

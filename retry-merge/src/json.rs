@@ -11,7 +11,8 @@ pub fn of(object: &impl Serialize) -> serde_json::Result<Value> {
     serde_json::from_slice(&serde_json::to_vec(object)?)
 }
 
-pub(crate) fn retype<K: Serialize + DeserializeOwned>(json: &Value) -> serde_json::Result<Value> {
+/// How the type reads `json`, as it writes that.
+pub fn retype<K: Serialize + DeserializeOwned>(json: &Value) -> serde_json::Result<Value> {
     of(&K::deserialize(json)?)
 }
 
@@ -51,7 +52,7 @@ pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
 }
 
 /// A list's items. Any other value has none.
-pub(crate) fn items(value: &Value) -> &[Value] {
+pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

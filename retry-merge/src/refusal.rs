@@ -15,6 +15,8 @@ pub enum Refusal {
         list: String,
         /// The paths of those fields, from the item. An empty one is the item itself.
         unknown: BTreeSet<String>,
+        /// Why the caller's `Items` doesn't settle it. `None` if there is none.
+        misfit: Option<Misfit>,
     },
     /// A changed value has another form than is stored, as a list for an object.
     OtherForm {
@@ -29,16 +31,49 @@ pub enum Refusal {
     NotReadBack(String),
 }
 
+/// Why an [`Items`](crate::Items) can't be true of a list.
+#[derive(Clone, Copy, Debug)]
+pub enum Misfit {
+    /// `InPlace`, for a list that lost items.
+    Shorter,
+    /// `InPlace`, for a list whose type has an order of its own.
+    Set,
+    /// `By` this field, which an item lacks.
+    Lacking(&'static str),
+    /// `By` this field, whose value two items share.
+    Shared(&'static str),
+}
+
+impl Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shorter => f.write_str("`Items::InPlace` doesn't fit, as the list is shorter"),
+            Self::Set => f.write_str("`Items::InPlace` doesn't fit, as a set has no places"),
+            Self::Lacking(field) => {
+                write!(f, "`Items::By({field:?})` doesn't fit, as an item's JSON has no such field")
+            }
+            Self::Shared(field) => {
+                write!(f, "`Items::By({field:?})` doesn't fit, as two items share that value")
+            }
+        }
+    }
+}
+
 impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::UnclearItem { list, unknown } => write!(
-                f,
-                "items of {list} hold data that the Rust type doesn't keep, and it is unclear \
-                 which item became which: make the item's type read and write {}, or try one \
-                 change at a time",
-                named(unknown)
-            ),
+            Self::UnclearItem { list, unknown, misfit } => {
+                write!(
+                    f,
+                    "items of {list} hold data that the Rust type doesn't keep, and it is unclear \
+                     which item became which: make the item's type read and write {}, or say what \
+                     the edit means, with `.match_items(Items::InPlace)` if items keep their places, \
+                     `Items::By(\"field\")` if that field identifies one, or `Items::Equal` if a \
+                     changed item is a new one",
+                    named(unknown)
+                )?;
+                misfit.iter().try_for_each(|misfit| write!(f, ". Here, {misfit}"))
+            }
             Self::OtherForm { path, unknown } => write!(
                 f,
                 "the Rust type writes {path} in another form than is stored, which would lose \

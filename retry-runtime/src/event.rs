@@ -31,14 +31,16 @@ pub struct Site<'a> {
     /// The function's name, or the type name of an item in it.
     pub(crate) name: &'static str,
     pub(crate) module_path: &'static str,
+    pub(crate) line: u32,
     pub(crate) object: Option<&'a str>,
+    pub(crate) resource: Option<&'a str>,
 }
 
 impl Site<'_> {
     #[inline]
     #[allow(missing_docs)]
-    pub const fn new(name: &'static str, module_path: &'static str) -> Self {
-        Self { name, module_path, object: None }
+    pub const fn new(name: &'static str, module_path: &'static str, line: u32) -> Self {
+        Self { name, module_path, line, object: None, resource: None }
     }
 
     pub(crate) fn operation(&self) -> &'static str {
@@ -128,6 +130,18 @@ impl<'a> RetryEvent<'a> {
         self.site.module_path
     }
 
+    /// The line that the attribute, `retry!` or `retrying!` starts on.
+    #[must_use]
+    pub const fn line(&self) -> u32 {
+        self.site.line
+    }
+
+    /// The plural of a helper's kind, such as `configmaps`. `None` for the attribute and `retry!`.
+    #[must_use]
+    pub const fn resource(&self) -> Option<&'a str> {
+        self.site.resource
+    }
+
     /// The name of a helper's object. `None` for the attribute and `retry!`.
     #[must_use]
     pub const fn object(&self) -> Option<&'a str> {
@@ -194,6 +208,8 @@ impl Debug for RetryEvent<'_> {
             .field("kind", &self.kind)
             .field("operation", &self.operation)
             .field("module_path", &self.module_path())
+            .field("line", &self.line())
+            .field("resource", &self.resource())
             .field("object", &self.object())
             .field("reason", &self.reason)
             .field("attempt", &self.attempt)

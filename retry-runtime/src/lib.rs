@@ -63,6 +63,8 @@ pub use event::{EventKind, GiveUpReason, RetryEvent};
 pub use helpers::{Outcome, Retrying};
 pub use observer::{AlreadySet, set_observer};
 pub use policy::{Policy, PolicyError};
+#[doc(inline)]
+pub use retry_merge::Items;
 pub use rules::{BrokenRule, Rules};
 
 #[doc = include_str!("../docs/classify.md")]
@@ -110,6 +112,7 @@ pub mod __private {
     pub use crate::__adapter as adapter;
     pub use crate::classify::StatusReader;
     pub use crate::helpers::adapter::{Adapter, Fault, NoMetadataApi, Reply, Request, Verb};
+    pub use crate::helpers::once::{Echo, Failed, Head, SentOnce};
     pub use crate::helpers::retrying;
     pub use serde::Serialize;
     pub use serde::de::DeserializeOwned;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 use kube::ResourceExt;
 use kube::api::{Api, DeleteParams, PostParams};
 use kube::client::Body;
@@ -25,12 +25,12 @@ async fn with_copy() -> Result<(Api<ConfigMap>, Tap, Arc<ConfigMap>)> {
 }
 
 #[tokio::test]
-async fn a_current_copy_costs_one_request_even_if_it_is_trimmed() -> Result<()> {
+async fn a_current_copy_costs_one_request_even_with_no_managed_fields() -> Result<()> {
     let (api, tap, copy) = with_copy().await?;
     let tapped = tap.api::<ConfigMap>();
     let mut copy =
         retrying!(tapped, ONE_STEP).cached(&copy).modify("a", counter::add_one).await?.into_inner();
-    (copy.data, copy.metadata.managed_fields) = (None, None);
+    copy.managed_fields_mut().clear();
     let label = |live: &mut ConfigMap| drop(live.labels_mut().insert("a.b/c".into(), "v".into()));
     let outcome =
         retrying!(tapped, ONE_STEP).cached(&copy).upsert(&counter::new("a"), label).await?;
@@ -150,6 +150,39 @@ async fn what_was_trimmed_from_a_copy_is_not_erased() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_copy_with_a_part_cleared_decides_as_a_read_does() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let (api, name) = (Api::<Node>::all(cluster.client()), cluster.namespace());
+    let node = json!({
+        "metadata": {"name": name, "annotations": {"paused": "true"}},
+        "spec": {"taints": [{"key": "paused", "effect": "NoSchedule"}]},
+        "status": {"conditions": [{"type": "Paused", "status": "True"}]},
+    });
+    let first = api.create(&PostParams::default(), &from_value(node)?).await?;
+    let clears: [(&str, fn(&mut Node)); 6] = [
+        ("/metadata/annotations/paused", |it| it.annotations_mut().clear()),
+        ("/metadata/annotations/paused", |it| it.metadata.annotations = None),
+        ("/status/conditions/0", |it| it.status = None),
+        ("/status/conditions/0", |it| it.status = Some(<_>::default())),
+        ("/status/conditions/0", |it| it.status.as_mut().unwrap().conditions = Some(vec![])),
+        ("/spec/taints/0", |it| it.spec.as_mut().unwrap().taints = None),
+    ];
+    for (pause, clear) in clears {
+        let mut copy = first.clone();
+        clear(&mut copy);
+        let cordon = |live: &mut Node| {
+            if json!(live).pointer(pause).is_none() {
+                live.spec.get_or_insert_default().unschedulable = Some(true);
+            }
+        };
+        let outcome = retrying!(api, ONE_STEP).cached(&copy).modify(name, cordon).await?;
+        assert_eq!(outcome, Outcome::Unchanged(first.clone()));
+    }
+    api.delete(name, &DeleteParams::default()).await?;
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_stale_copy_costs_a_read_and_no_step() -> Result<()> {
     let (api, tap, copy) = with_copy().await?;
     let tapped = tap.api::<ConfigMap>();
@@ -157,7 +190,7 @@ async fn a_stale_copy_costs_a_read_and_no_step() -> Result<()> {
     tap.lose_races("a", 1);
     helper.modify("a", counter::add_one).await?;
     helper.modify("a", counter::add_one).await?;
-    let expected = ["PATCH 409", "GET 200", "PATCH 200", "PATCH 422", "GET 200", "PATCH 200"];
+    let expected = ["PATCH 422", "GET 200", "PATCH 200", "PATCH 422", "GET 200", "PATCH 200"];
     assert_eq!(
         (tap.summary(), counter::read(&api, "a").await?),
         (expected.map(String::from).into(), 2)
@@ -213,7 +246,7 @@ async fn a_namesake_is_not_found_by_modify_and_is_taken_by_upsert() -> Result<()
 }
 
 #[tokio::test]
-async fn a_copy_that_its_json_would_change_costs_the_read() -> Result<()> {
+async fn a_copy_shows_a_none_that_its_json_would_not() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Spec {
         #[serde(default = "thing::thirty", skip_serializing_if = "Option::is_none")]
@@ -229,7 +262,7 @@ async fn a_copy_that_its_json_would_change_costs_the_read() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_copy_shows_the_default_of_a_field_that_the_type_never_writes() -> Result<()> {
+async fn a_copy_shows_a_field_that_the_type_never_writes() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Spec {
         #[serde(default, skip_serializing)]
@@ -240,7 +273,7 @@ async fn a_copy_shows_the_default_of_a_field_that_the_type_never_writes() -> Res
     let (api, copy) = (tap.api::<Thing<Spec>>(), tap.api::<Thing<Spec>>().get("a").await?);
     let note = |live: &mut Thing<Spec>| live.spec.seen = live.spec.hidden;
     retrying!(api, ONE_STEP).cached(&copy).modify("a", note).await?;
-    assert_eq!(raw.get("a").await?.spec, json!({"hidden": 5, "seen": 0}));
+    assert_eq!(raw.get("a").await?.spec, json!({"hidden": 5, "seen": 5}));
     Ok(())
 }
 
@@ -260,19 +293,5 @@ async fn a_copy_of_another_object_is_an_error() -> Result<()> {
         assert!(errors.into_iter().all(|it| it.unwrap_err().to_string().contains(why)));
     }
     assert!(tap.log().is_empty());
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_write_that_may_have_landed_is_not_made_again() -> Result<()> {
-    let (.., copy) = with_copy().await?;
-    let tap =
-        Tap::new(test_cluster::replies::client(&test_cluster::replies::named("version-too-large")));
-    let api = Api::namespaced(tap.client(), &copy.namespace().ok_or(anyhow!("no namespace"))?);
-    let error = retrying!(api, Policy::DEFAULT).cached(&*copy).modify("a", counter::add_one).await;
-    assert_eq!(
-        (classify!(&error.unwrap_err()), tap.summary()),
-        (Class::Unavailable, vec!["PATCH 504".into()])
-    );
     Ok(())
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::stored::{Items, refuses, turns};
+use crate::stored::{Items, refuses, turns, turns_as};
 use crate::thing::{self, Thing};
 
 #[tokio::test]
@@ -74,7 +74,8 @@ async fn renumbered_items_keep_their_own_unknown_fields() -> Result<()> {
         priority: u8,
     }
     let backend = |host, priority| json!({"host": host, "priority": priority, "tls": host});
-    turns(
+    turns_as(
+        Some(retry_runtime::Items::By("host")),
         json!({"items": [backend("a", 1), backend("b", 2), backend("c", 3)]}),
         |it: &mut Items<Vec<Backend>>| {
             it.items.remove(0);

@@ -24,6 +24,7 @@ async fn fault<H: Holder>(cluster: &Cluster, name: &str, seed: u64) -> Result<Op
     let api = tap.api::<Thing<Body<H>, Body<H>>>();
     let helper = retrying!(api, Policy::DEFAULT);
     let helper = if case.is_cached { helper.cached(&from_value(json!(first))?) } else { helper };
+    let helper = case.meaning.into_iter().fold(helper, retry_runtime::Retrying::match_items);
     let outcome = if case.is_status {
         helper
             .modify_status(name, |live| live.status.iter_mut().for_each(|it| case.apply(it)))

@@ -115,10 +115,7 @@ async fn status_is_written_only_through_its_subresource() -> Result<()> {
     api.create(&PostParams::default(), &serde_json::from_value(pod)?).await?;
     let note = |live: &mut Pod| live.status.get_or_insert_default().message = Some("noted".into());
 
-    assert!(matches!(
-        retrying!(api, Policy::DEFAULT).modify("a", note).await?,
-        Outcome::Unchanged(_)
-    ));
+    assert!(retrying!(api, Policy::DEFAULT).modify("a", note).await.is_err());
     tap.lose_races("a", 1);
     assert!(matches!(
         retrying!(api, Policy::DEFAULT).modify_status("a", note).await?,

@@ -7,17 +7,23 @@ mod examples;
 mod faults;
 mod generated;
 mod helpers;
+mod items;
 mod kinds;
 mod kit;
 mod merging;
 #[path = "../../retry-merge/tests/merge/model/mod.rs"]
 mod model;
+mod once;
 mod platform;
 mod racing;
 mod retrying;
 mod stored;
 mod table;
 mod thing;
+mod whole;
+
+// The model takes this from whichever crate it is tested with.
+use retry_runtime::Items;
 
 macro_rules! examples {
     ($($name:ident $path:literal)*) => {$(

@@ -43,7 +43,7 @@ struct Named {
     parts: Vec<Self>,
 }
 
-/// Only `host` tells these apart, and the merge knows nothing of that name.
+/// Only `host` tells these apart, as `match_items` says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Nameless {
     host: String,
@@ -98,10 +98,8 @@ impl Maker {
         item
     }
 
-    /// Among nameless items a shared value tells which is which, so there it is never by chance.
     fn weight(&mut self) -> Value {
-        self.ids += 1;
-        json!(if self.id_field == "name" { self.rng.u32(..3) } else { self.ids })
+        json!(self.rng.u32(..3))
     }
 
     fn stored_spec(&mut self) -> Value {
@@ -142,8 +140,7 @@ impl Maker {
             0 => items.insert(index, self.new_item()),
             1 => self.rng.shuffle(items),
             _ if index == items.len() => {}
-            // A nameless item that is put in the place of another looks like a change of it.
-            2 if self.id_field == "name" => drop(items.remove(index)),
+            2 => drop(items.remove(index)),
             _ => self.change_item(&mut items[index]),
         }
     }
@@ -179,6 +176,7 @@ where
     let api = tap.api::<Thing<Spec<Item>>>();
     let helper = retrying!(api, retry_runtime::policy!(policy = Policy::DEFAULT, base = "0s"));
     let helper = if is_cached { helper.cached(&from_value(json!(created))?) } else { helper };
+    let helper = helper.match_items(retry_runtime::Items::By(id_field));
     tap.lose_races(name, races);
     let change = |live: &mut Thing<Spec<Item>>| {
         let mut view = json!(live.spec);

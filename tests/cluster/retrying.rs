@@ -13,7 +13,7 @@ use retry_runtime::{Outcome, Policy, policy, retrying};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use test_cluster::{Cluster, counter, logged, replies};
+use test_cluster::{Cluster, counter, replies};
 
 use crate::thing::{self, Thing};
 
@@ -51,7 +51,7 @@ async fn it_borrows_an_api_however_that_is_held() -> Result<()> {
 async fn it_works_on_the_kube_that_it_is_given() -> Result<()> {
     /// As with a second version of kube, its `Api` is not `kube::Api`.
     mod other {
-        pub use kube::{Error, Resource, api, core};
+        pub use kube::{Client, Error, Resource, api, core};
 
         #[derive(Clone)]
         pub struct Api<K>(pub kube::Api<K>);
@@ -61,7 +61,7 @@ async fn it_works_on_the_kube_that_it_is_given() -> Result<()> {
                 self.0.resource_url()
             }
 
-            pub fn into_client(self) -> kube::Client {
+            pub fn into_client(self) -> Client {
                 self.0.into()
             }
         }
@@ -99,12 +99,13 @@ async fn a_try_method_returns_the_value_of_the_attempt_that_landed() -> Result<(
     let task = tokio::spawn(async move {
         let helper = retrying!(api, Policy::DEFAULT);
         let saw_rival = |live: &mut Thing| {
-            (live.spec["n"], live.status) = (1.into(), Some(json!({"n": 1})));
+            live.spec["n"] = 1.into();
             anyhow::Ok(live.annotations().contains_key("rival"))
         };
+        let set_status = |live: &mut Thing| anyhow::Ok(live.status.replace(json!({"n": 1})));
         tap.lose_races("a", 1);
         let (updated, after_rival) = helper.try_modify("a", saw_rival).await?;
-        let (status, _) = helper.try_modify_status("a", saw_rival).await?;
+        let (status, _) = helper.try_modify_status("a", set_status).await?;
         let (created, alone) = helper.try_upsert(&thing::new("b", json!({})), saw_rival).await?;
         assert!(updated.is_changed() && status.is_changed() && after_rival && !alone);
         assert!(matches!(created, Outcome::Created(_)));
@@ -153,7 +154,7 @@ async fn a_dry_run_stores_nothing_and_tells_what_would_happen() -> Result<()> {
     );
     assert!(helper().cached(&before).modify("a", label).await?.is_changed());
     assert!(helper().modify_status("a", status).await?.is_changed());
-    assert!(!helper().modify("a", status).await?.is_changed());
+    assert!(helper().modify("a", status).await.is_err());
     assert!(matches!(helper().upsert(&absent, label).await?, Outcome::Created(_)));
     assert!(matches!(helper().ensure_created(&absent).await?, Outcome::Created(_)));
     assert_eq!((api.get("a").await?, api.get_opt("b").await?), (before, None));
@@ -237,38 +238,5 @@ async fn its_requests_are_those_of_the_apis_own_methods() -> Result<()> {
     metadata.patch("a", &params, &patch).await?;
     assert_eq!(ours, *seen.lock().unwrap());
     assert_eq!((live.labels().len(), live.spec), (1, json!({"n": 1})));
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_change_that_the_server_ignores_is_logged_with_the_method_to_use() -> Result<()> {
-    let (api, _) = thing::stored(json!({})).await?;
-    let helper = retrying!(api, Policy::DEFAULT);
-    let status = |live: &mut Thing| live.status = Some(json!({"n": 1}));
-    let both = |live: &mut Thing| (status(live), live.spec["n"] = 1.into()).0;
-    let hold = |live: &mut Thing| live.finalizers_mut().push("example.com/hold".into());
-    let log = logged(async {
-        helper.modify("a", both).await.unwrap();
-        helper.upsert(&thing::new("b", json!({})), status).await.unwrap();
-        helper.modify_status("a", hold).await.unwrap();
-        // These are not ignored.
-        helper.modify_status("a", status).await.unwrap();
-        helper.modify("a", hold).await.unwrap();
-        helper.upsert(&thing::new("c", json!({})), label).await.unwrap();
-    });
-    let warnings: Vec<_> =
-        log.await.into_iter().filter(|it| it.contains("WARN retry_runtime")).collect();
-    let line = |field, method, operation, name| {
-        format!(
-            "WARN retry_runtime: the server ignored the change to {field}: make it with `{method}` \
-             operation=\"{operation}\" object=\"{name}\""
-        )
-    };
-    let expected = [
-        line("status", "modify_status", "modify", "a"),
-        line("status", "modify_status", "upsert", "b"),
-        line("metadata.finalizers", "modify", "modify_status", "a"),
-    ];
-    assert_eq!(warnings, expected);
     Ok(())
 }

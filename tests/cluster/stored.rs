@@ -8,7 +8,7 @@ use http::Method;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, ResourceQuota, Service};
 use kube::ResourceExt;
 use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
-use retry_runtime::{Class, Outcome, Policy, classify, retrying};
+use retry_runtime::{Class, Items as Meaning, Outcome, Policy, Retrying, classify, retrying};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
@@ -24,11 +24,25 @@ pub async fn turns<Spec>(stored: Value, change: impl Fn(&mut Spec), expected: Va
 where
     Spec: Clone + Debug + Serialize + DeserializeOwned,
 {
+    turns_as(None, stored, change, expected).await
+}
+
+/// As [`turns`], with `match_items`.
+pub async fn turns_as<Spec>(
+    meaning: Option<Meaning>,
+    stored: Value,
+    change: impl Fn(&mut Spec),
+    expected: Value,
+) -> Result<()>
+where
+    Spec: Clone + Debug + Serialize + DeserializeOwned,
+{
     for (is_cached, races) in WAYS {
         let (raw, tap) = thing::stored(stored.clone()).await?;
         let api = tap.api::<Thing<Spec>>();
         let (helper, copy) = (retrying!(api, Policy::DEFAULT), api.get("a").await?);
         let helper = if is_cached { helper.cached(&copy) } else { helper };
+        let helper = meaning.into_iter().fold(helper, Retrying::match_items);
         tap.lose_races("a", races);
         let outcome = helper.modify("a", |live| change(&mut live.spec)).await?;
         assert!(matches!(outcome, Outcome::Updated(_)), "{outcome:?}");
@@ -45,11 +59,12 @@ pub async fn refuses<Spec>(stored: Value, change: impl Fn(&mut Spec), why: &str)
 where
     Spec: Clone + Debug + Serialize + DeserializeOwned,
 {
-    let (_, tap) = thing::stored(stored).await?;
+    let (raw, tap) = thing::stored(stored).await?;
+    let first = raw.get("a").await?;
     let change = |live: &mut Thing<Spec>| change(&mut live.spec);
     let error = retrying!(tap.api(), Policy::DEFAULT).modify("a", change).await.unwrap_err();
     assert!(error.to_string().contains(why), "{error}");
-    assert_eq!(tap.summary(), ["GET 200"]);
+    assert_eq!(raw.get("a").await?, first);
     Ok(())
 }
 
@@ -79,7 +94,8 @@ async fn a_field_under_an_alias_is_stored_once() -> Result<()> {
     turns(stored(), |it: &mut Spec| it.replicas = Some(3), json!({"size": 3, "other": 1})).await?;
     turns(stored(), |it: &mut Spec| it.replicas = None, json!({"other": 1})).await?;
     turns(json!({"labels": []}), |it: &mut Spec| it.tags.push(1), json!({"labels": [1]})).await?;
-    turns(
+    turns_as(
+        Some(Meaning::InPlace),
         json!({"items": [{"size": 1}, {"replicas": 2}, {"x": 0}]}),
         |it: &mut Items<Vec<Spec>>| it.items.iter_mut().for_each(|it| it.replicas = Some(9)),
         json!({"items": [{"size": 9}, {"replicas": 9}, {"replicas": 9, "x": 0}]}),
@@ -141,11 +157,14 @@ async fn an_items_unknown_fields_stay_with_it() -> Result<()> {
     let stored = || json!({"items": [a, b]});
 
     let nameless = |port| json!({"items": [{"port": port, "appProtocol": "http"}]});
-    turns(nameless(80), |it: &mut Ports| it.items[0].port = 81, nameless(81)).await?;
+    let renumber = |it: &mut Ports| it.items[0].port = 81;
+    refuses(nameless(80), renumber, "`appProtocol`").await?;
+    turns_as(Some(Meaning::InPlace), nameless(80), renumber, nameless(81)).await?;
     turns(stored(), |it: &mut Ports| it.items.reverse(), json!({"items": [b, a]})).await?;
     turns(stored(), |it: &mut Ports| drop(it.items.remove(0)), json!({"items": [b]})).await?;
     let c = json!({"name": "c", "port": 1});
-    turns(stored(), |it: &mut Ports| it.items[0] = port("c", 1), json!({"items": [c, b]})).await?;
+    let replace = |it: &mut Ports| it.items[0] = port("c", 1);
+    turns_as(Some(Meaning::Equal), stored(), replace, json!({"items": [c, b]})).await?;
     turns(
         stored(),
         |it: &mut Ports| it.items = vec![port("c", 1), port("b", 7), port("a", 2)],
@@ -278,7 +297,7 @@ async fn numbers_are_stored_as_replace_stores_them() -> Result<()> {
     turns(json!({"ratio": 0.1}), |it: &mut Spec| it.ratio = 0.3, json!({"ratio": 0.3})).await?;
     let with =
         |port| json!({"items": [{"port": port, "x": 51.248_178_375_505_404, "n": i64::MAX}]});
-    turns(with(1), |it: &mut Ports| it.items[0].port = 2, with(2)).await
+    turns_as(Some(Meaning::InPlace), with(1), |it: &mut Ports| it.items[0].port = 2, with(2)).await
 }
 
 #[tokio::test]

@@ -170,6 +170,34 @@ async fn the_line_for_giving_up_says_why() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_event_has_the_line_of_its_site_and_a_helpers_resource() {
+    static HEARD: std::sync::Mutex<Vec<(u32, Option<String>)>> = std::sync::Mutex::new(Vec::new());
+    const HEARING: Policy = policy!(
+        steps = 1,
+        observe = |event| {
+            HEARD.lock().unwrap().push((event.line(), event.resource().map(str::to_owned)));
+        }
+    );
+    const FIRST: u32 = line!() + 2;
+
+    #[retry_runtime::retry_on_conflict(policy = HEARING)]
+    async fn function() -> kube::Result<()> {
+        Err(conflict())
+    }
+
+    let tap = Cluster::in_memory().await.unwrap().tap();
+    counter::create(&tap.api(), "a").await.unwrap();
+    tap.lose_races("a", 1);
+    function().await.unwrap_err();
+    let refused = || Err::<(), _>(conflict());
+    let last = line!() + 1;
+    retry_runtime::retry!(policy = HEARING, async { refused() }).await.unwrap_err();
+    retrying!(tap.api(), HEARING).modify("a", counter::add_one).await.unwrap_err();
+    let expected = [(FIRST, None), (last, None), (last + 1, Some("configmaps".to_owned()))];
+    assert_eq!(*HEARD.lock().unwrap(), expected);
+}
+
+#[tokio::test(start_paused = true)]
 async fn each_line_of_a_helper_names_its_object() {
     let tap = Cluster::in_memory().await.unwrap().tap();
     counter::create(&tap.api(), "web").await.unwrap();

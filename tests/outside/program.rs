@@ -33,6 +33,7 @@ async fn main() -> Result<()> {
     the_kit_gives_its_verdicts(&client).await?;
     let api = Api::namespaced(client, "kube-public");
     five_racing_writers_all_land(&api).await?;
+    a_write_is_applied_at_most_once(&api).await?;
     every_helper_works_and_can_be_spawned(&api).await
 }
 
@@ -120,6 +121,49 @@ async fn five_racing_writers_all_land(api: &Api<ConfigMap>) -> Result<()> {
     Ok(())
 }
 
+/// The client's first write gets `code`. With `has_landed`, it has reached the server.
+fn behind_a_gateway(api: &Api<ConfigMap>, code: u16, has_landed: bool) -> Api<ConfigMap> {
+    let (server, mut is_first) = (api.clone().into_client(), true);
+    let gateway = tower::service_fn(move |request: http::Request<Body>| {
+        let server = server.clone();
+        let fails = request.method() != http::Method::GET && std::mem::take(&mut is_first);
+        async move {
+            if !fails {
+                return Ok(server.send(request).await?);
+            }
+            if has_landed {
+                server.send(request).await?;
+            }
+            anyhow::Ok(http::Response::builder().status(code).body(Body::empty())?)
+        }
+    });
+    Api::namespaced(Client::new(gateway, "default"), "kube-public")
+}
+
+async fn a_write_is_applied_at_most_once(api: &Api<ConfigMap>) -> Result<()> {
+    const EAGER: Policy = policy!(on = [conflict, unavailable, server_error]);
+    for code in [500, 503, 504] {
+        let name = &format!("once-{code}-{}", std::process::id());
+        let new: ConfigMap = serde_json::from_value(json!({"metadata": {"name": name}}))?;
+        let class = Err(if code == 500 { Class::ServerError } else { Class::Unavailable });
+        let unseen = || behind_a_gateway(api, code, true);
+        let created = retrying!(unseen(), EAGER).ensure_created(&new).await;
+        assert_eq!(created.map_err(|it| classify!(&it)), class);
+        let changed = retrying!(unseen(), EAGER).modify(name, add_mark).await;
+        assert_eq!(changed.map_err(|it| classify!(&it)), class);
+        let (copy, once) = (api.get(name).await?, EAGER.steps(1));
+        let changed = retrying!(unseen(), once).cached(&copy).modify(name, add_mark).await;
+        assert_eq!(changed.map_err(|it| classify!(&it)), class);
+
+        let refused = behind_a_gateway(api, code, false);
+        let last = retrying!(refused, if code == 500 { EAGER } else { QUICK });
+        let stored = last.modify(name, add_mark).await?.into_inner();
+        assert_eq!(stored.data.unwrap_or_default()["tally"], "|||");
+    }
+    println!("No write was applied twice.");
+    Ok(())
+}
+
 async fn every_helper_works_and_can_be_spawned(api: &Api<ConfigMap>) -> Result<()> {
     let name = format!("helpers-{}", std::process::id());
     let new: ConfigMap = serde_json::from_value(json!({"metadata": {"name": name}}))?;
@@ -172,10 +216,11 @@ async fn the_kit_gives_its_verdicts(real: &Client) -> Result<()> {
         };
         check().rival(sound).run(sound).await?;
         assert_eq!(check().run(unretried).await.unwrap_err().kind(), FailureKind::NotRetried);
-        assert_eq!(
-            check().lose_replies().run(sound).await.unwrap_err().kind(),
-            FailureKind::WrongState
-        );
+        check().lose_replies().run(sound).await?;
+        let retried =
+            async |client: Client| retry!(async { unretried(client.clone()).await }).await;
+        let twice = check().lose_replies().run(retried).await.unwrap_err();
+        assert_eq!(twice.kind(), FailureKind::WrongState);
         let applies = async |client| {
             let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "labels": {"k": "v"}}});
             let api = Api::<ConfigMap>::default_namespaced(client);

@@ -54,8 +54,9 @@ impl Attempts<'_> {
         });
         let number = options.attempt.iter();
         let (failure, at_output) = (self.failure(&paths), generated_at(self.output_span));
+        let line = quote!(::core::line!());
         let ending = quote_spanned! {at_output=>
-            __retry_policy, #private::Site::new(#site, ::core::module_path!()), #failure
+            __retry_policy, #private::Site::new(#site, ::core::module_path!(), #line), #failure
         };
         let next = if options.when.is_none() && options.observe.is_none() {
             quote_spanned!(at_output=> __retry_call.end_attempt(#ending))

@@ -20,8 +20,8 @@ pub fn expand(api: &Expr, policy: &TokenStream, paths: &Paths) -> TokenStream {
                     self,
                     api: &'api #kube::Api<K>,
                     policy: &#runtime::Policy,
-                ) -> #runtime::Retrying<'api, #kube::Api<K>, Self> {
-                    #private::retrying(api, *policy, ::core::module_path!())
+                ) -> #runtime::Retrying<'api, 'static, #kube::Api<K>, K, Self> {
+                    #private::retrying(api, *policy, ::core::module_path!(), ::core::line!())
                 }
             }
             __RetryKube

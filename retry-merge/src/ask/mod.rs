@@ -27,12 +27,13 @@ use serde::de::Error as _;
 use serde_json::{Map, Value};
 
 use crate::Retype;
-use crate::json::{fields, items};
+use crate::json::{fields, items, pointer};
 use digest::{Noise, digest};
 pub use fields::NOVEL_KEY;
 pub use names::Names;
 pub use order::Order;
 pub use origins::Origins;
+pub use unknown::Unknown;
 
 /// One value in an object, and the way to it. What is absent is `Null`.
 pub struct Place<'a> {
@@ -93,6 +94,14 @@ impl<'a> Place<'a> {
             None => String::new(),
             Some((parent, Slot::Field { held, .. })) => format!("{}.{held}", parent.path()),
             Some((parent, Slot::Item { held, .. })) => format!("{}[{held}]", parent.path()),
+        }
+    }
+
+    fn pointer(&self) -> String {
+        match self.within {
+            None => String::new(),
+            Some((parent, Slot::Field { held, .. })) => pointer(&parent.pointer(), held),
+            Some((parent, Slot::Item { held, .. })) => format!("{}/{held}", parent.pointer()),
         }
     }
 

@@ -33,6 +33,15 @@ impl Place<'_> {
         read(vec![least.clone(), least]).is_ok_and(|it| it[0] == it[1] && !it[0].is_null())
     }
 
+    /// Whether the list here is a tuple of different types, whose items can't come, go or move.
+    pub fn is_tuple(&self) -> bool {
+        let Some((first, rest)) = items(self.held).split_first() else { return false };
+        let rotated = || rest.iter().chain([first]).cloned().collect();
+        self.read(Value::Array(Vec::new())).is_err()
+            && self.read(vec![first.clone(); rest.len() + 2].into()).is_err()
+            && self.read(rotated()).is_err()
+    }
+
     /// What the list here does to the order of `typed`, which are items as the type writes them.
     pub fn order<'v>(&self, typed: impl IntoIterator<Item = &'v Value>) -> Order {
         let mut met = HashSet::new();

@@ -2,8 +2,10 @@
 //!
 //! A copy is only a typed view, and may be trimmed. So the stored JSON is assumed to be as the type
 //! writes it, and the same merge runs on that. The patch has the server `test` each part of the
-//! assumption that the change relies on. If one is wrong, nothing is written.
+//! assumption that the change relies on, and that no part of the copy was cleared. If one is wrong,
+//! nothing is written.
 
+mod lacking;
 mod plan;
 mod shape;
 
@@ -11,21 +13,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::ask::digest::digest;
 use crate::ask::{Place, reads_as};
 use crate::json::{meta, retype, without_nulls};
 use crate::{Part, Patch, Views, merge};
 use plan::Plan;
-
-/// The copy that was written as `text`, and its JSON. `None` if parsing that changes it, as a default
-/// does a `None` that is skipped.
-pub fn restore<K: Serialize + DeserializeOwned>(text: &str) -> Option<(K, Value)> {
-    let object = serde_json::from_str(text).ok()?;
-    let again = serde_json::to_string(&object).ok()?;
-    let json = serde_json::from_str(&again).ok()?;
-    let is_same = again == text || digest(&json) == digest(&serde_json::from_str(text).ok()?);
-    is_same.then_some((object, json))
-}
 
 /// The patch from `before` to `after`. `None` if it takes a read to make it safely.
 pub fn patch<K: Serialize + DeserializeOwned>(
@@ -35,7 +26,8 @@ pub fn patch<K: Serialize + DeserializeOwned>(
 ) -> Option<Patch> {
     let version = meta(before, "resourceVersion")?;
     let plan_for = |stored| {
-        let merged = merge::<K>(Views { stored, before, after }, Part::Object).ok()?;
+        let merged = merge::<K>(Views { stored, before, after }, Part::Object, None).ok()?;
+        let merged = merged.confirmed(stored, &Value::Null).ok()?;
         let root = Place::root(stored, stored, retype::<K>);
         Plan::new(&root, &merged, part, &shape::Shape::of::<K>())
     };

@@ -1,7 +1,10 @@
 //! The operations of a cached copy's patch: what to change, and what must be stored for that to be right.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
+use super::lacking;
 use super::shape::Shape;
 use crate::ask::{NOVEL_KEY, Place};
 use crate::json::{fields, has_null_field, items, keys_of_both, pointer};
@@ -25,6 +28,7 @@ impl Plan {
         if part == Part::Status && !plan.changes.is_empty() {
             plan.test_defaults(&root.field("status", "status"), &merged["status"], "/status");
         }
+        lacking::test(root, &[], shape, &mut plan.tests);
         Some(plan)
     }
 
@@ -42,7 +46,8 @@ impl Plan {
         // A rival may have put one there, so a stale copy must fail first. That makes its 409 a 422.
         let tests_a_container = self.tests.iter().any(|it| it.1.is_object() || it.1.is_array());
         let first = tests_a_container.then(|| (Patch::VERSION.to_owned(), version.into()));
-        let tests = first.into_iter().chain(self.tests);
+        let mut met = HashSet::new();
+        let tests = first.into_iter().chain(self.tests).filter(|test| met.insert(test.0.clone()));
         let tests = tests.map(|(path, value)| Operation::Test(path, value));
         Some(Patch::at_version(tests.chain(self.changes).collect(), version))
     }

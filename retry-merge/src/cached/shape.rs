@@ -1,7 +1,8 @@
-//! Asks the user's type about the struct at a path, with no stored JSON to go by.
+//! Asks the user's type about the value at a path, with no stored JSON to go by.
 //!
 //! For the path `["spec"]`, `Probe` plays the JSON `{"spec": …}`. When the type asks it for a
-//! struct there, it fails with the names that serde passed along, aliases included.
+//! struct there, it fails with the names that serde passed along, aliases included. When it asks
+//! for anything else, it fails with that.
 
 use std::fmt::{self, Display};
 
@@ -11,22 +12,31 @@ use serde_json::{Value, json};
 
 type Names = &'static [&'static str];
 
-/// The two questions, for one type.
+/// The questions, for one type.
 pub(super) struct Shape {
     /// The names that the struct at a path takes. `None` if a map, an enum or a flattened struct is there.
     pub field_names: fn(&[&str]) -> Option<Names>,
+    /// Whether the type may take a list, a map or a struct at a path.
+    pub has_parts: fn(&[&str]) -> bool,
     /// Whether two names are one field of the struct at a path, for which the value is valid.
     pub are_one: fn(&[&str], [&str; 2], &Value) -> bool,
 }
 
 impl Shape {
     pub(super) fn of<K: DeserializeOwned>() -> Self {
-        Self { field_names: field_names::<K>, are_one: are_one::<K> }
+        Self { field_names: field_names::<K>, has_parts: has_parts::<K>, are_one: are_one::<K> }
     }
 }
 
 fn field_names<K: DeserializeOwned>(path: &[&str]) -> Option<Names> {
-    K::deserialize(Probe(path)).err()?.0
+    match K::deserialize(Probe(path)).err()? {
+        Found::Struct(names) => Some(names),
+        Found::Parts | Found::Other => None,
+    }
+}
+
+fn has_parts<K: DeserializeOwned>(path: &[&str]) -> bool {
+    matches!(K::deserialize(Probe(path)), Err(Found::Struct(_) | Found::Parts))
 }
 
 fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], value: &Value) -> bool {
@@ -40,14 +50,28 @@ fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], value: &Value) 
 struct Probe<'a>(&'a [&'a str]);
 
 #[derive(Debug)]
-struct Found(Option<Names>);
+enum Found {
+    Struct(Names),
+    /// A list, a map, an enum, or a type that takes anything.
+    Parts,
+    /// A scalar, or a path that the type doesn't have.
+    Other,
+}
 
 impl Probe<'_> {
     /// An object that has the path's next key alone.
     fn next_key<'de>(self) -> Result<impl MapAccess<'de, Error = Found>, Found> {
-        let (key, rest) = self.0.split_first().ok_or(Found(None))?;
+        let (key, rest) = self.0.split_first().ok_or(Found::Parts)?;
         Ok(MapDeserializer::new(std::iter::once((*key, Probe(rest)))))
     }
+}
+
+macro_rules! scalars {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Found> {
+            Err(Found::Other)
+        }
+    )*};
 }
 
 impl<'de> Deserializer<'de> for Probe<'_> {
@@ -68,7 +92,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         }
         // Such an enum asks for a struct of its tag and its content.
         let is_enum = (&visitor as &dyn Expected).to_string().starts_with("adjacently tagged enum");
-        Err(Found((!is_enum).then_some(names)))
+        Err(if is_enum { Found::Parts } else { Found::Struct(names) })
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -92,10 +116,14 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor.visit_newtype_struct(self)
     }
 
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
-        seq tuple tuple_struct map identifier ignored_any
+    scalars! {
+        deserialize_bool deserialize_char deserialize_str deserialize_string deserialize_bytes
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_f32
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_f64
+        deserialize_byte_buf deserialize_unit deserialize_ignored_any
     }
+
+    serde::forward_to_deserialize_any! { unit_struct seq tuple tuple_struct map identifier }
 }
 
 impl IntoDeserializer<'_, Found> for Probe<'_> {
@@ -108,7 +136,7 @@ impl IntoDeserializer<'_, Found> for Probe<'_> {
 
 impl serde::de::Error for Found {
     fn custom<T: Display>(_: T) -> Self {
-        Self(None)
+        Self::Other
     }
 }
 

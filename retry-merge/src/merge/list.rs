@@ -1,13 +1,15 @@
 //! Merges a list, so that each item's unknown fields stay with it.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::pairing::{self, Doubt, only_change};
+use super::pairing::{Lists, Pairing, Sources};
 use super::walk::{Defaults, Walk};
 use crate::Refusal;
-use crate::ask::{Order, Origins, Place};
+use crate::ask::{Order, Origins, Place, Unknown};
+use crate::doubts::Doubt;
 use crate::json::{contains, items, without_nulls};
 
 impl Walk {
@@ -17,7 +19,7 @@ impl Walk {
         new: &Place<'_>,
         defaults: Defaults,
     ) -> Result<Value, Refusal> {
-        let (held, before, after) = (items(old.held), items(old.seen), items(new.seen));
+        let held = items(old.held);
         let origins = (self.trace)(old);
         let merge_item =
             |home, was, is| self.value(&old.item(home, was), &new.item(is, is), defaults);
@@ -33,13 +35,9 @@ impl Walk {
             return Ok(merged.into());
         }
 
-        let pairing = pairing::pair(before, after, || has_places(old, new));
-        let unknown = unknown_at_stake(old, &origins, &pairing.doubts);
-        if !unknown.is_empty() {
-            return Err(Refusal::UnclearItem { list: old.path(), unknown });
-        }
-        let mut merged = Vec::with_capacity(after.len());
-        for (is, was) in pairing.origins.into_iter().enumerate() {
+        let sources = self.sources(old, new, &origins)?;
+        let mut merged = Vec::with_capacity(sources.len());
+        for (is, was) in sources.into_iter().enumerate() {
             match was.map(|was| (was, &*origins.homes[was])) {
                 None | Some((_, [])) => merged.push((None, self.fresh(&new.item(is, is)))),
                 Some((was, &[home])) => merged.push((Some(home), merge_item(home, was, is)?)),
@@ -54,6 +52,58 @@ impl Walk {
         }
         Ok(with_unseen(merged, held, &origins.unseen).into())
     }
+
+    /// The old item that each new one starts from.
+    fn sources(
+        &self,
+        old: &Place<'_>,
+        new: &Place<'_>,
+        origins: &Origins,
+    ) -> Result<Sources, Refusal> {
+        let has_places = LazyCell::new(|| has_places(old, new));
+        let lists =
+            Lists { old: items(old.seen), new: items(new.seen), has_places: &|| *has_places };
+        let pairing = lists.inferred();
+        let (doubtful, is_level) =
+            (doubtful(old, origins, &pairing), lists.old.len() == lists.new.len());
+        if !doubtful.is_empty() && is_level && old.is_tuple() {
+            return Ok(lists.in_place());
+        }
+
+        let mut unknown = Unknown::default();
+        old.add_untraced(origins, "", &mut unknown);
+        if unknown.has_others {
+            let (list, unknown) = (old.path(), unknown.paths);
+            return Err(Refusal::UnclearItem { list, unknown, misfit: None });
+        }
+        let (at_stake, harmless): (BTreeSet<_>, BTreeSet<_>) =
+            doubtful.into_iter().partition(|&was| {
+                let found = unknown.fields.len();
+                origins.homes[was]
+                    .iter()
+                    .for_each(|&it| old.item(it, was).add_unknown("", &mut unknown));
+                unknown.fields.len() > found || unknown.has_others
+            });
+
+        let mut sources = pairing.sources;
+        if !at_stake.is_empty() {
+            let (list, misfit) = match self.meaning.map(|meaning| lists.told(meaning)) {
+                Some(Ok(sources)) => return Ok(sources),
+                told => (old.path(), told.and_then(Result::err)),
+            };
+            if unknown.has_others {
+                return Err(Refusal::UnclearItem { list, unknown: unknown.paths, misfit });
+            }
+            self.doubts.borrow_mut().push(Doubt { list, misfit, fields: unknown.fields });
+            sources.iter_mut().for_each(|was| _ = was.take_if(|was| at_stake.contains(was)));
+        }
+        // With nothing unknown, an item that was changed in place keeps its aliases and its `null`s.
+        let taken: HashSet<_> = sources.iter().flatten().copied().collect();
+        for at in harmless.into_iter().filter(|at| is_level && !taken.contains(at) && *has_places) {
+            sources[at].get_or_insert(at);
+        }
+        Ok(sources)
+    }
 }
 
 /// Whether an item's position says anything of which one it is.
@@ -63,8 +113,11 @@ fn has_places(old: &Place<'_>, new: &Place<'_>) -> bool {
         return true;
     }
     let (before, after) = (items(old.seen), items(new.seen));
-    if only_change(before, after).is_some_and(|index| old.keeps_repeats(&before[index])) {
-        return true;
+    let mut changed = before.iter().zip(after).filter(|(was, is)| was != is);
+    if let (Some((was, _)), None) = (changed.next(), changed.next()) {
+        if before.len() == after.len() && old.keeps_repeats(was) {
+            return true;
+        }
     }
     // A list that is keyed by a field would read an item and its changed self as one.
     let sample = [before, after].into_iter().find(|list| list.iter().any(|it| *it != list[0]));
@@ -74,23 +127,13 @@ fn has_places(old: &Place<'_>, new: &Place<'_>) -> bool {
     }
 }
 
-/// The unknown fields that would be lost or misplaced if a doubt were settled the wrong way.
-fn unknown_at_stake(old: &Place<'_>, origins: &Origins, doubts: &[Doubt]) -> BTreeSet<String> {
+/// The old items in doubt. Twins that are stored alike can stand for each other.
+fn doubtful(old: &Place<'_>, origins: &Origins, pairing: &Pairing) -> BTreeSet<usize> {
     let held = |was: usize| -> Vec<_> {
         origins.homes[was].iter().map(|&home| without_nulls(&old.held[home])).collect()
     };
-    let mut at_stake = BTreeSet::new();
-    for doubt in doubts {
-        match doubt {
-            Doubt::Fate(was) => at_stake.extend([*was]),
-            Doubt::Twins(twins) if twins.windows(2).all(|it| held(it[0]) == held(it[1])) => {}
-            Doubt::Twins(twins) => at_stake.extend(twins),
-        }
-    }
-    let traced = (at_stake.into_iter())
-        .flat_map(|was| origins.homes[was].iter().flat_map(move |&it| old.item(it, was).unknown()));
-    let untraced = origins.untraced.iter().flat_map(|it| old.unknown_in_untraced(it.0, &it.1));
-    traced.chain(untraced).collect()
+    let differ = |twins: &&Vec<usize>| twins.windows(2).any(|it| held(it[0]) != held(it[1]));
+    pairing.twins.iter().filter(differ).flatten().chain(&pairing.doubtful).copied().collect()
 }
 
 /// `items`, each with its stored index, and the stored ones that the closure wasn't shown.

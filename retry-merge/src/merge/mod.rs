@@ -4,10 +4,10 @@
 //! made to the stored JSON:
 //!
 //! ```text
-//! stored  {"ports": [{"port": 80, "appProtocol": "http"}]}
-//! before  {"ports": [{"port": 80}], "paused": false}
-//! after   {"ports": [{"port": 81}], "paused": false}
-//! merged  {"ports": [{"port": 81, "appProtocol": "http"}]}
+//! stored  {"ports": [{"name": "web", "port": 80, "appProtocol": "http"}]}
+//! before  {"ports": [{"name": "web", "port": 80}], "paused": false}
+//! after   {"ports": [{"name": "web", "port": 81}], "paused": false}
+//! merged  {"ports": [{"name": "web", "port": 81, "appProtocol": "http"}]}
 //! ```
 
 mod forms;
@@ -22,11 +22,10 @@ mod walk;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::ask::{Origins, Place};
 use crate::gate::{self, Likeness};
-use crate::{Part, Refusal, Retype, Views, json};
+use crate::{Items, Merged, Part, Refusal, Retype, Views, json};
 use walk::{Effort, Walk};
 
 /// Finds the stored item of each typed one. A test puts a wrong one in, to see the gate hold.
@@ -36,37 +35,39 @@ type Trace = fn(&Place<'_>) -> Origins;
 pub fn merge<K: Serialize + DeserializeOwned>(
     views: Views<'_>,
     part: Part,
-) -> Result<Value, Refusal> {
-    merge_with(views, part, json::retype::<K>, Origins::of)
+    meaning: Option<Items>,
+) -> Result<Merged, Refusal> {
+    merge_with(views, part, meaning, json::retype::<K>, Origins::of)
 }
 
 fn merge_with(
     views: Views<'_>,
     part: Part,
+    meaning: Option<Items>,
     retype: Retype,
     trace: Trace,
-) -> Result<Value, Refusal> {
+) -> Result<Merged, Refusal> {
     let [before, after] = sets::sorted_alike(views.before, views.after, retype);
     let old = Place::root(views.stored, &before, retype);
     let new = Place::root(&after, &after, retype);
 
-    let plain = Walk::new(Effort::Plain, trace);
+    let plain = Walk::new(Effort::Plain, trace, meaning);
     let merged = plain.root(&old, &new, part)?;
-    if views.before == views.after && merged == *views.stored {
+    if views.before == views.after && merged.object == *views.stored {
         return Ok(merged);
     }
-    match gate::check(&merged, views, retype, 4) {
+    match gate::check(&merged.object, views, retype, 4) {
         Ok(Likeness::Verbatim) => return Ok(merged),
         // The gate lets noise pass as `null`, so it can't tell whether one that was dropped mattered.
         Ok(Likeness::Equivalent) if !plain.has_dropped_a_null() => return Ok(merged),
         Ok(Likeness::Equivalent) | Err(_) => drop(merged),
     }
-    let merged = Walk::new(Effort::Asking, trace).root(&old, &new, part)?;
-    if gate::check(&merged, views, retype, 4).is_ok() {
+    let merged = Walk::new(Effort::Asking, trace, meaning).root(&old, &new, part)?;
+    if gate::check(&merged.object, views, retype, 4).is_ok() {
         return Ok(merged);
     }
     drop(merged);
-    let merged = Walk::new(Effort::Mending, trace).root(&old, &new, part)?;
-    gate::check(&merged, views, retype, 64)?;
+    let merged = Walk::new(Effort::Mending, trace, meaning).root(&old, &new, part)?;
+    gate::check(&merged.object, views, retype, 64)?;
     Ok(merged)
 }

@@ -76,7 +76,9 @@ fn refusals<List: Debug + PartialEq + Serialize + DeserializeOwned>(rounds: usiz
         let (before, after) = (&retype::<Object<List>>(stored).unwrap(), &json!(made));
         let part = if rng.bool() { Part::Status } else { Part::Object };
         let trace = rng.choice(BROKEN).unwrap();
-        match merge_with(Views { stored, before, after }, part, retype::<Object<List>>, trace) {
+        let merged =
+            merge_with(Views { stored, before, after }, part, None, retype::<Object<List>>, trace);
+        match merged.and_then(|merged| merged.confirmed(stored, &Value::Null)) {
             Ok(merged) => {
                 assert_eq!(from_value::<Object<List>>(merged).unwrap(), made, "seed {seed}");
                 false

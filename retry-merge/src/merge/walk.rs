@@ -2,15 +2,16 @@
 //!
 //! It goes down two places at once: `old`, in the stored JSON, and `new`, in the closure's object.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
 use super::{Trace, forms, skipped};
 use crate::ask::{Names, Place};
+use crate::doubts::{Doubt, Merged};
 use crate::json::{contains, fields, has_null_field, keys_of_both, without_nulls};
-use crate::{Part, Refusal};
+use crate::{Items, Part, Refusal};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
@@ -34,12 +35,20 @@ pub(super) enum Defaults {
 pub(super) struct Walk {
     effort: Effort,
     pub(super) trace: Trace,
+    pub(super) meaning: Option<Items>,
+    pub(super) doubts: RefCell<Vec<Doubt>>,
     has_dropped_a_null: Cell<bool>,
 }
 
 impl Walk {
-    pub(super) fn new(effort: Effort, trace: Trace) -> Self {
-        Self { effort, trace, has_dropped_a_null: Cell::new(false) }
+    pub(super) fn new(effort: Effort, trace: Trace, meaning: Option<Items>) -> Self {
+        Self {
+            effort,
+            trace,
+            meaning,
+            doubts: RefCell::default(),
+            has_dropped_a_null: Cell::new(false),
+        }
     }
 
     pub(super) fn has_dropped_a_null(&self) -> bool {
@@ -51,12 +60,12 @@ impl Walk {
         old: &Place<'_>,
         new: &Place<'_>,
         part: Part,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Merged, Refusal> {
         let defaults = match part {
             Part::Object => Defaults::Left,
             Part::Status => Defaults::OfStatus,
         };
-        self.object(old, new, defaults)
+        Ok(Merged { object: self.object(old, new, defaults)?, doubts: self.doubts.take() })
     }
 
     pub(super) fn value(

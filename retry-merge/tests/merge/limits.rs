@@ -1,4 +1,4 @@
-//! What the docs warn of: what a write doesn't keep, and what a cached copy must read for.
+//! The limits in the docs: what is refused, and what a cached copy must read for.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -32,23 +32,6 @@ fn a_string_that_holds_json_with_unknown_fields_is_refused() {
     assert!(stores(&full, set).unwrap_err().contains("`x`"));
     assert_eq!(stores(&json!(r#"{ "host": "a" }"#), set), Ok(made.clone()));
     assert_eq!(stores(&full, |it: &mut Value| it.clone_from(&made)), Ok(made.clone()));
-}
-
-#[test]
-fn a_new_item_inherits_from_the_one_in_its_place_if_they_share_a_value() {
-    #[derive(Serialize, Deserialize)]
-    struct Rule {
-        path: String,
-        mode: String,
-    }
-    let stored = json!([{"path": "/a", "mode": "Prefix", "x": 1}]);
-    let rule = || Rule { path: "/b".into(), mode: "Prefix".into() };
-    let at_once = stores(&stored, |it: &mut Vec<Rule>| *it = vec![rule()]);
-    assert_eq!(at_once, Ok(json!([{"path": "/b", "mode": "Prefix", "x": 1}])));
-
-    let emptied = stores(&stored, Vec::<Rule>::clear).unwrap();
-    let in_two_calls = stores(&emptied, |it: &mut Vec<Rule>| it.push(rule()));
-    assert_eq!(in_two_calls, Ok(json!([{"path": "/b", "mode": "Prefix"}])));
 }
 
 #[test]

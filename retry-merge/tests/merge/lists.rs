@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use retry_merge::Items;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::server::stores;
+use crate::server::{stores, stores_as};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Host {
@@ -73,44 +74,66 @@ pub fn is_unclear(result: &Result<Value, String>) -> bool {
 }
 
 #[test]
-fn where_items_share_a_name_a_new_name_may_be_a_rename_or_another_item() {
-    let stored = mounts([("data", "/a"), ("data", "/b"), ("logs", "/c")]);
-    for index in 0..3 {
-        let result = stores(&stored, |it: &mut Vec<Mount>| it[index].name = "tmp".into());
-        assert!(is_unclear(&result), "{result:?}");
-    }
-    let moved = stores(&stored, |it: &mut Vec<Mount>| it[0].path = "/d".into());
-    assert_eq!(moved, Ok(mounts([("data", "/d"), ("data", "/b"), ("logs", "/c")])));
+fn a_name_that_two_items_share_identifies_none() {
+    let with = |path| mounts([("data", "/a"), ("data", "/b"), ("logs", path)]);
+    let change = |it: &mut Vec<Mount>| it[2].path = "/d".into();
+    assert!(is_unclear(&stores(&with("/c"), change)));
+    assert_eq!(stores_as(Items::InPlace, &with("/c"), change), Ok(with("/d")));
 }
 
 #[test]
-fn a_name_that_items_share_does_not_let_their_keys_overrule_the_other_names() {
-    #[derive(Serialize, Deserialize)]
-    struct Source {
-        name: String,
-        key: String,
-    }
-    let with = |api, tls| -> Value {
-        let all = [("db", "user"), ("db", "password"), ("api", api), ("tls", tls)];
-        all.iter().zip(1..).map(|(it, x)| json!({"name": it.0, "key": it.1, "x": x})).collect()
-    };
-    let set = |api: &str, tls: &str| {
-        stores(&with("a", "b"), |it: &mut Vec<Source>| {
-            (it[2].key, it[3].key) = (api.into(), tls.into());
-        })
-    };
-    assert_eq!(set("c", "b"), Ok(with("c", "b")));
-    assert!(is_unclear(&set("b", "a")), "{:?}", set("b", "a"));
+fn an_item_was_removed_only_if_no_new_one_takes_its_place() {
+    let stored = mounts([("a", "/a"), ("b", "/b")]);
+    let new = || Mount { name: "c".into(), path: "/a".into() };
+    let elsewhere = stores(&stored, |it: &mut Vec<Mount>| (it.remove(0), it.push(new())).1);
+    assert_eq!(elsewhere, Ok(json!([stored[1], {"name": "c", "path": "/a"}])));
+    assert!(is_unclear(&stores(&stored, |it: &mut Vec<Mount>| (it.pop(), it.push(new())).1)));
+
+    let rename = |it: &mut BTreeSet<Host>| (it.pop_first(), _ = it.insert(host("z"))).1;
+    assert!(is_unclear(&stores(&json!([{"host": "a", "x": 1}, {"host": "b"}]), rename)));
 }
 
 #[test]
-fn the_other_names_in_such_a_list_count_unless_a_value_contradicts_them() {
-    let stored = mounts([("data", "/a"), ("data", "/b"), ("logs", "/c"), ("tmp", "/d")]);
-    let move_two = |it: &mut Vec<Mount>| (it[2].path, it[3].path) = ("/e".into(), "/f".into());
-    let moved = mounts([("data", "/a"), ("data", "/b"), ("logs", "/e"), ("tmp", "/f")]);
-    assert_eq!(stores(&stored, move_two), Ok(moved));
-    let trade = |it: &mut Vec<Mount>| (it[0].name, it[2].name) = ("logs".into(), "data".into());
-    assert!(is_unclear(&stores(&stored, trade)));
+fn the_caller_says_what_a_rename_means() {
+    let stored = mounts([("a", "/a"), ("b", "/b")]);
+    let rename = |it: &mut Vec<Mount>| it[0].name = "c".into();
+    let renamed = mounts([("c", "/a"), ("b", "/b")]);
+    assert_eq!(stores_as(Items::InPlace, &stored, rename), Ok(renamed.clone()));
+    assert_eq!(stores_as(Items::By("path"), &stored, rename), Ok(renamed));
+    let replaced = json!([{"name": "c", "path": "/a"}, stored[1]]);
+    assert_eq!(stores_as(Items::By("name"), &stored, rename), Ok(replaced.clone()));
+    assert_eq!(stores_as(Items::Equal, &stored, rename), Ok(replaced));
+}
+
+#[test]
+fn what_the_caller_says_is_only_for_a_list_that_would_be_refused() {
+    let stored = mounts([("a", "/a"), ("b", "/b")]);
+    let reversed = stores_as(Items::InPlace, &stored, |it: &mut Vec<Mount>| it.reverse());
+    assert_eq!(reversed, Ok(json!([stored[1], stored[0]])));
+}
+
+#[test]
+fn a_meaning_that_does_not_fit_is_refused_with_the_reason() {
+    let stored = mounts([("a", "/a"), ("b", "/a")]);
+    let rename = |it: &mut Vec<Mount>| it[0].name = "c".into();
+    let shorten = |it: &mut Vec<Mount>| (rename(it), it.truncate(1)).1;
+    let set = |it: &mut BTreeSet<Host>| *it = [host("b")].into();
+    for (result, why) in [
+        (stores_as(Items::InPlace, &stored, shorten), "the list is shorter"),
+        (stores_as(Items::InPlace, &json!([{"host": "a", "x": 1}]), set), "a set has no places"),
+        (stores_as(Items::By("path"), &stored, rename), "two items share that value"),
+        (stores_as(Items::By("mount_path"), &stored, rename), "has no such field"),
+    ] {
+        assert!(is_unclear(&result) && result.as_ref().unwrap_err().contains(why), "{result:?}");
+    }
+}
+
+#[test]
+fn of_equal_items_the_one_that_kept_its_place_stays() {
+    let [a, b, twin] = [("a", 1), ("b", 2), ("a", 3)].map(|it| json!({"host": it.0, "x": it.1}));
+    let stored = json!([a, b, twin]);
+    let without = |at| stores_as(Items::Equal, &stored, |it: &mut Vec<Host>| drop(it.remove(at)));
+    assert_eq!([without(0), without(2)], [Ok(json!([b, twin])), Ok(json!([a, b]))]);
 }
 
 /// A map that is stored as a list of pairs.
@@ -131,10 +154,10 @@ impl<Key: Clone + Ord> From<Pairs<Key>> for Vec<(Key, Host)> {
 }
 
 #[test]
-fn a_map_that_is_stored_as_pairs_goes_by_its_keys() {
+fn a_map_that_is_stored_as_pairs_has_no_names() {
     let with = |name| json!([["a", {"host": name, "x": 1}], ["b", {"host": "b", "x": 2}]]);
     let set = |it: &mut Pairs<String>| drop(it.0.insert("a".into(), host("new")));
-    assert_eq!(stores(&with("old"), set), Ok(with("new")));
+    assert!(is_unclear(&stores(&with("old"), set)));
 
     let pass_on = |it: &mut Pairs<u8>| it.0.extend([(1, host("b")), (2, host("a"))]);
     let result = stores(&json!([[1, {"host": "a", "x": 1}]]), pass_on);

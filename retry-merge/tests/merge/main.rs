@@ -9,3 +9,6 @@ mod property;
 mod server;
 mod skipped;
 mod types;
+
+// The model takes this from whichever crate it is tested with.
+use retry_merge::Items;

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use retry_merge::Part;
+use retry_merge::{Items, Part};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::server::{stores, write};
+use crate::server::{stores, stores_as, write_as};
 
 #[test]
 fn a_default_that_differs_in_each_parse_is_neither_a_change_nor_a_refusal() {
@@ -27,7 +27,7 @@ fn a_default_that_differs_in_each_parse_is_neither_a_change_nor_a_refusal() {
     assert_eq!(stores(&stored, |_: &mut Vec<Task>| {}), Ok(stored.clone()));
     assert_eq!(stores(&stored, |it: &mut Vec<Task>| it.reverse()), Ok(json!([c, b, a])));
     let set = json!([{"host": "a", "x": 1, "serial": 7}, b, c]);
-    assert_eq!(stores(&stored, |it: &mut Vec<Task>| it[0].serial = 7), Ok(set));
+    assert_eq!(stores_as(Items::InPlace, &stored, |it: &mut Vec<Task>| it[0].serial = 7), Ok(set));
 }
 
 thread_local! {
@@ -54,10 +54,14 @@ struct Step {
 }
 
 /// What `change` stores with a tick at each moment in turn.
-fn with_ticks(stored: &Value, change: impl Fn(&mut Job)) -> Vec<Result<Value, String>> {
+fn with_ticks(
+    meaning: Option<Items>,
+    stored: &Value,
+    change: impl Fn(&mut Job),
+) -> Vec<Result<Value, String>> {
     let with_tick = |moment| {
         UNTIL_TICK.set(moment);
-        write(stored, Part::Object, false, &change).result
+        write_as(meaning, stored, Part::Object, false, &change).result
     };
     let mut results: Vec<_> = (0..200).map(with_tick).collect();
     assert!(UNTIL_TICK.get() > 0, "later moments are left out");
@@ -68,15 +72,18 @@ fn with_ticks(stored: &Value, change: impl Fn(&mut Job)) -> Vec<Result<Value, St
 #[test]
 fn a_tick_of_the_clock_is_neither_stored_nor_a_refusal() {
     let with = |count| json!({"steps": [{"count": count, "x": 1}, {"count": 5, "since": 1}]});
-    assert_eq!(with_ticks(&with(1), |it| it.steps[0].count = 2), [Ok(with(2))]);
+    assert_eq!(
+        with_ticks(Some(Items::InPlace), &with(1), |it| it.steps[0].count = 2),
+        [Ok(with(2))]
+    );
     let mut set = with(1);
     set["since"] = 7.into();
-    assert_eq!(with_ticks(&with(1), |it| it.since = 7), [Ok(set)]);
+    assert_eq!(with_ticks(None, &with(1), |it| it.since = 7), [Ok(set)]);
 }
 
 #[test]
 fn a_tick_does_not_make_an_unknown_field_look_known() {
     let stored = json!({"steps": [{"count": 3, "x": 1}, {"count": 0}]});
-    let results = with_ticks(&stored, |it| (it.steps[0].count, it.steps[1].count) = (0, 3));
+    let results = with_ticks(None, &stored, |it| (it.steps[0].count, it.steps[1].count) = (0, 3));
     assert!(matches!(&*results, [Err(why)] if why.contains("`x`")), "{results:?}");
 }

@@ -6,19 +6,24 @@ use retry_merge::Part;
 
 use crate::model::holders::{Holder, Nested};
 use crate::model::items::{self, Item};
-use crate::model::{Body, Case, seeds};
-use crate::server::write;
+use crate::model::{Body, Case, Ending, seeds};
+use crate::server::write_as;
 
-/// For each edit, how often it was stored and how often refused.
-type Tally = BTreeMap<&'static str, [u32; 2]>;
+/// How often each edit ended in each way, with `match_items` and without.
+type Tally = BTreeMap<(bool, &'static str, Ending), u32>;
 
 fn check<H: Holder>(tally: &mut Tally, faults: &mut Vec<String>) {
     for seed in seeds(30) {
         let case = Case::new::<H>(seed);
         let part = if case.is_status { Part::Status } else { Part::Object };
-        let written = write(&case.stored, part, case.is_cached, |it: &mut Body<H>| case.apply(it));
-        tally.entry(case.edit).or_default()[usize::from(written.result.is_err())] += 1;
-        faults.extend(case.judge::<H>(written.result, written.requests).err());
+        let change = |it: &mut Body<H>| case.apply(it);
+        let written = write_as(case.meaning, &case.stored, part, case.is_cached, change);
+        match case.judge::<H>(written.result, written.requests) {
+            Ok(ending) => {
+                *tally.entry((case.meaning.is_some(), case.edit, ending)).or_default() += 1
+            }
+            Err(fault) => faults.push(fault),
+        }
     }
 }
 
@@ -48,7 +53,12 @@ fn an_edit_stores_the_full_items_or_is_refused_as_the_rules_allow() {
     for check in items {
         check(&mut tally, &mut faults);
     }
-    println!("stored and refused: {tally:?}");
+    for ((is_told, edit, ending), count) in tally {
+        println!(
+            "{count:>7} {ending:?}: {edit}{}",
+            if is_told { ", with `match_items`" } else { "" }
+        );
+    }
     let count = faults.len();
     faults.sort_by_key(String::len);
     faults.truncate(8);

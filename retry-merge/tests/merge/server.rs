@@ -1,6 +1,6 @@
 //! Does what a helper and a server do with this crate, with neither.
 
-use retry_merge::{Part, Patch, Views, cached, json, merge};
+use retry_merge::{Items, Part, Patch, Views, cached, json, merge};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_slice, from_value, json};
@@ -29,6 +29,17 @@ pub fn write<Body: Serialize + DeserializeOwned>(
     is_cached: bool,
     change: impl Fn(&mut Body),
 ) -> Written {
+    write_as(None, body, part, is_cached, change)
+}
+
+/// As [`write`], with `match_items`. This server has no defaults.
+pub fn write_as<Body: Serialize + DeserializeOwned>(
+    meaning: Option<Items>,
+    body: &Value,
+    part: Part,
+    is_cached: bool,
+    change: impl Fn(&mut Body),
+) -> Written {
     let key = if part == Part::Status { "status" } else { "spec" };
     let stored = json!({"metadata": {"resourceVersion": "1"}, key: body});
     let edit = || {
@@ -52,7 +63,12 @@ pub fn write<Body: Serialize + DeserializeOwned>(
         }
     }
     let (before, after) = &edit();
-    let result = match merge::<Object<Body>>(Views { stored: &stored, before, after }, part) {
+    let merged = merge::<Object<Body>>(Views { stored: &stored, before, after }, part, meaning);
+    let confirmed = merged.and_then(|merged| {
+        let reply = merged.trial(&stored).unwrap_or_default();
+        merged.confirmed(&stored, &reply)
+    });
+    let result = match confirmed {
         Ok(merged) if merged == stored => Ok(body.clone()),
         Ok(merged) => Ok(send(Patch::between(&stored, &merged, "1")).expect("the patch applies")),
         Err(refusal) => Err(refusal.to_string()),
@@ -68,6 +84,18 @@ where
     let [read, cached] = [false, true].map(|it| write(stored, Part::Object, it, &change).result);
     assert_eq!(read, cached);
     read
+}
+
+/// What `change` stores with `match_items`, or the refusal.
+pub fn stores_as<Body>(
+    meaning: Items,
+    stored: &Value,
+    change: impl Fn(&mut Body),
+) -> Result<Value, String>
+where
+    Body: Serialize + DeserializeOwned,
+{
+    write_as(Some(meaning), stored, Part::Object, false, change).result
 }
 
 /// `None` if a JSON patch fails. To the server's `test`, an absent field of an object is `null`.

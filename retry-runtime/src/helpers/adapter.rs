@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::once::Failed;
 use crate::classify::StatusReader;
 
 pub trait Adapter<Api> {
@@ -28,7 +29,7 @@ pub trait Adapter<Api> {
     fn status_reader() -> StatusReader;
 }
 
-pub type Reply<Error> = Pin<Box<dyn Future<Output = Result<String, Error>> + Send>>;
+pub type Reply<Error> = Pin<Box<dyn Future<Output = Result<String, Failed<Error>>> + Send>>;
 
 pub struct Request<'a> {
     pub verb: Verb,
@@ -64,7 +65,8 @@ pub trait NoMetadataApi {
 
 impl<K> NoMetadataApi for K {}
 
-/// Implements [`Adapter`] for a type. The requests are built as the `Api`'s own methods build them.
+/// Implements [`Adapter`] for a type. The requests are built as the `Api`'s own methods build them,
+/// and a write is sent as the module `once` explains.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __adapter {
@@ -87,13 +89,14 @@ macro_rules! __adapter {
                 api: &$($kube)*::Api<K>,
                 request: $crate::__private::Request<'_>,
             ) -> $crate::__private::Reply<Self::Error> {
-                use $crate::__private::{NoMetadataApi as _, Request, Verb};
+                use $crate::__private::{Echo, Failed, Head, NoMetadataApi as _, Request, SentOnce, Verb};
                 use $($kube)*::api::{GetParams, Patch, PatchParams, PostParams};
                 use ::core::default::Default;
 
                 let Request { verb, name, body, field_manager, dry_run } = request;
                 let url = $($kube)*::core::Request::new(api.resource_url());
-                let post = PostParams { dry_run, field_manager: field_manager.clone() };
+                #[allow(clippy::needless_update, reason = "kube may add a field")]
+                let post = PostParams { dry_run, field_manager: field_manager.clone(), ..Default::default() };
                 let (get, patch) = (GetParams::default(), Patch::Merge(()));
                 let params = PatchParams { dry_run, field_manager, ..Default::default() };
                 let (built, label) = match (verb, K::metadata_api()) {
@@ -114,8 +117,17 @@ macro_rules! __adapter {
                         built.headers_mut().insert("content-type", kind.parse().expect("a MIME type"));
                     }
                     built.extensions_mut().insert(label);
-                    *built.body_mut() = body;
-                    client.request_text(built).await
+                    if let Verb::Get = verb {
+                        return client.request_text(built).await.map_err(Failed::from);
+                    }
+                    built.extensions_mut().insert(SentOnce);
+                    let echo = $($kube)*::Client::new(Echo, "");
+                    let body = echo.send(Echo::of(Default::default(), body.into())).await?.into_body();
+                    let reply = client.send(built.map(|_| body)).await?;
+                    let head = Head::of(&reply);
+                    let body = reply.into_body().collect_bytes().await.map_err(|error| Failed { error, head })?;
+                    let text = echo.request_text(Echo::of(head.status, body.into())).await;
+                    text.map_err(|error| Failed { error, head })
                 })
             }
 

@@ -1,27 +1,26 @@
 //! The copy that `.cached` was given.
 
-use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
-use retry_merge::json::{self, meta};
+use retry_merge::json;
 use serde_json::Value;
 
-/// The copy. It is kept as JSON so that a helper's future asks no `Sync` of the object's type.
-pub(super) struct Cached {
-    pub text: String,
-    /// The object with only its metadata.
-    pub head: Value,
+/// It is behind a lock so that a helper's future asks no `Sync` of the object's type.
+pub(super) struct Cached<K>(Mutex<K>);
+
+/// One call's own clone of it.
+pub(super) struct Snapshot<K> {
+    pub object: K,
+    pub json: Value,
 }
 
-impl Cached {
-    pub(super) fn of(object: &impl serde::Serialize) -> serde_json::Result<Self> {
-        let text = serde_json::to_string(object)?;
-        Ok(Self { head: json::head(&text)?, text })
+impl<K: Clone + serde::Serialize> Cached<K> {
+    pub(super) fn of(object: &K) -> Self {
+        Self(Mutex::new(object.clone()))
     }
-}
 
-impl fmt::Debug for Cached {
-    /// Leaves out the contents, which may be a Secret's.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Cached").field(&meta(&self.head, "name")).finish()
+    pub(super) fn snapshot(&self) -> serde_json::Result<Snapshot<K>> {
+        let object = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(Snapshot { json: json::of(&object)?, object })
     }
 }

@@ -2,45 +2,60 @@
 
 use std::convert::Infallible;
 
-use retry_merge::json;
-use serde_json::{Value, json};
+use retry_merge::json::{self, meta};
+use serde_json::Value;
 
 use super::adapter::{Adapter, Fault, Verb};
-use super::attempts::Stop;
+use super::attempts::{Attempts, Run, Stop, Unwritten};
 use super::reply::Write;
 use super::target::Target;
 use super::update::Done;
 use super::{Outcome, Part};
 use crate::class::Class;
 
-impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
+impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
     /// For `upsert`: creates what `change` makes of `new`.
     pub(super) async fn create_changed<T, E>(
-        &self,
+        &mut self,
         new: &Kube::Object,
-        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+        change: &mut impl Fn(&mut Kube::Object) -> Result<T, E>,
     ) -> Done<Kube::Object, T, Kube::Error, E> {
         let (body, returned) = {
             let mut object = new.clone();
             let returned = change(&mut object).map_err(Stop::Closure)?;
             (serde_json::to_vec(&object)?, returned)
         };
-        let asked: Value = serde_json::from_slice(&body)?;
-        self.check_changed(&asked)?;
+        let (given, asked): (_, Value) = (json::of(new)?, serde_json::from_slice(&body)?);
+        self.target.check_changed(&asked)?;
 
-        let refusal = match self.send(Verb::Create, body).await {
-            Ok(reply) => {
-                if json::of(new)?["status"] != asked["status"] {
-                    self.warn_of_dropped_status(&asked, &serde_json::from_str(&reply)?);
-                }
-                return Ok((Outcome::Created(serde_json::from_str(&reply)?), returned));
+        if Write::unsent(&given, &asked).reaches_outside(Part::Object) {
+            // The server may start a status off with values of its own, so it is asked both ways.
+            let mut bare = asked.clone();
+            bare["status"] = Value::Null;
+            let old = self.create_or_race(&serde_json::to_vec(&bare)?, Run::Dry).await?;
+            let reply = self.create_or_race(&body, Run::Dry).await?;
+            let (old, reply) = (&serde_json::from_str(&old)?, &serde_json::from_str(&reply)?);
+            if let Some(field) = (Write { old, asked: &asked, reply }).ignored(Part::Object) {
+                return Err(Fault::ignored(self.target.name, &field, Part::Object).into());
             }
-            Err(refusal) => refusal,
+        }
+        let reply = self.create_or_race(&body, Run::Real).await?;
+        Ok((Outcome::Created(serde_json::from_str(&reply)?), returned))
+    }
+
+    async fn create_or_race<E>(
+        &mut self,
+        body: &[u8],
+        run: Run,
+    ) -> Result<String, Stop<Kube::Error, E>> {
+        let refusal = match self.create(body, run).await {
+            Err(Unwritten::Refused(refusal)) => refusal,
+            written => return Ok(written?),
         };
-        Err(match Self::class(&refusal) {
+        Err(match Target::<Api, Kube>::class(&refusal) {
             Class::AlreadyExists | Class::Conflict => Stop::Race(refusal),
-            _ if Self::may_hide_a_namesake(&refusal) && self.get().await.is_ok() => {
-                Stop::Race(Kube::error(Fault::created_meanwhile(self.name)))
+            _ if Self::may_hide_a_namesake(&refusal) && self.target.get().await.is_ok() => {
+                Stop::Race(Kube::error(Fault::created_meanwhile(self.target.name)))
             }
             _ => Stop::Server(refusal),
         })
@@ -48,24 +63,24 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
 
     /// For `ensure_created`. It reads first, since even a refused create is charged to a quota.
     pub(super) async fn find_or_create(
-        &self,
+        &mut self,
         new: &Kube::Object,
     ) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, Infallible>> {
-        let unreadable = match self.get_opt().await {
+        let unreadable = match self.target.get_opt().await {
             Ok(Some(live)) => return self.found(&live),
             Ok(None) => None,
-            Err(error) if Self::class(&error) == Class::Forbidden => Some(error),
+            Err(error) if Target::<Api, Kube>::class(&error) == Class::Forbidden => Some(error),
             Err(error) => return Err(Stop::Server(error)),
         };
-        let refusal = match self.send(Verb::Create, serde_json::to_vec(new)?).await {
-            Ok(reply) => return Ok(Outcome::Created(serde_json::from_str(&reply)?)),
-            Err(refusal) => refusal,
+        let refusal = match self.create(&serde_json::to_vec(new)?, Run::Real).await {
+            Err(Unwritten::Refused(refusal)) => refusal,
+            written => return Ok(Outcome::Created(serde_json::from_str(&written?)?)),
         };
-        let existed = Self::class(&refusal) == Class::AlreadyExists;
+        let existed = Target::<Api, Kube>::class(&refusal) == Class::AlreadyExists;
         match unreadable {
             Some(error) if existed => Err(Stop::Server(error)),
             None if Self::may_hide_a_namesake(&refusal) => {
-                match self.get_opt().await.map_err(Stop::Server)? {
+                match self.target.get_opt().await.map_err(Stop::Server)? {
                     Some(live) => self.found(&live),
                     None if existed => Err(Stop::Race(refusal)),
                     None => Err(Stop::Server(refusal)),
@@ -75,9 +90,24 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
         }
     }
 
+    /// Only the server knows whether a kind is namespaced. If it is, it has no such path without one.
+    async fn create(&mut self, body: &[u8], run: Run) -> Result<String, Unwritten<Kube::Error>> {
+        let written = self.write(Verb::Create, body, run).await;
+        let Err(Unwritten::Refused(error)) = &written else { return written };
+        let has_no_path = matches!(Target::<Api, Kube>::read(error).code, Some(404 | 405));
+        let object = serde_json::from_slice(body).unwrap_or_default();
+        match meta(&object, "namespace") {
+            Some(namespace) if has_no_path && self.target.namespace().is_none() => {
+                let fault = Fault::needs_namespace("the new object", namespace);
+                Err(Unwritten::Refused(Kube::error(fault)))
+            }
+            _ => written,
+        }
+    }
+
     fn found(&self, live: &str) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, Infallible>> {
-        if json::meta(&serde_json::from_str(live)?, "deletionTimestamp").is_some() {
-            return Err(Fault::being_deleted(self.name).into());
+        if meta(&serde_json::from_str(live)?, "deletionTimestamp").is_some() {
+            return Err(Fault::being_deleted(self.target.name).into());
         }
         Ok(Outcome::Unchanged(serde_json::from_str(live)?))
     }
@@ -85,15 +115,7 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
     /// A quota, a webhook or a taken `nodePort` refuses a create before its name is looked at.
     /// A 404 is a missing namespace or kind, which is no race.
     fn may_hide_a_namesake(error: &Kube::Error) -> bool {
-        Self::is_refusal(error) && Self::class(error) != Class::NotFound
-    }
-
-    /// The server may start the status off with values of its own, so those are no sign that it took.
-    fn warn_of_dropped_status(&self, asked: &Value, reply: &Value) {
-        let mut fields = asked["status"].as_object().into_iter().flatten();
-        if fields.all(|(key, value)| value.is_null() || reply["status"][key] != *value) {
-            let write = Write { old: &json!({}), asked, reply: &json!({}) };
-            write.warn_of_ignored(Part::Object, self.operation, self.name);
-        }
+        Target::<Api, Kube>::is_refusal(error)
+            && Target::<Api, Kube>::class(error) != Class::NotFound
     }
 }

@@ -1,6 +1,6 @@
 //! The errors that the helpers raise themselves.
 
-use retry_merge::Refusal;
+use retry_merge::{Part, Refusal};
 use serde_json::json;
 
 use super::adapter::Fault;
@@ -33,6 +33,31 @@ impl Fault {
     pub(super) fn other_namespace(what: &str, found: &str, expected: &str) -> Self {
         Self::Invalid(format!(
             "{what} is in the namespace {found:?}, but the Api is for the namespace {expected:?}"
+        ))
+    }
+
+    pub(super) fn needs_namespace(what: &str, namespace: &str) -> Self {
+        Self::Invalid(format!(
+            "{what} is in the namespace {namespace:?}, and an Api for all namespaces can't write \
+             there: use Api::namespaced(client, {namespace:?})"
+        ))
+    }
+
+    pub(super) fn erases(name: &str, what: &str) -> Self {
+        Self::Invalid(format!(
+            "the closure replaced {name:?} with an object that has no UID, which would erase {what}: \
+             change the fields of the object that the closure is given"
+        ))
+    }
+
+    pub(super) fn ignored(name: &str, field: &str, part: Part) -> Self {
+        let method = match part {
+            Part::Object => "modify_status",
+            Part::Status => "modify",
+        };
+        Self::Invalid(format!(
+            "nothing was written to {name:?}, since the server would ignore the change to {field}: \
+             make it with `{method}`"
         ))
     }
 

@@ -7,12 +7,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::adapter::{Adapter, Fault};
-use super::attempts::{Attempts, Ended, Stop};
+use super::attempts::{Attempts, Ended, Stop, during};
 use super::target::Target;
 use super::{Outcome, Part, Retrying};
 use crate::class::Class;
 
-impl<Api, K, Error, Kube> Retrying<'_, Api, Kube>
+impl<Api, K, Error, Kube> Retrying<'_, '_, Api, K, Kube>
 where
     Kube: Adapter<Api, Object = K, Error = Error>,
     K: Clone + Serialize + DeserializeOwned,
@@ -20,33 +20,27 @@ where
 {
     /// Reads the object, lets `change` change it, and writes the difference, if there is one.
     ///
-    /// Where the kind has a status subresource, the server ignores a change to `status` made here,
-    /// and a warning is logged.
-    ///
     /// # Errors
     ///
-    /// Returns the error of the last attempt, such as a 404 if the object doesn't exist. A change
-    /// that can't be stored safely is an `Error::BuildRequest` that says why.
-    pub async fn modify(
-        &self,
-        name: &str,
-        change: impl FnMut(&mut K),
-    ) -> Result<Outcome<K>, Error> {
+    /// Returns the error of the last attempt, such as a 404 if the object doesn't exist. After a 5xx
+    /// or a lost connection, the change may be stored. One that can't be stored safely is an
+    /// `Error::BuildRequest` that says why. So is a change to `status`, where the kind has a status
+    /// subresource.
+    pub async fn modify(&self, name: &str, change: impl Fn(&mut K)) -> Result<Outcome<K>, Error> {
         infallible(self.modify_part("modify", name, Part::Object, always_ok(change)).await)
     }
 
     /// Like [`modify`](Self::modify), through the status subresource. It stores the status as the
     /// type serialises it, defaults included.
     ///
-    /// The server ignores most other changes made here, and a warning is logged.
-    ///
     /// # Errors
     ///
-    /// As for `modify`. A kind with no status subresource gives a 404.
+    /// As for `modify`, and `Error::BuildRequest` for another change that the server would ignore
+    /// here, such as one to the spec. A kind with no status subresource gives a 404.
     pub async fn modify_status(
         &self,
         name: &str,
-        change: impl FnMut(&mut K),
+        change: impl Fn(&mut K),
     ) -> Result<Outcome<K>, Error> {
         infallible(self.modify_part("modify_status", name, Part::Status, always_ok(change)).await)
     }
@@ -61,7 +55,7 @@ where
     ///
     /// As for [`modify`](Self::modify), and `Error::BuildRequest` if `new` has no name, or a
     /// namespace that isn't the `Api`'s.
-    pub async fn upsert(&self, new: &K, change: impl FnMut(&mut K)) -> Result<Outcome<K>, Error> {
+    pub async fn upsert(&self, new: &K, change: impl Fn(&mut K)) -> Result<Outcome<K>, Error> {
         infallible(self.modify_or_create("upsert", new, always_ok(change)).await)
     }
 
@@ -115,13 +109,15 @@ where
     /// error, which is retried if the policy's `on` holds that.
     pub async fn ensure_created(&self, new: &K) -> Result<Outcome<K>, Error> {
         let name = &self.name_of(new).map_err(Kube::error)?;
-        let target = &Target { helper: self, operation: "ensure_created", name };
+        let target = Target::<_, Kube> { helper: self, operation: "ensure_created", name };
         target.cached().map_err(Kube::error)?;
-        let mut attempts = Attempts::new(target);
+        let mut attempts = Attempts::start(target).await;
         loop {
-            if let Some(result) = attempts.run(target.find_or_create(new)).await {
+            let result = during(attempts.turn(), attempts.find_or_create(new)).await;
+            if let Some(result) = attempts.end(result) {
                 return infallible(result.map(|outcome| (outcome, ())));
             }
+            attempts.wait().await?;
         }
     }
 
@@ -130,25 +126,28 @@ where
         operation: &'static str,
         name: &str,
         part: Part,
-        mut change: impl FnMut(&mut K) -> Result<T, E>,
+        mut change: impl Fn(&mut K) -> Result<T, E>,
     ) -> Result<(Outcome<K>, T), Ended<Error, E>> {
-        let target = &Target { helper: self, operation, name };
+        let target = Target::<_, Kube> { helper: self, operation, name };
         let mut copy = target.cached().map_err(Self::ended)?;
-        let uid = copy.and_then(|copy| meta(&copy.head, "uid"));
-        let mut attempts = Attempts::new(target);
+        let uid = copy.as_ref().and_then(|copy| meta(&copy.json, "uid")).map(str::to_owned);
+        let mut attempts = Attempts::start(target).await;
         loop {
+            let turn = attempts.turn();
             let attempt = async {
                 if let Some(copy) = copy.take() {
-                    if let Some(done) = target.update_copy(copy, part, &mut change).await {
+                    if let Some(done) = attempts.update_copy(copy, part, &mut change).await {
                         return done;
                     }
                 }
-                let live = target.get().await.map_err(Stop::Server)?;
-                target.update(&live, uid, part, &mut change).await
+                let live = attempts.target.get().await.map_err(Stop::Server)?;
+                attempts.update(&live, uid.as_deref(), part, &mut change).await
             };
-            if let Some(result) = attempts.run(attempt).await {
+            let result = during(turn, attempt).await;
+            if let Some(result) = attempts.end(result) {
                 return result;
             }
+            attempts.wait().await.map_err(Ended::Kube)?;
         }
     }
 
@@ -156,34 +155,38 @@ where
         &self,
         operation: &'static str,
         new: &K,
-        mut change: impl FnMut(&mut K) -> Result<T, E>,
+        mut change: impl Fn(&mut K) -> Result<T, E>,
     ) -> Result<(Outcome<K>, T), Ended<Error, E>> {
         let name = &self.name_of(new).map_err(Self::ended)?;
-        let target = &Target { helper: self, operation, name };
+        let target = Target::<_, Kube> { helper: self, operation, name };
         let mut copy = target.cached().map_err(Self::ended)?;
         let is_race = |error: &Error| {
             let class = Target::<Api, Kube>::class(error);
             matches!(class, Class::Conflict | Class::NotFound)
         };
-        let mut attempts = Attempts::new(target);
+        let mut attempts = Attempts::start(target).await;
         loop {
+            let turn = attempts.turn();
             let attempt = async {
                 if let Some(copy) = copy.take() {
-                    if let Some(done) = target.update_copy(copy, Part::Object, &mut change).await {
+                    if let Some(done) = attempts.update_copy(copy, Part::Object, &mut change).await
+                    {
                         return done;
                     }
                 }
-                let Some(live) = target.get_opt().await.map_err(Stop::Server)? else {
-                    return target.create_changed(new, &mut change).await;
+                let Some(live) = attempts.target.get_opt().await.map_err(Stop::Server)? else {
+                    return attempts.create_changed(new, &mut change).await;
                 };
-                match target.update(&live, None, Part::Object, &mut change).await {
+                match attempts.update(&live, None, Part::Object, &mut change).await {
                     Err(Stop::Server(error)) if is_race(&error) => Err(Stop::Race(error)),
                     done => done,
                 }
             };
-            if let Some(result) = attempts.run(attempt).await {
+            let result = during(turn, attempt).await;
+            if let Some(result) = attempts.end(result) {
                 return result;
             }
+            attempts.wait().await.map_err(Ended::Kube)?;
         }
     }
 
@@ -191,7 +194,8 @@ where
     fn name_of(&self, new: &K) -> Result<String, Fault> {
         let new = json::of(new)?;
         let name = meta(&new, "name").ok_or_else(Fault::no_name)?;
-        Target { helper: self, operation: "", name }.check_namespace(&format!("{name:?}"), &new)?;
+        Target::<_, Kube> { helper: self, operation: "", name }
+            .check_namespace(&format!("{name:?}"), &new)?;
         Ok(name.to_owned())
     }
 
@@ -200,7 +204,7 @@ where
     }
 }
 
-fn always_ok<K>(mut change: impl FnMut(&mut K)) -> impl FnMut(&mut K) -> Result<(), Infallible> {
+fn always_ok<K>(change: impl Fn(&mut K)) -> impl Fn(&mut K) -> Result<(), Infallible> {
     move |object| {
         change(object);
         Ok(())

@@ -1,37 +1,44 @@
 //! Ready-made read, change and write loops on `kube::Api`.
 
 pub mod adapter;
+mod asked;
 mod attempts;
 mod cached;
 mod create;
 mod faults;
 mod methods;
+pub mod once;
 mod outcome;
 mod reply;
 mod target;
+mod until;
 mod update;
 
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
-use retry_merge::Part;
+use retry_merge::{Items, Part};
 
+use crate::event::Site;
 use crate::policy::Policy;
 use adapter::Adapter;
 use cached::Cached;
 pub use outcome::Outcome;
+use until::Until;
 
 /// An `Api` with a [`Policy`], from [`retrying!`](crate::retrying!), whose page says what a write
 /// stores.
 ///
-/// In the methods, `K` is the `Api`'s object and `Error` is `kube::Error`. `Kube` is a type that each
+/// `K` is the `Api`'s object, and in the methods `Error` is `kube::Error`. `Kube` is a type that each
 /// `retrying!` declares for itself, so pass the `Api` and the `Policy` to other functions, and not this.
-#[derive(Debug)]
 #[must_use = "this does nothing until one of its methods is awaited"]
-pub struct Retrying<'a, Api, Kube> {
-    api: &'a Api,
+pub struct Retrying<'api, 'until, Api, K, Kube> {
+    api: &'api Api,
     policy: Policy,
-    module_path: &'static str,
-    cached: Option<serde_json::Result<Cached>>,
+    site: Site<'static>,
+    cached: Option<Cached<K>>,
+    items: Option<Items>,
+    until: Until<'until>,
     in_turn: bool,
     field_manager: Option<String>,
     dry_run: bool,
@@ -39,25 +46,45 @@ pub struct Retrying<'a, Api, Kube> {
 }
 
 #[allow(missing_docs)]
-pub fn retrying<'a, Api, Kube>(
-    api: &'a Api,
+pub fn retrying<'api, Api, K, Kube>(
+    api: &'api Api,
     policy: Policy,
     module_path: &'static str,
-) -> Retrying<'a, Api, Kube> {
-    let (cached, field_manager, kube) = (None, None, PhantomData);
+    line: u32,
+) -> Retrying<'api, 'static, Api, K, Kube> {
     Retrying {
         api,
         policy,
-        module_path,
-        cached,
+        site: Site::new("retrying", module_path, line),
+        cached: None,
+        items: None,
+        until: Until::never(),
         in_turn: false,
-        field_manager,
+        field_manager: None,
         dry_run: false,
-        kube,
+        kube: PhantomData,
     }
 }
 
-impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api, Kube> {
+impl<Api: Debug, K, Kube> Debug for Retrying<'_, '_, Api, K, Kube> {
+    /// Leaves out the cached copy, which may be a Secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retrying")
+            .field("api", self.api)
+            .field("policy", &self.policy)
+            .field("items", &self.items)
+            .field("in_turn", &self.in_turn)
+            .field("field_manager", &self.field_manager)
+            .field("dry_run", &self.dry_run)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<'api, Api, K, Kube> Retrying<'api, '_, Api, K, Kube>
+where
+    Kube: Adapter<Api, Object = K>,
+    K: Clone + serde::Serialize,
+{
     /// Tries `object` in place of the first read, so that a current copy costs one request.
     ///
     /// - The request is a JSON patch, in which the server checks the version and each old value.
@@ -71,16 +98,38 @@ impl<Api, K: serde::Serialize, Kube: Adapter<Api, Object = K>> Retrying<'_, Api,
     /// - A copy never decides that nothing changes, or that the closure failed: a read confirms it.
     /// - If the name now has another UID, `modify` and its kin return a 404 and write nothing.
     ///   `upsert` goes on from a read.
-    /// - A copy of another name or namespace is an error.
+    /// - A copy of another name or namespace is an error, and so is a namespaced one with `Api::all`.
     ///
-    /// The copy may be trimmed, but the server can't check what the closure only read, or tried to
-    /// remove and didn't find. Don't trim those fields.
-    ///
-    /// The copy is kept as JSON, so the closure sees the default of a field that the type never
-    /// writes, as with `skip_serializing`. Don't use `cached` if the change depends on such a field.
+    /// Whole parts of the copy may be cleared, such as its annotations, its status or another field
+    /// that is a list, a map or a struct. The server checks that it has none of what the copy lacks,
+    /// so a cleared part costs the read, unless it is `managedFields`. It can't check for single
+    /// values that were taken out, or for what was taken from inside a list's or a map's items. If
+    /// your reflector trims those, and the closure looks at them, leave `cached` out.
     pub fn cached(mut self, object: &K) -> Self {
         self.cached = Some(Cached::of(object));
         self
+    }
+
+    /// Says what the closure's edit means, for the [lists with unknown
+    /// fields](crate::retrying!#lists-with-unknown-fields) in which it would be refused as unclear.
+    pub fn match_items(mut self, items: Items) -> Self {
+        self.items = Some(items);
+        self
+    }
+
+    /// Ends the waiting once `stop` is ready, as the [`until` option](macro@crate::retry_on_conflict#until)
+    /// does. The call then returns the last error. It never cancels a request.
+    ///
+    /// The one future serves each wait, of each call that is made through this value.
+    pub fn until<'until>(
+        self,
+        stop: impl IntoFuture<IntoFuture: Send + 'until>,
+    ) -> Retrying<'api, 'until, Api, K, Kube> {
+        let Self {
+            api, policy, site, cached, items, in_turn, field_manager, dry_run, kube, ..
+        } = self;
+        let until = Until::new(stop.into_future());
+        Retrying { api, policy, site, cached, items, until, in_turn, field_manager, dry_run, kube }
     }
 
     /// Has this process's calls on one object take turns, as the

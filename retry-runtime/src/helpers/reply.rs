@@ -16,18 +16,13 @@ pub(super) struct Write<'a> {
     pub reply: &'a Value,
 }
 
-impl Write<'_> {
-    /// Whether something was stored, and there is nothing to warn of. It needs only the reply's metadata.
-    pub(super) fn is_plain_update(self, part: Part) -> bool {
-        self.has_new_version() && self.outside(part).is_empty()
+impl<'a> Write<'a> {
+    pub(super) fn unsent(old: &'a Value, asked: &'a Value) -> Self {
+        Self { old, asked, reply: &Value::Null }
     }
 
-    /// A dry run keeps the version, and so does a write that ends a deletion.
-    pub(super) fn is_change(self) -> bool {
-        self.has_new_version() || self.took()
-    }
-
-    fn has_new_version(self) -> bool {
+    /// It needs only the reply's metadata.
+    pub(super) fn has_new_version(self) -> bool {
         meta(self.old, "resourceVersion") != meta(self.reply, "resourceVersion")
     }
 
@@ -39,25 +34,21 @@ impl Write<'_> {
         keys.any(|key| self.old.get(key) != self.reply.get(key))
     }
 
-    /// Logs a warning if the server ignored a part that has another method.
-    pub(super) fn warn_of_ignored(self, part: Part, operation: &str, name: &str) {
-        let method = match part {
-            Part::Object => "modify_status",
-            Part::Status => "modify",
-        };
-        for (field, _) in self.outside(part).iter().filter(|(_, it)| !it.took()) {
-            tracing::warn!(
-                target: "retry_runtime",
-                operation,
-                object = name,
-                "the server ignored the change to {field}: make it with `{method}`"
-            );
-        }
+    /// Whether it asks to change what belongs to the other part.
+    pub(super) fn reaches_outside(self, part: Part) -> bool {
+        !self.outside(part).is_empty()
+    }
+
+    /// A field of the other part whose change the server ignored.
+    pub(super) fn ignored(self, part: Part) -> Option<String> {
+        self.outside(part).into_iter().find(|(_, it)| !it.took()).map(|(field, _)| field)
     }
 
     /// The fields that were asked to change, and that belong to the other part.
     fn outside(self, part: Part) -> Vec<(String, Self)> {
         let mut fields = match part {
+            // To leave the status out asks for no change, where the server keeps it.
+            Part::Object if self.asked["status"].is_null() => Vec::new(),
             Part::Object => vec![("status".to_owned(), self.field("status"))],
             Part::Status => {
                 let metadata = self.field("metadata");
@@ -81,7 +72,7 @@ impl Write<'_> {
     }
 
     /// Whether the reply differs from the old object anywhere that it was asked to.
-    fn took(self) -> bool {
+    pub(super) fn took(self) -> bool {
         if self.asked.is_object() {
             return keys_of_both(self.old, self.asked).any(|key| self.field(key).took());
         }

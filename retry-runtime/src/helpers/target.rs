@@ -1,23 +1,29 @@
 //! The one object that a helper's call is about, and the requests for it.
 
-use retry_merge::Patch;
 use retry_merge::json::meta;
 use serde_json::Value;
 
+use super::Retrying;
 use super::adapter::{Adapter, Fault, Request, Verb};
-use super::cached::Cached;
-use super::{Part, Retrying};
+use super::cached::Snapshot;
+use super::once::Failed;
 use crate::class::Class;
 use crate::classify::{self, Failure};
+use crate::event::Site;
 
-pub(super) struct Target<'a, Api, Kube> {
-    pub helper: &'a Retrying<'a, Api, Kube>,
+pub(super) struct Target<'a, 'until, Api, Kube: Adapter<Api>> {
+    pub helper: &'a Retrying<'a, 'until, Api, Kube::Object, Kube>,
     /// The helper's name.
     pub operation: &'static str,
     pub name: &'a str,
 }
 
-impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
+impl<'a, Api, Kube: Adapter<Api>> Target<'a, '_, Api, Kube> {
+    pub(super) fn site(&self) -> Site<'a> {
+        let resource = Kube::url(self.helper.api).rsplit('/').next();
+        Site { name: self.operation, object: Some(self.name), resource, ..self.helper.site }
+    }
+
     pub(super) fn url(&self) -> String {
         format!("{}/{}", Kube::url(self.helper.api), self.name)
     }
@@ -46,18 +52,22 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
     }
 
     /// The cached copy, if there is one, which must be of this object.
-    pub(super) fn cached(&self) -> Result<Option<&'a Cached>, Fault> {
+    pub(super) fn cached(&self) -> Result<Option<Snapshot<Kube::Object>>, Fault> {
         let Some(cached) = &self.helper.cached else { return Ok(None) };
-        let copy = cached.as_ref().map_err(<serde_json::Error as serde::ser::Error>::custom)?;
-        match meta(&copy.head, "name").unwrap_or_default() {
-            name if name == self.name => self.check_namespace("the cached copy", &copy.head)?,
+        let copy = cached.snapshot()?;
+        match meta(&copy.json, "name").unwrap_or_default() {
+            name if name == self.name => self.check_namespace("the cached copy", &copy.json)?,
             other => return Err(Fault::other_copy(self.name, other)),
+        }
+        // It came from the server, so its kind is namespaced.
+        if let (Some(namespace), None) = (meta(&copy.json, "namespace"), self.namespace()) {
+            return Err(Fault::needs_namespace("the cached copy", namespace));
         }
         Ok(Some(copy))
     }
 
     pub(super) async fn get(&self) -> Result<String, Kube::Error> {
-        self.send(Verb::Get, Vec::new()).await
+        self.send(Verb::Get, Vec::new(), false).await.map_err(|failed| failed.error)
     }
 
     pub(super) async fn get_opt(&self) -> Result<Option<String>, Kube::Error> {
@@ -67,18 +77,14 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
         }
     }
 
-    pub(super) async fn patch(&self, part: Part, patch: Patch) -> Result<String, Kube::Error> {
-        let verb = match part {
-            Part::Object => Verb::Patch(patch.content_type()),
-            Part::Status => Verb::PatchStatus(patch.content_type()),
-        };
-        self.send(verb, patch.into_body()).await
-    }
-
-    pub(super) async fn send(&self, verb: Verb, body: Vec<u8>) -> Result<String, Kube::Error> {
-        let Retrying { api, field_manager, dry_run, .. } = self.helper;
-        let (name, field_manager, dry_run) = (self.name, field_manager.clone(), *dry_run);
-        Kube::send(api, Request { verb, name, body, field_manager, dry_run }).await
+    pub(super) async fn send(
+        &self,
+        verb: Verb,
+        body: Vec<u8>,
+        dry_run: bool,
+    ) -> Result<String, Failed<Kube::Error>> {
+        let (name, field_manager) = (self.name, self.helper.field_manager.clone());
+        Kube::send(self.helper.api, Request { verb, name, body, field_manager, dry_run }).await
     }
 
     pub(super) fn read(error: &Kube::Error) -> Failure<'_> {
@@ -90,9 +96,7 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, Api, Kube> {
     }
 
     /// Whether the server turned the request down for what it held, and so stored nothing.
-    /// After a 5xx or a lost connection, the write may have landed.
     pub(super) fn is_refusal(error: &Kube::Error) -> bool {
-        let Failure { class, code, .. } = Self::read(error);
-        class != Some(Class::Throttled) && matches!(code, Some(400..500))
+        matches!(Self::read(error).code, Some(400..500))
     }
 }

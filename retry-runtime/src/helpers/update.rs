@@ -1,15 +1,19 @@
 //! One attempt to change an object that exists.
+//!
+//! The closure is passed as `&mut`, so that a helper's future asks no `Sync` of it.
 
 use retry_merge::json::{self, meta};
-use retry_merge::{Patch, Views, cached, merge};
+use retry_merge::{Merged, Patch, Views, cached, merge};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Fault};
-use super::attempts::Stop;
-use super::cached::Cached;
+use super::adapter::{Adapter, Fault, Verb};
+use super::asked::asked;
+use super::attempts::{Attempts, Run, Stop, Unwritten};
+use super::cached::Snapshot;
 use super::reply::Write;
 use super::target::Target;
 use super::{Outcome, Part};
+use crate::class::Class;
 
 /// An attempt's result, with what the closure returned.
 pub(super) type Done<K, T, Error, E> = Result<(Outcome<K>, T), Stop<Error, E>>;
@@ -21,24 +25,28 @@ enum Source {
     Read,
 }
 
-impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
+impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
     /// Writes from the cached copy. `None` if it takes a read to go on.
     pub(super) async fn update_copy<T, E>(
-        &self,
-        copy: &Cached,
+        &mut self,
+        Snapshot { object, json: before }: Snapshot<Kube::Object>,
         part: Part,
-        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+        change: &mut impl Fn(&mut Kube::Object) -> Result<T, E>,
     ) -> Option<Done<Kube::Object, T, Kube::Error, E>> {
-        let (object, before) = cached::restore(&copy.text)?;
-        let (after, returned) = self.edit(object, &before, change).ok()?;
+        let (after, returned) = self.edit(object, &before, part, change).ok()?;
+        if Write::unsent(&before, &after).reaches_outside(part) {
+            return None;
+        }
         let patch = cached::patch::<Kube::Object>(&before, &after, part)?;
-        let outcome = match self.patch(part, patch).await {
-            Err(error) if Self::is_refusal(&error) => return None,
-            Err(error) => Err(Stop::Server(error)),
-            Ok(reply) => self.outcome(part, &before, &after, &reply, Source::Copy),
+        let outcome = match self.patch(part, patch, Run::Real).await {
+            Err(Unwritten::Refused(error)) if Target::<Api, Kube>::is_refusal(&error) => {
+                return None;
+            }
+            Err(unwritten) => Err(unwritten.into()),
+            Ok(reply) => Self::outcome(&before, &after, &reply, Source::Copy),
         };
         // With no new version to go by, only the stored JSON can show that nothing would change.
-        if self.helper.dry_run && matches!(outcome, Ok(Outcome::Unchanged(_))) {
+        if self.target.helper.dry_run && matches!(outcome, Ok(Outcome::Unchanged(_))) {
             return None;
         }
         Some(outcome.map(|it| (it, returned)))
@@ -46,67 +54,108 @@ impl<Api, Kube: Adapter<Api>> Target<'_, Api, Kube> {
 
     /// Writes from what a read gave. With `uid`, the object must be that one.
     pub(super) async fn update<T, E>(
-        &self,
+        &mut self,
         live: &str,
         uid: Option<&str>,
         part: Part,
-        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+        change: &mut impl Fn(&mut Kube::Object) -> Result<T, E>,
     ) -> Done<Kube::Object, T, Kube::Error, E> {
-        let stored: Value = serde_json::from_str(live)?;
+        let (name, stored): (_, Value) = (self.target.name, serde_json::from_str(live)?);
         if let Some(uid) = uid.filter(|&uid| meta(&stored, "uid") != Some(uid)) {
-            return Err(Fault::recreated(self.name, uid).into());
+            return Err(Fault::recreated(name, uid).into());
         }
-        let version =
-            meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(self.name))?;
-        let object = serde_json::from_str(live)?;
-        let before = json::of(&object)?;
-        let (after, returned) = self.edit(object, &before, change)?;
-        let views = Views { stored: &stored, before: &before, after: &after };
-        let merged = merge::<Kube::Object>(views, part)
-            .map_err(|refusal| Fault::unmergeable(self.name, &refusal))?;
-        drop((before, after));
+        let version = meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(name))?;
+        let (merged, returned) = {
+            let object = serde_json::from_str(live)?;
+            let before = json::of(&object)?;
+            let (after, returned) = self.edit(object, &before, part, change)?;
+            let views = Views { stored: &stored, before: &before, after: &after };
+            (merge::<Kube::Object>(views, part, self.target.helper.items), returned)
+        };
+        let unmergeable = |refusal| Fault::unmergeable(name, &refusal);
+        let merged = merged.map_err(unmergeable)?;
+        let refilled = self.refilled(&merged, &stored, version, part).await?;
+        let merged = merged.confirmed(&stored, &refilled).map_err(unmergeable)?;
         if merged == stored {
             return Ok((Outcome::Unchanged(serde_json::from_str(live)?), returned));
         }
-        let patch = Patch::between(&stored, &merged, version);
-        let reply = self.patch(part, patch).await.map_err(Stop::Server)?;
-        Ok((self.outcome(part, &stored, &merged, &reply, Source::Read)?, returned))
+
+        // Which part a kind's endpoint ignores, if any, only the server knows.
+        if Write::unsent(&stored, &merged).reaches_outside(part) {
+            let reply =
+                self.patch(part, Patch::between(&stored, &merged, version), Run::Dry).await?;
+            let write =
+                Write { old: &stored, asked: &merged, reply: &serde_json::from_str(&reply)? };
+            if let Some(field) = write.ignored(part) {
+                return Err(Fault::ignored(name, &field, part).into());
+            }
+        }
+        let reply = self.patch(part, Patch::between(&stored, &merged, version), Run::Real).await?;
+        Ok((Self::outcome(&stored, &merged, &reply, Source::Read)?, returned))
     }
 
-    /// Runs the closure. Returns the object as that left it, and what it returned.
+    /// What the server makes of the object without the fields in doubt. `Null` if there are none, or
+    /// it won't do without them.
+    async fn refilled<E>(
+        &mut self,
+        merged: &Merged,
+        stored: &Value,
+        version: &str,
+        part: Part,
+    ) -> Result<Value, Stop<Kube::Error, E>> {
+        let Some(trial) = merged.trial(stored) else { return Ok(Value::Null) };
+        let is_invalid = |error: &_| {
+            let is_race =
+                [Class::Conflict, Class::NotFound].contains(&Target::<Api, Kube>::class(error));
+            Target::<Api, Kube>::is_refusal(error) && !is_race
+        };
+        match self.patch(part, Patch::between(stored, &trial, version), Run::Dry).await {
+            Ok(reply) => Ok(serde_json::from_str(&reply)?),
+            Err(Unwritten::Refused(error)) if is_invalid(&error) => Ok(Value::Null),
+            Err(unwritten) => Err(unwritten.into()),
+        }
+    }
+
+    /// Runs the closure. Returns the object that it asks for, and what it returned.
     fn edit<T, E>(
         &self,
         mut object: Kube::Object,
         before: &Value,
-        change: &mut impl FnMut(&mut Kube::Object) -> Result<T, E>,
+        part: Part,
+        change: &impl Fn(&mut Kube::Object) -> Result<T, E>,
     ) -> Result<(Value, T), Stop<Kube::Error, E>> {
         let returned = change(&mut object).map_err(Stop::Closure)?;
-        let mut after = json::of(&object)?;
-        self.check_changed(&after)?;
-        if let Some(live) = meta(before, "resourceVersion") {
-            if let Some(put) = meta(&after, "resourceVersion").filter(|&put| put != live) {
-                return Err(Fault::stale_copy(self.name, put, live).into());
-            }
-            after["metadata"]["resourceVersion"] = live.into();
-        }
-        Ok((after, returned))
+        let after = json::of(&object)?;
+        self.target.check_changed(&after)?;
+        Ok((asked::<Kube::Object>(self.target.name, before, after, part)?, returned))
+    }
+
+    async fn patch(
+        &mut self,
+        part: Part,
+        patch: Patch,
+        run: Run,
+    ) -> Result<String, Unwritten<Kube::Error>> {
+        let verb = match part {
+            Part::Object => Verb::Patch(patch.content_type()),
+            Part::Status => Verb::PatchStatus(patch.content_type()),
+        };
+        self.write(verb, &patch.into_body(), run).await
     }
 
     fn outcome<E>(
-        &self,
-        part: Part,
         old: &Value,
         asked: &Value,
         reply: &str,
         source: Source,
     ) -> Result<Outcome<Kube::Object>, Stop<Kube::Error, E>> {
         let object = serde_json::from_str(reply)?;
-        if (Write { old, asked, reply: &json::head(reply)? }).is_plain_update(part) {
+        if (Write { old, asked, reply: &json::head(reply)? }).has_new_version() {
             return Ok(Outcome::Updated(object));
         }
+        // A dry run keeps the version, and so does a write that ends a deletion.
         let write = Write { old, asked, reply: &serde_json::from_str(reply)? };
-        write.warn_of_ignored(part, self.operation, self.name);
-        let is_change = write.is_change() || (source == Source::Read && write.has_side_effect());
+        let is_change = write.took() || (source == Source::Read && write.has_side_effect());
         Ok(if is_change { Outcome::Updated(object) } else { Outcome::Unchanged(object) })
     }
 }

@@ -118,6 +118,9 @@ impl<'a, C: 'static> Check<'a, C> {
 
     /// Also sends each write twice, and shows the call only the second reply. kube does that after
     /// a 504, from version 4. The call must leave what it does undisturbed.
+    ///
+    /// kube never repeats a write of `retrying!`, so that one lands and gets the 504. The call may
+    /// then fail, and its state isn't judged.
     pub fn lose_replies(mut self) -> Self {
         self.loses_replies = true;
         self

@@ -2,12 +2,15 @@
 
 use retry_runtime::__private::Decision;
 
-use super::actor::Outcome;
+use super::actor::{Outcome, PANIC};
 use super::change::Change;
 use super::log::{Exchange, Who};
 use super::reconcile::{Ending, History};
 use super::state::State;
 use crate::path::ObjectId;
+
+/// The message of the 504 for a write that landed.
+pub(super) const LOST: &str = "the kit lost the reply to this write";
 
 #[derive(Clone, Default)]
 pub(super) struct Played {
@@ -31,6 +34,13 @@ pub(super) struct Played {
 impl Played {
     pub(super) fn has_succeeded(&self) -> bool {
         matches!(self.call, Some(Ok(_)))
+    }
+
+    /// Whether the call was told that its write may have landed, and failed. A panic counts only if
+    /// it shows that error, as `unwrap`'s does.
+    pub(super) fn has_reported_a_lost_reply(&self) -> bool {
+        self.raced().is_some_and(|it| it.reply["message"] == LOST)
+            && matches!(&self.call, Some(Err(why)) if !why.starts_with(PANIC) || why.contains(LOST))
     }
 
     /// Whether it is a reconciler's, whose object went.

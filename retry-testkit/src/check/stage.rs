@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use http::Method;
-use retry_runtime::__private::with_new_keys_in_tasks;
-use serde_json::Value;
+use http::{Method, StatusCode};
+use retry_runtime::__private::{SentOnce, with_new_keys_in_tasks};
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::actor::{Actor, Asked, Outcome};
@@ -13,7 +13,7 @@ use super::edit::Edit;
 use super::failure::{Failure, FailureKind};
 use super::log::{Aim, Exchange, Who, path_of};
 use super::plan::{Fault, Place, Spot};
-use super::played::Played;
+use super::played::{LOST, Played};
 use super::reconcile::Journal;
 use super::world::World;
 use crate::json::copy;
@@ -133,8 +133,12 @@ impl Stage<'_> {
         }
         call.decision = None;
         let Asked { request, reply } = asked;
-        let replied = if let Upset::Fault(Fault::Failure) = rival {
-            let failed = Ok(internal_error("the kit failed this request"));
+        let failed = match rival {
+            Upset::Fault(Fault::Failure) => Some(internal_error("the kit failed this request")),
+            Upset::Resend if request.extensions().get::<SentOnce>().is_some() => Some(lost_reply()),
+            Upset::Actor(_) | Upset::Edit(_) | Upset::Resend | Upset::Fault(_) => None,
+        };
+        let replied = if let Some(failed) = failed.map(Ok) {
             self.played.log.push(self.exchange(Who::Call, &request, &failed));
             failed
         } else {
@@ -281,4 +285,10 @@ impl Stage<'_> {
         Change { path, before, after }.add_to(&mut self.played.changes);
         Ok(())
     }
+}
+
+/// What a write gets that kube wouldn't send again.
+fn lost_reply() -> Response {
+    let status = json!({"status": "Failure", "code": 504, "reason": "Timeout", "message": LOST});
+    wire::response(StatusCode::GATEWAY_TIMEOUT, &status)
 }

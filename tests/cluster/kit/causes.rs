@@ -333,9 +333,9 @@ async fn a_bystander_that_sets_a_field_of_the_calls_becomes_a_rival() {
 #[tokio::test]
 async fn a_helpers_closure_clones_what_it_took() {
     let call = async |client, takes: bool| {
-        let mut wanted = Some(("key".to_owned(), "value".to_owned()));
+        let wanted = std::cell::RefCell::new(Some(("key".to_owned(), "value".to_owned())));
         let add = |live: &mut ConfigMap| {
-            live.labels_mut().extend(if takes { wanted.take() } else { wanted.clone() });
+            live.labels_mut().extend(if takes { wanted.take() } else { wanted.borrow().clone() });
         };
         retrying!(maps(client), Policy::DEFAULT).modify("a", add).await
     };

@@ -5,7 +5,7 @@ use std::convert::identity;
 use k8s_openapi::api::core::v1::{ConfigMap, Event};
 use kube::api::{Api, DynamicObject, Patch, PatchParams, PostParams};
 use kube::{Client, Result};
-use retry_runtime::{retry, retry_on_conflict};
+use retry_runtime::{Policy, retry, retry_on_conflict, retrying};
 use retry_testkit::FailureKind::{NotRetried, Undisturbed, WrongState};
 use serde_json::{Value, json};
 use test_cluster::counter;
@@ -206,6 +206,21 @@ async fn an_increment_whose_reply_is_lost() {
         retry!(async { counter::increment(&api, "a").await }).await
     };
     fails(verdict(retry_testkit::Check::lose_replies, call).await, WrongState, "lost-reply");
+}
+
+#[tokio::test]
+async fn a_helper_that_is_called_again_after_a_lost_reply() {
+    let once =
+        async |client| retrying!(maps(client), Policy::DEFAULT).modify("a", counter::add_one).await;
+    verdict(retry_testkit::Check::lose_replies, once).await.unwrap();
+    let again = async |client: Client| {
+        retry!(on = [unavailable], async { once(client.clone()).await }).await
+    };
+    let failure = verdict(retry_testkit::Check::lose_replies, again).await.unwrap_err();
+    assert!(
+        failure.kind() == WrongState && failure.to_string().contains("made twice"),
+        "{failure}"
+    );
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@
 
 mod cluster;
 pub mod counter;
+mod gateway;
 mod log;
 mod proxy;
 pub mod replies;
@@ -14,6 +15,7 @@ mod tap;
 mod webhook;
 
 pub use cluster::{Cluster, ClusterArgs};
+pub use gateway::{Fate, Gateway};
 pub use log::logged;
 pub use proxy::Proxy;
 pub use server::{SpareServer, config};

@@ -1,6 +1,7 @@
-//! Makes a list of facts and one edit to it, and says whether the rules call that edit clear.
+//! Makes a list of facts and one edit to it.
 //!
-//! An edit that has the same result as another, clear one is taken as that one. Those are left out.
+//! An item that is changed or moved keeps its unknown field, and a new one has none. That is the
+//! truth, whatever the values look like. They come from a small pool, so that items share them.
 
 use std::collections::HashSet;
 
@@ -8,13 +9,19 @@ use fastrand::Rng;
 use serde_json::{Value, from_value, json};
 
 use super::holders::{Holder, Sort};
-use super::items::{Facts, Item, Spelling, has_unknown};
+use super::items::{Facts, Item, Spelling};
+use crate::Items;
 
 pub struct Edited {
+    pub name: &'static str,
     pub before: Vec<Facts>,
     pub after: Vec<Facts>,
-    pub name: &'static str,
+    /// What another edit leaves, of which the closure's object would be the same.
+    pub lookalike: Option<Vec<Facts>>,
+    /// Whether it is too plain to be refused.
     pub is_clear: bool,
+    /// What a caller could truly say of it.
+    pub meaning: Option<Items>,
 }
 
 pub fn random<H: Holder>(rng: &mut Rng) -> Edited {
@@ -27,11 +34,12 @@ pub fn random<H: Holder>(rng: &mut Rng) -> Edited {
                 odd_number: rng.bool(),
                 odd_flag: rng.bool(),
             },
-            ..new_facts(id, format!("t{}", rng.u8(..texts)), rng)
+            ..new_facts(id, texts, rng)
         };
         let mut before: Vec<_> = (0..6).map(&mut facts).collect();
         before.truncate(rng.usize(..=6));
-        let Some(edited) = edit::<H>(before, rng) else { continue };
+        let new = new_facts(9, texts, rng);
+        let Some(edited) = edit::<H>(before, new, rng) else { continue };
         let fits = |list: &[Facts]| H::SORT != Sort::Set || !has_twins::<H::Item>(list);
         if fits(&edited.before) && fits(&edited.after) {
             return edited;
@@ -39,87 +47,131 @@ pub fn random<H: Holder>(rng: &mut Rng) -> Edited {
     }
 }
 
-fn new_facts(id: u32, text: String, rng: &mut Rng) -> Facts {
+fn new_facts(id: u32, texts: u8, rng: &mut Rng) -> Facts {
     let (variant, number, flag) = (rng.u8(..12), rng.u8(..5), rng.bool());
+    let text = format!("t{}", rng.u8(..texts));
     Facts { id, variant, text, number, flag, unknown: None, spelling: Spelling::default() }
 }
 
-fn edit<H: Holder>(before: Vec<Facts>, rng: &mut Rng) -> Option<Edited> {
-    let mut after = before.clone();
-    let new = Facts { number: rng.u8(5..9), ..new_facts(9, "new".into(), rng) };
-    let (one, other) = (rng.usize(..before.len().max(1)), rng.usize(..before.len().max(1)));
-    let (is_list, is_set) = (H::SORT == Sort::List, H::SORT == Sort::Set);
-    let has_twins = has_twins::<H::Item>(&before);
-    let texts: HashSet<_> = before.iter().filter_map(text::<H::Item>).collect();
-    let are_told_apart = texts.len() == before.len();
+fn edit<H: Holder>(before: Vec<Facts>, new: Facts, rng: &mut Rng) -> Option<Edited> {
+    use Items::{Equal, InPlace};
 
-    let (name, is_clear) = match rng.u8(..11) {
-        0 => ("assign the same", true),
+    let mut after = before.clone();
+    let (one, other) = (rng.usize(..before.len().max(1)), rng.usize(..before.len().max(1)));
+    let is_list = H::SORT == Sort::List;
+    let (name, meaning) = match rng.u8(..14) {
+        0 => ("assign the same", None),
         1 => {
             after.insert(rng.usize(..=before.len()), new);
-            ("insert", true)
+            ("insert", None)
         }
         _ if before.is_empty() => return None,
         2 => {
             after.remove(one);
-            ("remove", !has_twins)
+            ("remove", None)
         }
-        kind @ 3..=5 => {
-            let item = &mut after[one];
-            match kind {
-                3 => set_number(item, rng.u8(..5)),
-                4 => (item.flag, item.spelling.odd_flag) = (!item.flag, false),
-                _ => item.text = "changed".into(),
-            }
-            let [was, is] = [&before[one], item].map(|it| values(&typed::<H::Item>(it)));
-            let has_new_name = H::Item::IS_NAMED && kind == 5 && H::SORT != Sort::Map;
-            let is_renamed = has_new_name && are_told_apart;
-            if typed::<H::Item>(&before[one]) == typed::<H::Item>(item) {
-                return None;
-            }
-            // With no place to keep, an item that keeps no value either is a new one.
-            let is_new = is_renamed || (is_set && was.is_disjoint(&is));
-            if is_new {
-                (item.unknown, item.spelling) = (None, Spelling::default());
-            }
-            let keeps_its_strings = !was.symmetric_difference(&is).any(|it| it.ends_with('"'));
-            // In a set with nothing unknown, a new item may inherit a stored `null`.
-            let is_partial = before.iter().any(|it| has_unknown(&H::Item::stored(it, false)));
-            let is_clear = if is_new { is_partial } else { are_told_apart && keeps_its_strings };
-            ("change one field", if is_set { is_clear } else { is_renamed || !has_new_name })
+        3 => {
+            set_number(&mut after[one], new.number);
+            ("change a number", Some(InPlace))
         }
-        6 if is_list => {
+        4 => {
+            (after[one].flag, after[one].spelling.odd_flag) = (!before[one].flag, false);
+            ("change a boolean", Some(InPlace))
+        }
+        5 => {
+            after[one].text = new.text;
+            ("rename", Some(InPlace))
+        }
+        6 => {
+            after[one] = new;
+            ("replace", Some(Equal))
+        }
+        7 if is_list => {
             after.swap(one, other);
-            ("swap two", are_told_apart)
+            ("swap two", Some(Equal))
         }
-        7 if !is_set || are_told_apart => {
+        8 if is_list => {
+            let item = after.remove(one);
+            after.insert(other, item);
+            ("move", Some(Equal))
+        }
+        9 if is_list => {
+            let item = Facts { text: new.text, ..after.remove(one) };
+            after.insert(other, item);
+            ("rename and move", None)
+        }
+        10 => {
             set_number(&mut after[one], before[other].number);
             set_number(&mut after[other], before[one].number);
-            ("exchange two numbers", are_told_apart)
+            ("exchange two numbers", Some(InPlace))
         }
-        8 if !is_set || are_told_apart => {
-            let step = if rng.bool() { 1 } else { 10 };
-            for item in &mut after {
-                set_number(item, item.number + step);
-            }
-            ("add to every number", are_told_apart || step == 10)
+        11 => {
+            after.iter_mut().for_each(|it| set_number(it, it.number + 1));
+            ("add to every number", Some(InPlace))
         }
-        9 if are_told_apart => {
+        12 if are_told_apart::<H::Item>(&before) => {
             after.remove(one);
             after.iter_mut().zip(0..).for_each(|(it, rank)| set_number(it, rank));
             rng.shuffle(&mut after);
-            ("remove, renumber and shuffle", true)
+            ("remove, renumber and shuffle", H::Item::TEXT.map(Items::By))
         }
-        10 if one + 1 < before.len() && !has_twins => {
-            let [was, is] = [&after.remove(one), &new].map(|it| values(&typed::<H::Item>(it)));
-            let is_renamed = H::Item::IS_NAMED && are_told_apart;
-            let is_clear = is_renamed || (are_told_apart && was.is_disjoint(&is));
+        13 => {
+            after.remove(one);
             after.push(new);
-            ("remove one and push another", is_clear)
+            ("remove one and push another", Some(Equal))
         }
         _ => return None,
     };
-    Some(Edited { before, after, name, is_clear: is_clear || H::SORT == Sort::Map })
+
+    let has_twins = [&before, &after].iter().any(|it| has_twins::<H::Item>(it));
+    let are_told_apart = [&before, &after].iter().all(|it| are_told_apart::<H::Item>(it));
+    let is_named = H::Item::TEXT == Some("name") && are_told_apart;
+    let is_clear = match name {
+        _ if H::SORT == Sort::Map => true,
+        "assign the same" | "insert" | "remove" => !has_twins,
+        "swap two" | "move" => are_told_apart,
+        "rename" | "rename and move" | "replace" | "remove one and push another" => false,
+        _ => is_named,
+    };
+    // Nothing that a caller says can tell twins apart, but for their places.
+    let meaning = meaning.filter(|&it| if it == InPlace { is_list } else { !has_twins });
+    let lookalike = lookalike::<H>(name, &before, &after, one != other);
+    Some(Edited { name, before, after, lookalike, is_clear, meaning })
+}
+
+/// Some edits can be made in a plainer way, which the merge can't know that they weren't.
+fn lookalike<H: Holder>(
+    edit: &str,
+    before: &[Facts],
+    after: &[Facts],
+    has_moved: bool,
+) -> Option<Vec<Facts>> {
+    let is_named = H::Item::TEXT == Some("name");
+    let has_id = |list: &[Facts], id| list.iter().any(|it| it.id == id);
+    let changed = after
+        .iter()
+        .position(|is| !before.iter().any(|was| was.id == is.id && was.text == is.text));
+    let mut other = after.to_vec();
+    match edit {
+        // A new item with the name, or all the values, of the one that it replaces: that one was edited.
+        "replace" | "remove one and push another" => {
+            let (gone, new) =
+                (before.iter().find(|it| !has_id(after, it.id))?, &mut other[changed?]);
+            let is_alike = typed::<H::Item>(gone) == typed::<H::Item>(new);
+            (is_alike || (is_named && gone.text == new.text)).then_some(())?;
+            new.unknown = gone.unknown;
+        }
+        // An item with nothing left to know it by, in another place: one was removed, and one inserted.
+        "rename and move" if has_moved => {
+            let is = &mut other[changed?];
+            let was = before.iter().find(|it| it.id == is.id)?;
+            let [old, new] = [was, is].map(|it| values(&typed::<H::Item>(it)));
+            (is_named || old.is_disjoint(&new)).then_some(())?;
+            is.unknown = None;
+        }
+        _ => return None,
+    }
+    Some(other)
 }
 
 fn set_number(item: &mut Facts, number: u8) {
@@ -131,9 +183,10 @@ fn typed<T: Item>(facts: &Facts) -> Value {
     json!(from_value::<T>(T::stored(facts, false)).unwrap())
 }
 
-/// The text, if the type has room for it.
-fn text<T: Item>(facts: &Facts) -> Option<&str> {
-    typed::<T>(facts).to_string().contains(&format!("{:?}", facts.text)).then_some(&facts.text)
+/// Whether the type shows a text of its own for each item.
+fn are_told_apart<T: Item>(list: &[Facts]) -> bool {
+    let is_shown = |it: &&Facts| typed::<T>(it).to_string().contains(&format!("{:?}", it.text));
+    list.iter().filter(is_shown).map(|it| &it.text).collect::<HashSet<_>>().len() == list.len()
 }
 
 fn has_twins<T: Item>(list: &[Facts]) -> bool {

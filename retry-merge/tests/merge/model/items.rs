@@ -68,14 +68,15 @@ impl Facts {
     }
 }
 
-pub fn has_unknown(item: &Value) -> bool {
-    let mut fields = item.as_object().into_iter().flatten();
-    fields.any(|(key, it)| key == "tls" || key == "token" || has_unknown(it))
+/// The value of the field that no type knows.
+pub fn unknown(item: &Value) -> Option<&Value> {
+    let mut fields = item.as_object()?.iter();
+    fields.find_map(|(key, it)| if key == "tls" || key == "token" { Some(it) } else { unknown(it) })
 }
 
 pub trait Item: Clone + Debug + Ord + Hash + Serialize + DeserializeOwned {
-    /// Whether the text is in an identifying field.
-    const IS_NAMED: bool = false;
+    /// The field that holds the text, if each item has that one.
+    const TEXT: Option<&str> = None;
 
     /// With `is_filled`, as after `modify_status` has written the defaults.
     fn stored(facts: &Facts, is_filled: bool) -> Value;
@@ -202,7 +203,7 @@ impl From<u32> for Unkept {
 }
 
 impl Item for Named {
-    const IS_NAMED: bool = true;
+    const TEXT: Option<&str> = Some("name");
 
     fn stored(it: &Facts, is_filled: bool) -> Value {
         it.object([
@@ -214,6 +215,8 @@ impl Item for Named {
 }
 
 impl Item for Aliased {
+    const TEXT: Option<&str> = Some("host");
+
     fn stored(it: &Facts, _: bool) -> Value {
         let off = it.skipped_flag("off", [json!(false), json!(true)]);
         it.object([it.text(it.name("host", "server")), it.number(it.name("priority", "rank")), off])
@@ -244,6 +247,8 @@ impl Item for External {
 }
 
 impl Item for Internal {
+    const TEXT: Option<&str> = Some("url");
+
     fn stored(it: &Facts, is_filled: bool) -> Value {
         let via = |name| ("via", Some(json!(name)));
         if it.variant & 1 == 0 {
@@ -255,6 +260,8 @@ impl Item for Internal {
 }
 
 impl Item for Adjacent {
+    const TEXT: Option<&str> = Some("with.url");
+
     fn stored(it: &Facts, is_filled: bool) -> Value {
         let (via, field) = match it.variant % 2 {
             0 => ("Git", it.number("depth")),
@@ -275,6 +282,8 @@ impl Item for Untagged {
 }
 
 impl Item for Flattened {
+    const TEXT: Option<&str> = Some("host");
+
     fn stored(it: &Facts, _: bool) -> Value {
         let mode = (if it.flag { "Fast" } else { "Slow" }, Some(Value::Null));
         it.object([it.text(it.name("host", "server")), it.optional_number("weight"), mode])
@@ -282,6 +291,8 @@ impl Item for Flattened {
 }
 
 impl Item for Defaulted {
+    const TEXT: Option<&str> = Some("host");
+
     fn stored(it: &Facts, is_filled: bool) -> Value {
         let ttl = match it.number {
             0 => Some(Value::Null),

@@ -13,9 +13,10 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
 
+use crate::Items;
 use edit::Edited;
 use holders::{Holder, Sort};
-use items::{Facts, Item, has_unknown};
+use items::{Facts, Item, unknown};
 
 /// The number in that environment variable, if it is set.
 pub fn setting(name: &str, default: u64) -> u64 {
@@ -37,6 +38,15 @@ pub struct Body<H> {
     notes: BTreeMap<String, u8>,
 }
 
+/// How a sound write ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Stored,
+    Refused,
+    /// It was taken for another edit with the same result.
+    Mistaken,
+}
+
 #[derive(Debug)]
 #[allow(clippy::struct_excessive_bools)]
 pub struct Case {
@@ -46,9 +56,13 @@ pub struct Case {
     /// Whether a cached copy must take one request.
     is_one_request: bool,
     pub edit: &'static str,
+    /// For `match_items`.
+    pub meaning: Option<Items>,
     edited: Value,
     /// What must be stored. There are two if defaults are optional.
     truths: Vec<Value>,
+    /// What another edit with the same result must store.
+    lookalike: Option<Value>,
     is_in_any_order: bool,
     is_clear: bool,
     may_be_refused: bool,
@@ -62,7 +76,8 @@ impl Case {
             label.bytes().fold(seed, |sum, it| sum.rotate_left(7) ^ u64::from(it)),
         );
         let (is_status, is_cached) = (rng.u8(..3) == 0, rng.bool());
-        let Edited { before, after, name, is_clear } = edit::random::<H>(rng);
+        let Edited { name, before, after, lookalike, is_clear, meaning } = edit::random::<H>(rng);
+        let meaning = meaning.filter(|_| rng.u8(..3) == 0);
 
         let notes: Value = (0..rng.u8(..2) * 30).map(|it| (it.to_string(), it)).collect();
         let body = |facts: &[Facts], round: u8, is_filled| {
@@ -77,18 +92,20 @@ impl Case {
         if is_status && is_cached && is_equal && H::SORT != Sort::Map {
             truths.push(truth(false));
         }
-        let hides = |it| has_unknown(&H::Item::stored(it, false));
+        let hides = |it| unknown(&H::Item::stored(it, false)).is_some();
         Self {
             stored: body(&before, 0, false),
             is_status,
             is_cached,
             is_one_request: is_equal && round == 1 && !(is_status && H::SORT == Sort::Map),
             edit: name,
+            meaning,
+            lookalike: lookalike.filter(|_| !is_equal).map(|it| body(&it, round, is_status)),
             edited: body(&after, round, false),
             truths,
             is_in_any_order: H::SORT == Sort::Set && !is_equal,
             is_clear: is_clear || is_equal,
-            may_be_refused: !is_clear && !is_equal && before.iter().any(hides),
+            may_be_refused: !is_clear && !is_equal && meaning.is_none() && before.iter().any(hides),
             label,
         }
     }
@@ -103,12 +120,13 @@ impl Case {
         &self,
         result: Result<Value, String>,
         requests: usize,
-    ) -> Result<(), String> {
+    ) -> Result<Ending, String> {
         let comparable = |mut body: Value| {
             if let Some(Value::Array(items)) = body["items"].pointer_mut(H::LIST) {
-                // After an unclear edit, an item with nothing unknown may be written anew.
-                for item in items.iter_mut().filter(|it| !self.is_clear && !has_unknown(it)) {
-                    *item = from_value::<H::Item>(item.take()).map_or(Value::Null, |it| json!(it));
+                // After an unclear edit, what the type knows of an item may be in another spelling.
+                for item in items.iter_mut().filter(|_| !self.is_clear) {
+                    let typed = from_value::<H::Item>(item.clone()).ok();
+                    *item = json!([typed, unknown(item)]);
                 }
                 if self.is_in_any_order {
                     items.sort_by_key(Value::to_string);
@@ -119,18 +137,23 @@ impl Case {
         let found = match result.map(comparable) {
             Ok(body) if self.truths.iter().any(|it| comparable(it.clone()) == body) => {
                 if !(self.is_cached && self.is_one_request && requests > 1) {
-                    return Ok(());
+                    return Ok(Ending::Stored);
                 }
                 format!("slow: {requests} requests")
             }
-            Err(why) if self.may_be_refused && why.contains("unclear which") => return Ok(()),
+            Ok(body) if self.lookalike.clone().map(comparable).as_ref() == Some(&body) => {
+                return Ok(Ending::Mistaken);
+            }
+            Err(why) if self.may_be_refused && why.contains("unclear which") => {
+                return Ok(Ending::Refused);
+            }
             Ok(body) => format!("wrong: {} in round {}", body["items"], body["round"]),
             Err(why) => format!("refused: {why}"),
         };
-        let Self { label, edit, is_status, is_cached, stored, truths, .. } = self;
+        let Self { label, edit, meaning, is_status, is_cached, stored, truths, .. } = self;
         let (stored, right) = (&stored["items"], &truths[0]["items"]);
         Err(format!(
-            "{label}: {edit}, status: {is_status}, cached: {is_cached}\nstored: {stored}\nright: {right}\n{found}"
+            "{label}: {edit}, {meaning:?}, status: {is_status}, cached: {is_cached}\nstored: {stored}\nright: {right}\n{found}"
         ))
     }
 }

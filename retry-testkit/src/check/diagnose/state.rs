@@ -13,8 +13,8 @@ use crate::check::played::Played;
 use crate::path::ObjectId;
 
 const TWICE: &str = "the change was made twice, since the call can't tell that its first write landed. \
-    Make it safe to repeat, by setting a value or by recording that it was done, or turn off kube's \
-    `default_retry`.";
+    Make it safe to repeat, by setting a value or by recording that it was done. Or make it with \
+    `retrying!`, and don't retry that call's errors.";
 
 const BLIND_DELETE: &str = "the call decided on the delete from a read that was old by then. Send the \
     version that was read in the delete's `preconditions`, inside `#[retry_on_conflict]`.";

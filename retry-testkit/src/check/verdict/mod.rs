@@ -136,6 +136,9 @@ impl<C> Judge<'_, C> {
                 &self.player.check.ignored,
             ));
         }
+        if raced.has_reported_a_lost_reply() {
+            return Ok(None);
+        }
         if !raced.has_succeeded() {
             let fails_anyway = self.fails_after(disturbance).await?;
             // Nothing can refuse a read, so the call has only met what the rival left.

@@ -1,0 +1,254 @@
+//! Which item of a list became which, in linear time.
+//!
+//! An item is followed by its name, or else by its whole value. One that can't be followed was removed,
+//! unless it may have become a new item. Then it is in doubt, which matters only if it holds unknown
+//! fields:
+//!
+//! ```text
+//! [a, b, c] to [b, c, d]   a was removed, and d is new
+//! [a, b, c] to [d, b, c]   a is in doubt: it may have been renamed
+//! ```
+
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+
+use serde_json::Value;
+
+use crate::Items;
+use crate::ask::digest::{hash, sum};
+use crate::json::{fields, is_leaf, items};
+use crate::refusal::Misfit;
+
+const IDENTIFYING: [&str; 6] = ["uid", "name", "metadata.name", "id", "key", "type"];
+
+/// For each new item, the index of the old one.
+pub(super) type Sources = Vec<Option<usize>>;
+
+pub(super) struct Pairing {
+    pub sources: Sources,
+    /// Old items that may have become another item than `sources` says.
+    pub doubtful: Vec<usize>,
+    /// Old items that are equal. Any may have become what another did.
+    pub twins: Vec<Vec<usize>>,
+}
+
+/// A list before and after the closure.
+#[derive(Clone, Copy)]
+pub(super) struct Lists<'a> {
+    pub old: &'a [Value],
+    pub new: &'a [Value],
+    /// Tells an ordered list from a set. It is slow the first time.
+    pub has_places: &'a dyn Fn() -> bool,
+}
+
+/// The indexes of the old items that have some key, and those of the new.
+#[derive(Default)]
+struct Group {
+    old: Vec<usize>,
+    new: Vec<usize>,
+}
+
+/// Where an item is. A neighbour is the nearest item that is in both lists, by its old index.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Position {
+    After(Option<usize>),
+    Before(Option<usize>),
+    At(usize),
+}
+
+impl<'a> Lists<'a> {
+    /// Goes by the values alone.
+    pub(super) fn inferred(self) -> Pairing {
+        let Self { old, new, .. } = self;
+        let is_identifying = |field: &&str| is_unique(old, field) && is_unique(new, field);
+        let identifying: Vec<_> = IDENTIFYING.into_iter().filter(is_identifying).collect();
+        let name = |item| identifying.iter().find_map(|&it| Some((it, identity(item, it)?)));
+        let is_unnamed: Vec<_> = old.iter().map(|item| name(item).is_none()).collect();
+        let groups = self.groups(|item| name(item).unwrap_or(("", item)));
+        let sources = self.in_order(&groups);
+
+        let mut doubtful = self.maybe_replaced(&sources, &is_unnamed);
+        doubtful.extend(self.maybe_assigned(&is_unnamed));
+        let mut twins = Vec::new();
+        let (has_new, has_moved) = (sources.contains(&None), !sources.iter().flatten().is_sorted());
+        for Group { old, new } in groups.into_iter().filter(|it| !it.new.is_empty()) {
+            let has_shrunk = new.len() < old.len();
+            if new.len() > old.len() || (has_shrunk && has_new) {
+                doubtful.extend(old);
+            } else if has_shrunk || (has_moved && old.len() > 1 && old != new) {
+                twins.push(old);
+            }
+        }
+        Pairing { sources, doubtful, twins }
+    }
+
+    /// Goes by what the caller says.
+    pub(super) fn told(self, meaning: Items) -> Result<Sources, Misfit> {
+        let Self { old, new, has_places } = self;
+        match meaning {
+            Items::InPlace if new.len() < old.len() => Err(Misfit::Shorter),
+            Items::InPlace if !has_places() => Err(Misfit::Set),
+            Items::InPlace => Ok(self.in_place()),
+            Items::By(field) if old.iter().chain(new).any(|it| identity(it, field).is_none()) => {
+                Err(Misfit::Lacking(field))
+            }
+            Items::By(field) if !is_unique(old, field) || !is_unique(new, field) => {
+                Err(Misfit::Shared(field))
+            }
+            Items::By(field) => Ok(self.in_order(&self.groups(|item| identity(item, field)))),
+            Items::Equal => Ok(self.equals()),
+        }
+    }
+
+    pub(super) fn in_place(self) -> Sources {
+        (0..self.new.len()).map(|at| (at < self.old.len()).then_some(at)).collect()
+    }
+
+    /// Of several equal items, those that are as far from an end of the list as before come first.
+    fn equals(self) -> Sources {
+        let Self { old, new, .. } = self;
+        let front = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+        let mut sources: Sources = (0..new.len())
+            .map(|is| if is < front { Some(is) } else { (is + old.len()).checked_sub(new.len()) })
+            .enumerate()
+            .map(|(is, was)| {
+                was.filter(|&was| (was < front) == (is < front) && old[was] == new[is])
+            })
+            .collect();
+        let taken: HashSet<_> = sources.iter().flatten().copied().collect();
+        for Group { old, mut new } in self.groups(|item| item) {
+            new.retain(|&is| sources[is].is_none());
+            for (was, is) in old.into_iter().filter(|was| !taken.contains(was)).zip(new) {
+                sources[is] = Some(was);
+            }
+        }
+        sources
+    }
+
+    fn groups<K: Hash + Eq>(self, key: impl Fn(&'a Value) -> K) -> Vec<Group> {
+        let mut groups = HashMap::<K, Group>::new();
+        for (was, item) in self.old.iter().enumerate() {
+            groups.entry(key(item)).or_default().old.push(was);
+        }
+        for (is, item) in self.new.iter().enumerate() {
+            groups.entry(key(item)).or_default().new.push(is);
+        }
+        groups.into_values().collect()
+    }
+
+    fn in_order(self, groups: &[Group]) -> Sources {
+        let mut sources = vec![None; self.new.len()];
+        for (&was, &is) in groups.iter().flat_map(|group| group.old.iter().zip(&group.new)) {
+            sources[is] = Some(was);
+        }
+        sources
+    }
+
+    /// The items that are gone, where a new one has their place. For one with no name, it is enough
+    /// that a new one shares a value. In a set, a changed item may turn up anywhere.
+    fn maybe_replaced(self, sources: &Sources, is_unnamed: &[bool]) -> Vec<usize> {
+        let mut kept = vec![None; self.old.len()];
+        sources.iter().flatten().for_each(|&was| kept[was] = Some(was));
+        let (mut gone, added) = (unpaired(&kept), unpaired(sources));
+        if gone.is_empty() || added.is_empty() {
+            return Vec::new();
+        }
+        let [old_positions, new_positions] = [&kept, sources].map(|it| positions(it));
+        // Where the length has changed, an index is no place that two items could share.
+        let ways = if self.old.len() == self.new.len() { 3 } else { 2 };
+        let taken: HashSet<_> = added.iter().flat_map(|&is| &new_positions[is][..ways]).collect();
+        let added_values: LazyCell<HashSet<_>, _> =
+            LazyCell::new(|| added.iter().flat_map(|&is| values(&self.new[is])).collect());
+        gone.retain(|&was| {
+            old_positions[was].iter().any(|position| taken.contains(position))
+                || (is_unnamed[was] && !values(&self.old[was]).is_disjoint(&added_values))
+                || !(self.has_places)()
+        });
+        gone
+    }
+
+    /// The items with no name that changed, if changes to numbers and booleans alone give the new
+    /// list. One that seems to have moved may then have been assigned, as in `[1, 2]` to `[2, 3]`.
+    fn maybe_assigned(self, is_unnamed: &[bool]) -> Vec<usize> {
+        let Self { old, new, has_places } = self;
+        let unnamed = || (0..old.len()).filter(|&at| is_unnamed[at]);
+        if old.len() != new.len() || unnamed().count() < 2 {
+            return Vec::new();
+        }
+        if has_places() {
+            let changed: Vec<_> = unnamed().filter(|&at| old[at] != new[at]).collect();
+            let is_alike =
+                |&at: &usize| apart_from_numbers(&old[at]) == apart_from_numbers(&new[at]);
+            return if changed.len() > 1 && changed.iter().all(is_alike) {
+                changed
+            } else {
+                vec![]
+            };
+        }
+        let alike = self.groups(apart_from_numbers);
+        if alike.iter().any(|group| group.old.len() != group.new.len()) {
+            return Vec::new();
+        }
+        let is_changed = |group: &Group| {
+            sum(group.old.iter().map(|&was| hash(&old[was])))
+                != sum(group.new.iter().map(|&is| hash(&new[is])))
+        };
+        let changed = alike.into_iter().filter(is_changed).flat_map(|group| group.old);
+        changed.filter(|&was| is_unnamed[was]).collect()
+    }
+}
+
+/// The value of `field`, in which dots may lead into the item.
+fn identity<'a>(item: &'a Value, field: &str) -> Option<&'a Value> {
+    let found = item.get(field).or_else(|| field.split('.').try_fold(item, |it, key| it.get(key)));
+    found.filter(|it| !it.is_null() && *it != "")
+}
+
+fn is_unique(list: &[Value], field: &str) -> bool {
+    let mut met = HashSet::new();
+    list.iter().filter_map(|item| identity(item, field)).all(|it| met.insert(it))
+}
+
+fn unpaired(pairs: &[Option<usize>]) -> Vec<usize> {
+    (0..pairs.len()).filter(|&at| pairs[at].is_none()).collect()
+}
+
+/// The position of each item, in each way. `kept` has the old index of those that are in both lists.
+fn positions(kept: &[Option<usize>]) -> Vec<[Position; 3]> {
+    let nearest =
+        |last: &mut Option<usize>, it: &Option<usize>| Some(std::mem::replace(last, it.or(*last)));
+    let next: Vec<_> = kept.iter().rev().scan(None, nearest).collect();
+    let neighbours = kept.iter().scan(None, nearest).zip(next.into_iter().rev()).enumerate();
+    neighbours
+        .map(|(at, (last, next))| [Position::After(last), Position::Before(next), Position::At(at)])
+        .collect()
+}
+
+/// A hash that is equal for items that differ only in numbers and booleans, set or not.
+fn apart_from_numbers(item: &Value) -> Option<u64> {
+    match item {
+        Value::Null | Value::Bool(_) | Value::Number(_) => None,
+        Value::String(text) => Some(hash(text)),
+        Value::Array(all) => Some(hash(all.iter().map(apart_from_numbers).collect::<Vec<_>>())),
+        Value::Object(_) => Some(sum(
+            fields(item).filter_map(|(key, it)| Some(hash((key, apart_from_numbers(it)?))))
+        )),
+    }
+}
+
+/// A hash of each scalar and each empty container, with the keys that lead to it. A `null` is no value.
+fn values(item: &Value) -> HashSet<u64> {
+    fn collect(value: &Value, path: u64, all: &mut HashSet<u64>) {
+        fields(value).for_each(|(key, it)| collect(it, hash((path, key)), all));
+        for item in items(value) {
+            collect(item, path, all);
+        }
+        if is_leaf(value) {
+            all.insert(hash((path, value)));
+        }
+    }
+    let mut all = HashSet::new();
+    collect(item, 0, &mut all);
+    all
+}

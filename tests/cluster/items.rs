@@ -1,0 +1,141 @@
+//! Edits to list items that hold fields which the type doesn't know.
+
+use anyhow::Result;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube::Resource;
+use kube::api::{ObjectMeta, PostParams};
+use retry_runtime::{Policy, retrying};
+use serde::{Deserialize, Serialize};
+use serde_json::{from_value, json};
+use test_cluster::Cluster;
+
+use crate::stored::{Items, refuses};
+
+/// Declares a type for a built-in kind, which knows only `$spec` of its spec.
+macro_rules! partial {
+    ($name:ident of $kind:ident { $($field:tt)* }) => {
+        #[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+        #[resource(inherit = $kind)]
+        struct $name {
+            metadata: ObjectMeta,
+            spec: Spec,
+        }
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        struct Spec { $($field)* }
+    };
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Port {
+    port: u16,
+}
+
+#[tokio::test]
+async fn a_rule_in_anothers_place_does_not_get_its_filter() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Rule {
+        matches: serde_json::Value,
+    }
+    let matches = |path| json!([{"path": {"type": "PathPrefix", "value": path}}]);
+    refuses(
+        json!({"items": [{"matches": matches("/admin"), "filters": [{"type": "Login"}]}]}),
+        |it: &mut Items<Vec<Rule>>| it.items[0] = Rule { matches: matches("/public") },
+        "`filters`",
+    )
+    .await
+}
+
+#[tokio::test]
+async fn a_port_in_anothers_place_does_not_get_its_end_port() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Rule {
+        ports: Vec<Port>,
+    }
+    partial!(Partial of NetworkPolicy { ingress: Vec<Rule> });
+
+    let cluster = Cluster::start().await?;
+    let spec =
+        json!({"podSelector": {}, "ingress": [{"ports": [{"port": 8000, "endPort": 9000}]}]});
+    let policy = from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?;
+    let first = cluster.api::<NetworkPolicy>().create(&PostParams::default(), &policy).await?;
+    let dns = |live: &mut Partial| live.spec.ingress[0].ports[0] = Port { port: 53 };
+    let error = retrying!(cluster.api(), Policy::DEFAULT).modify("a", dns).await.unwrap_err();
+    let error = error.to_string();
+    assert!(error.contains(".spec.ingress") && error.contains("`ports[].endPort`"), "{error}");
+    assert!(error.contains(".match_items(") && !error.contains("protocol"), "{error}");
+    assert_eq!(cluster.api::<NetworkPolicy>().get("a").await?, first);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_renamed_mount_does_not_become_writable() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Mount {
+        name: String,
+        path: String,
+    }
+    refuses(
+        json!({"items": [{"name": "certs", "path": "/certs", "readOnly": true}]}),
+        |it: &mut Items<Vec<Mount>>| it.items[0].name = "tls".into(),
+        "`readOnly`",
+    )
+    .await
+}
+
+#[tokio::test]
+async fn the_servers_defaults_are_no_reason_to_refuse() -> Result<()> {
+    partial!(Partial of Service { ports: Vec<Port> });
+
+    let cluster = Cluster::start().await?;
+    let (api, partial) = (cluster.api::<Service>(), cluster.api::<Partial>());
+    let helper = retrying!(partial, Policy::DEFAULT);
+    for (name, port) in
+        [("tcp", json!({"port": 80})), ("udp", json!({"port": 80, "protocol": "UDP"}))]
+    {
+        let spec = json!({"clusterIP": "None", "ports": [port]});
+        let service = from_value(json!({"metadata": {"name": name}, "spec": spec}))?;
+        api.create(&PostParams::default(), &service).await?;
+    }
+    helper.modify("tcp", |live| live.spec.ports[0].port = 81).await?;
+    let ports = json!(api.get("tcp").await?.spec.unwrap().ports);
+    assert_eq!(ports, json!([{"port": 81, "protocol": "TCP", "targetPort": 81}]));
+
+    let error = helper.modify("udp", |live| live.spec.ports[0].port = 81).await.unwrap_err();
+    assert!(error.to_string().contains("`protocol`"), "{error}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_container_with_only_defaults_can_be_renamed() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Container {
+        name: String,
+        image: String,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Pod {
+        containers: Vec<Container>,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Template {
+        spec: Pod,
+    }
+    partial!(Partial of Deployment { template: Template });
+
+    let (cluster, labels) = (Cluster::start().await?, json!({"app": "a"}));
+    let pod = json!({"containers": [{"name": "a", "image": "a:1"}]});
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+    let (api, tap) = (cluster.api::<Deployment>(), cluster.tap());
+    let new = from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?;
+    let mut expected = api.create(&PostParams::default(), &new).await?.spec.unwrap();
+
+    tap.lose_races("a", 1);
+    let rename = |live: &mut Partial| live.spec.template.spec.containers[0].name = "b".into();
+    retrying!(tap.api(), Policy::DEFAULT).modify("a", rename).await?;
+    expected.template.spec.as_mut().unwrap().containers[0].name = "b".into();
+    assert_eq!(api.get("a").await?.spec, Some(expected));
+    Ok(())
+}
