@@ -159,7 +159,7 @@ async fn a_copy_with_a_part_cleared_decides_as_a_read_does() -> Result<()> {
         "status": {"conditions": [{"type": "Paused", "status": "True"}]},
     });
     let first = api.create(&PostParams::default(), &from_value(node)?).await?;
-    let clears: [(&str, fn(&mut Node)); 6] = [
+    let clears: [(_, fn(&mut Node)); 6] = [
         ("/metadata/annotations/paused", |it| it.annotations_mut().clear()),
         ("/metadata/annotations/paused", |it| it.metadata.annotations = None),
         ("/status/conditions/0", |it| it.status = None),

@@ -109,10 +109,10 @@ async fn a_literal_that_leaves_the_status_out_asks_for_no_change_to_it() -> Resu
 #[tokio::test]
 async fn a_literal_does_not_erase_a_finalizer_or_an_owner() -> Result<()> {
     let api = Cluster::start().await?.api::<ConfigMap>();
-    let owner = counter::create(&api, "owner").await?.owner_ref(&()).unwrap();
+    let reference = counter::create(&api, "owner").await?.owner_ref(&()).unwrap();
     let (mut held, mut owned) = (counter::new("held"), counter::new("owned"));
     held.finalizers_mut().push("example.com/theirs".into());
-    owned.owner_references_mut().push(owner);
+    owned.owner_references_mut().push(reference);
     for (mut new, why) in [(held, "example.com/theirs"), (owned, "ConfigMap \"owner\"")] {
         let (first, name) = (api.create(&PostParams::default(), &new).await?, &new.name_any());
         let helper = || retrying!(api, Policy::DEFAULT);

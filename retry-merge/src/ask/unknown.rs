@@ -59,7 +59,9 @@ impl Place<'_> {
                     }
                     None => unread_leaf(held, is_showing, &|it| self.read(it)),
                 };
-                unread.into_iter().for_each(|rest| found.add_other(format!("{path}{rest}")));
+                if let Some(rest) = unread {
+                    found.add_other(format!("{path}{rest}"));
+                }
             }
         }
     }

@@ -23,14 +23,14 @@ pub(super) fn test(
     shape: &Shape,
     tests: &mut Vec<(String, Value)>,
 ) {
-    let named = (shape.field_names)(keys);
+    let declared = (shape.field_names)(keys);
     let is_read = |key: &&str| {
         let read = place.read_with(key, Some(json!([[{NOVEL_KEY: true}]])));
         read.ok().is_none_or(|read| read.get(key).is_some())
     };
     let mut names: BTreeSet<_> = fields(place.held).map(|(key, _)| key).collect();
-    match (named, names.first()) {
-        (Some(named), _) => names.extend(named),
+    match (declared, names.first()) {
+        (Some(declared), _) => names.extend(declared),
         (None, _) if keys.is_empty() => names.extend(USUAL_PARTS.into_iter().filter(is_read)),
         // A struct with a flattened field, or an enum, shows at least the fields that it has.
         (None, Some(key)) if !place.is_entry(key) => {}

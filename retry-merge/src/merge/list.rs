@@ -95,7 +95,9 @@ impl Walk {
                 return Err(Refusal::UnclearItem { list, unknown: unknown.paths, misfit });
             }
             self.doubts.borrow_mut().push(Doubt { list, misfit, fields: unknown.fields });
-            sources.iter_mut().for_each(|was| _ = was.take_if(|was| at_stake.contains(was)));
+            for was in &mut sources {
+                was.take_if(|was| at_stake.contains(was));
+            }
         }
         // With nothing unknown, an item that was changed in place keeps its aliases and its `null`s.
         let taken: HashSet<_> = sources.iter().flatten().copied().collect();

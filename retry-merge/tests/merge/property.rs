@@ -20,7 +20,7 @@ fn check<H: Holder>(tally: &mut Tally, faults: &mut Vec<String>) {
         let written = write_as(case.meaning, &case.stored, part, case.is_cached, change);
         match case.judge::<H>(written.result, written.requests) {
             Ok(ending) => {
-                *tally.entry((case.meaning.is_some(), case.edit, ending)).or_default() += 1
+                *tally.entry((case.meaning.is_some(), case.edit, ending)).or_default() += 1;
             }
             Err(fault) => faults.push(fault),
         }

@@ -4,7 +4,7 @@ use retry_merge::Part;
 use retry_merge::json::{self, items, meta};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::adapter::Fault;
 
@@ -39,7 +39,7 @@ pub(super) fn asked<K: Serialize + DeserializeOwned>(
 }
 
 fn is_empty(value: &Value) -> bool {
-    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|it| it.is_empty())
+    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
 }
 
 /// A finalizer or an owner that only the old metadata has.

@@ -5,18 +5,18 @@ use std::sync::{Mutex, PoisonError};
 use retry_merge::json;
 use serde_json::Value;
 
-/// It is behind a lock so that a helper's future asks no `Sync` of the object's type.
-pub(super) struct Cached<K>(Mutex<K>);
+/// The lock is so that a helper's future asks no `Sync` of the object's type, and the box keeps it small.
+pub(super) struct Cached<K>(Mutex<Box<K>>);
 
 /// One call's own clone of it.
 pub(super) struct Snapshot<K> {
-    pub object: K,
+    pub object: Box<K>,
     pub json: Value,
 }
 
 impl<K: Clone + serde::Serialize> Cached<K> {
     pub(super) fn of(object: &K) -> Self {
-        Self(Mutex::new(object.clone()))
+        Self(Mutex::new(Box::new(object.clone())))
     }
 
     pub(super) fn snapshot(&self) -> serde_json::Result<Snapshot<K>> {

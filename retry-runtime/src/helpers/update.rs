@@ -33,7 +33,7 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
         part: Part,
         change: &mut impl Fn(&mut Kube::Object) -> Result<T, E>,
     ) -> Option<Done<Kube::Object, T, Kube::Error, E>> {
-        let (after, returned) = self.edit(object, &before, part, change).ok()?;
+        let (after, returned) = self.edit(*object, &before, part, change).ok()?;
         if Write::unsent(&before, &after).reaches_outside(part) {
             return None;
         }

@@ -106,7 +106,9 @@ fn edit<H: Holder>(before: Vec<Facts>, new: Facts, rng: &mut Rng) -> Option<Edit
             ("exchange two numbers", Some(InPlace))
         }
         11 => {
-            after.iter_mut().for_each(|it| set_number(it, it.number + 1));
+            for item in &mut after {
+                set_number(item, item.number + 1);
+            }
             ("add to every number", Some(InPlace))
         }
         12 if are_told_apart::<H::Item>(&before) => {
