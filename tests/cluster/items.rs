@@ -108,6 +108,30 @@ async fn the_servers_defaults_are_no_reason_to_refuse() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_node_port_that_the_server_only_remembers_is_no_default() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Named {
+        name: String,
+        port: u16,
+    }
+    partial!(Partial of Service { ports: Vec<Named> });
+
+    let cluster = Cluster::start().await?;
+    let (api, partial) = (cluster.api::<Service>(), cluster.api::<Partial>());
+    let spec = json!({"type": "NodePort", "ports": [{"name": "a", "port": 80, "nodePort": 30010}]});
+    let service = from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?;
+    api.create(&PostParams::default(), &service).await?;
+    let rename = |live: &mut Partial| live.spec.ports[0].name = "b".into();
+    let refused = retrying!(partial, Policy::DEFAULT).modify("a", rename).await;
+    let kept = json!(api.get("a").await?);
+    // The port belongs to the whole cluster.
+    api.delete("a", &kube::api::DeleteParams::default()).await?;
+    assert_eq!(kept["spec"]["ports"][0]["nodePort"], 30010);
+    assert!(refused.unwrap_err().to_string().contains("write `nodePort`, or"));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_container_with_only_defaults_can_be_renamed() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Container {

@@ -27,7 +27,7 @@ pub fn patch<K: Serialize + DeserializeOwned>(
     let version = meta(before, "resourceVersion")?;
     let plan_for = |stored| {
         let merged = merge::<K>(Views { stored, before, after }, Part::Object, None).ok()?;
-        let merged = merged.confirmed(stored, &Value::Null).ok()?;
+        let merged = merged.confirmed(stored, &[]).ok()?;
         let root = Place::root(stored, stored, retype::<K>);
         Plan::new(&root, &merged, part, &shape::Shape::of::<K>())
     };

@@ -68,10 +68,15 @@ impl<'a> Lists<'a> {
         let groups = self.groups(|item| name(item).unwrap_or(("", item)));
         let sources = self.in_order(&groups);
 
-        let mut doubtful = self.maybe_replaced(&sources, &is_unnamed);
+        let (has_new, has_moved) = (sources.contains(&None), !sources.iter().flatten().is_sorted());
+        // Of equal items that became more or fewer, any may be the new one, or the one that is gone.
+        let mut certain = sources.clone();
+        for group in groups.iter().filter(|it| has_new && it.old.len() != it.new.len()) {
+            group.new.iter().for_each(|&is| certain[is] = None);
+        }
+        let mut doubtful = self.maybe_replaced(&certain, &is_unnamed);
         doubtful.extend(self.maybe_assigned(&is_unnamed));
         let mut twins = Vec::new();
-        let (has_new, has_moved) = (sources.contains(&None), !sources.iter().flatten().is_sorted());
         for Group { old, new } in groups.into_iter().filter(|it| !it.new.is_empty()) {
             let has_shrunk = new.len() < old.len();
             if new.len() > old.len() || (has_shrunk && has_new) {

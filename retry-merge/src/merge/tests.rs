@@ -78,7 +78,7 @@ fn refusals<List: Debug + PartialEq + Serialize + DeserializeOwned>(rounds: usiz
         let trace = rng.choice(BROKEN).unwrap();
         let merged =
             merge_with(Views { stored, before, after }, part, None, retype::<Object<List>>, trace);
-        match merged.and_then(|merged| merged.confirmed(stored, &Value::Null)) {
+        match merged.and_then(|merged| merged.confirmed(stored, &[])) {
             Ok(merged) => {
                 assert_eq!(from_value::<Object<List>>(merged).unwrap(), made, "seed {seed}");
                 false

@@ -94,6 +94,12 @@ fn an_item_was_removed_only_if_no_new_one_takes_its_place() {
 }
 
 #[test]
+fn an_item_that_becomes_equal_to_its_neighbour_was_not_removed() {
+    let stored = json!([{"host": "a", "x": 1}, {"host": "b"}]);
+    assert!(is_unclear(&stores(&stored, |it: &mut Vec<Host>| it[0] = host("b"))));
+}
+
+#[test]
 fn the_caller_says_what_a_rename_means() {
     let stored = mounts([("a", "/a"), ("b", "/b")]);
     let rename = |it: &mut Vec<Mount>| it[0].name = "c".into();

@@ -65,8 +65,8 @@ pub fn write_as<Body: Serialize + DeserializeOwned>(
     let (before, after) = &edit();
     let merged = merge::<Object<Body>>(Views { stored: &stored, before, after }, part, meaning);
     let confirmed = merged.and_then(|merged| {
-        let reply = merged.trial(&stored).unwrap_or_default();
-        merged.confirmed(&stored, &reply)
+        let replies = merged.trials(&stored);
+        merged.confirmed(&stored, &replies)
     });
     let result = match confirmed {
         Ok(merged) if merged == stored => Ok(body.clone()),

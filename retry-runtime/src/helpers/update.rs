@@ -3,7 +3,7 @@
 //! The closure is passed as `&mut`, so that a helper's future asks no `Sync` of it.
 
 use retry_merge::json::{self, meta};
-use retry_merge::{Merged, Patch, Views, cached, merge};
+use retry_merge::{Patch, Views, cached, merge};
 use serde_json::Value;
 
 use super::adapter::{Adapter, Fault, Verb};
@@ -74,8 +74,12 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
         };
         let unmergeable = |refusal| Fault::unmergeable(name, &refusal);
         let merged = merged.map_err(unmergeable)?;
-        let refilled = self.refilled(&merged, &stored, version, part).await?;
-        let merged = merged.confirmed(&stored, &refilled).map_err(unmergeable)?;
+        let mut replies = Vec::new();
+        for trial in merged.trials(&stored) {
+            let reply = self.try_out(Patch::between(&stored, &trial, version), part).await?;
+            replies.push(reply);
+        }
+        let merged = merged.confirmed(&stored, &replies).map_err(unmergeable)?;
         if merged == stored {
             return Ok((Outcome::Unchanged(serde_json::from_str(live)?), returned));
         }
@@ -94,22 +98,18 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
         Ok((Self::outcome(&stored, &merged, &reply, Source::Read)?, returned))
     }
 
-    /// What the server makes of the object without the fields in doubt. `Null` if there are none, or
-    /// it won't do without them.
-    async fn refilled<E>(
+    /// What the server would store. `Null` if it finds that invalid.
+    async fn try_out<E>(
         &mut self,
-        merged: &Merged,
-        stored: &Value,
-        version: &str,
+        patch: Patch,
         part: Part,
     ) -> Result<Value, Stop<Kube::Error, E>> {
-        let Some(trial) = merged.trial(stored) else { return Ok(Value::Null) };
         let is_invalid = |error: &_| {
             let is_race =
                 [Class::Conflict, Class::NotFound].contains(&Target::<Api, Kube>::class(error));
             Target::<Api, Kube>::is_refusal(error) && !is_race
         };
-        match self.patch(part, Patch::between(stored, &trial, version), Run::Dry).await {
+        match self.patch(part, patch, Run::Dry).await {
             Ok(reply) => Ok(serde_json::from_str(&reply)?),
             Err(Unwritten::Refused(error)) if is_invalid(&error) => Ok(Value::Null),
             Err(unwritten) => Err(unwritten.into()),
