@@ -31,7 +31,7 @@ pub enum Refusal {
     NotReadBack(String),
 }
 
-/// Why an [`Items`](crate::Items) can't be true of a list.
+/// Why an [`Items`](crate::Items) doesn't settle a list.
 #[derive(Clone, Copy, Debug)]
 pub enum Misfit {
     /// `InPlace`, for a list that lost items.
@@ -42,6 +42,8 @@ pub enum Misfit {
     Lacking(&'static str),
     /// `By` this field, whose value two items share.
     Shared(&'static str),
+    /// It keeps an item that, going by the values, was removed while another was inserted.
+    AlsoRemoval,
 }
 
 impl Display for Misfit {
@@ -49,6 +51,10 @@ impl Display for Misfit {
         match self {
             Self::Shorter => f.write_str("`Items::InPlace` doesn't fit, as the list is shorter"),
             Self::Set => f.write_str("`Items::InPlace` doesn't fit, as a set has no places"),
+            Self::AlsoRemoval => f.write_str(
+                "the edit also reads as a removal and an insertion, against what `match_items` says: \
+                 make its changes one at a time",
+            ),
             Self::Lacking(field) => {
                 write!(f, "`Items::By({field:?})` doesn't fit, as an item's JSON has no such field")
             }

@@ -104,7 +104,8 @@ async fn one_key_of_a_large_map_costs_one_small_request() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_field_beside_a_pods_conditions_costs_one_request() -> Result<()> {
+async fn a_field_beside_a_pods_conditions_costs_one_request_and_a_condition_can_change()
+-> Result<()> {
     let cluster = Cluster::start().await?;
     let (api, tap) = (cluster.api::<Pod>(), cluster.tap());
     let spec = json!({"containers": [{"name": "a", "image": "a"}]});
@@ -119,6 +120,12 @@ async fn a_field_beside_a_pods_conditions_costs_one_request() -> Result<()> {
     retrying!(tap.api(), ONE_STEP).cached(&copy).modify_status("a", explain).await?;
     assert_eq!(tap.summary(), ["PATCH 200"]);
     assert_eq!(api.get("a").await?.status.unwrap().reason.unwrap(), "a");
+
+    let ready = |live: &mut Pod| {
+        live.status.as_mut().unwrap().conditions.as_mut().unwrap()[0].status = "True".into();
+    };
+    let last = retrying!(api, ONE_STEP).modify_status("a", ready).await?.into_inner();
+    assert_eq!(json!(last)["status"]["conditions"], json!([{"type": "Ready", "status": "True"}]));
     Ok(())
 }
 

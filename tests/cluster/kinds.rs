@@ -11,8 +11,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccount
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::{Ingress, NetworkPolicy};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
-use kube::Resource;
 use kube::api::PostParams;
+use kube::{Resource, ResourceExt};
 use retry_runtime::{Policy, retrying};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,7 +27,8 @@ where
 {
     let contents = |object: K| {
         let mut json = json!(object);
-        json["metadata"].take();
+        let metadata = json["metadata"].take();
+        json["metadata"] = json!([metadata["labels"], metadata["finalizers"]]);
         json
     };
     let cluster = Cluster::start().await?;
@@ -35,6 +36,17 @@ where
     for (name, is_cached) in [("read", false), ("cached", true)] {
         object["metadata"]["name"] = name.into();
         let mut copy = api.create(&PostParams::default(), &from_value(object.clone())?).await?;
+        if is_cached {
+            let (tap, note) = (cluster.tap(), |live: &mut K| {
+                live.annotations_mut().extend([("k".into(), "v".into())])
+            });
+            copy = retrying!(tap.api(), Policy::DEFAULT)
+                .cached(&copy)
+                .modify(name, note)
+                .await?
+                .into_inner();
+            assert_eq!(tap.summary(), ["PATCH 200"], "a full copy of a {}", K::kind(&()));
+        }
         for (path, value) in edits {
             let edit = |live: &mut K| {
                 let (mut json, (parent, key)) = (json!(live), path.rsplit_once('/').unwrap());
@@ -113,7 +125,11 @@ async fn workloads() -> Result<()> {
 #[tokio::test]
 async fn networking() -> Result<()> {
     let ports = |[a, b]: [u16; 2]| json!([{"name": "a", "port": a}, {"name": "b", "port": b}]);
-    let changes = [("/spec/ports", ports([81, 80])), ("/spec/ports", json!([{"port": 1}]))];
+    let changes = [
+        ("/spec/ports", ports([81, 80])),
+        ("/spec/ports", json!([{"port": 1}])),
+        ("/spec/ports/0/port", json!(2)),
+    ];
     let headless = json!({"spec": {"clusterIP": "None", "ports": ports([80, 81])}});
     edits::<Service>(headless, &changes).await?;
 
@@ -122,6 +138,7 @@ async fn networking() -> Result<()> {
     let rule =
         |host, paths: [&'static str; 2]| json!({"host": host, "http": {"paths": paths.map(path)}});
     let changes = [
+        ("/spec/rules/0/http/paths/0/path", json!("/c")),
         ("/spec/rules/0/http/paths/1/backend/service/port", json!({"name": "http"})),
         ("/spec/rules", json!([rule("b.test", ["/b", "/a"]), rule("c.test", ["/c", "/"])])),
     ];
@@ -144,6 +161,12 @@ async fn networking() -> Result<()> {
 async fn configuration_and_access() -> Result<()> {
     let changes = [("/data/b", json!("<b>")), ("/data/a", Value::Null), ("/data/b", Value::Null)];
     edits::<ConfigMap>(json!({"data": {"a": "1"}}), &changes).await?;
+    let held = json!({"metadata": {"labels": {"k": "a"}, "finalizers": ["a.test/a", "a.test/b"]}});
+    let changes = [
+        ("/metadata/labels/k", json!("b")),
+        ("/metadata/finalizers", json!(["a.test/c", "a.test/b"])),
+    ];
+    edits::<ConfigMap>(held, &changes).await?;
     let changes = [("/data/b", json!("Yg==")), ("/stringData", json!({"a": "new"}))];
     edits::<Secret>(json!({"data": {"a": "YQ=="}}), &changes).await?;
     let secrets = json!({"imagePullSecrets": [{"name": "a"}]});

@@ -45,7 +45,7 @@ async fn add_one(
 
 #[tokio::test]
 async fn a_write_that_landed_unseen_ends_the_call_with_the_first_error() -> Result<()> {
-    let cases: [(&[_], _, _, _); 9] = [
+    let cases: [(&[_], _, _, _); 11] = [
         (&[Hidden(504)], Policy::DEFAULT, Class::Unavailable, 2),
         (&[Hidden(503)], Policy::DEFAULT, Class::Unavailable, 2),
         (&[Hidden(504)], policy!(steps = 1), Class::Unavailable, 1),
@@ -53,6 +53,8 @@ async fn a_write_that_landed_unseen_ends_the_call_with_the_first_error() -> Resu
         (&[Hidden(500)], EVERYTHING, Class::ServerError, 2),
         (&[Hidden(502), Refused(503)], EVERYTHING, Class::ServerError, 3),
         (&[Hidden(504), Refused(429)], policy!(steps = 2), Class::Unavailable, 2),
+        (&[Hidden(408)], EVERYTHING, Class::Other, 1),
+        (&[Hidden(499)], EVERYTHING, Class::Other, 1),
         (&[Cut], Policy::DEFAULT, Class::Connection, 1),
         (&[Cut], EVERYTHING, Class::Connection, 2),
     ];
@@ -89,6 +91,18 @@ async fn a_create_that_landed_unseen_is_not_found_unchanged_or_changed_again() -
         assert_eq!(upserted.map_err(|it| classify!(&it)), Err(Class::Unavailable));
         assert_eq!((counter::read(&api, name).await?, counter::read(&api, &other).await?), (0, 1));
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_proxys_408_for_a_create_is_no_refusal() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let gateway = Gateway::for_writes(cluster.client(), &[Hidden(408); 2]);
+    let api = Api::default_namespaced(gateway.client());
+    let helper = retrying!(api, Policy::DEFAULT);
+    assert!(helper.ensure_created(&counter::new("a")).await.is_err());
+    assert!(helper.upsert(&counter::new("b"), counter::add_one).await.is_err());
+    assert_eq!(counter::read(&api, "b").await?, 1);
     Ok(())
 }
 

@@ -27,6 +27,7 @@ async fn a_change_that_the_server_would_ignore_is_an_error_that_names_the_method
             (helper.modify("a", both).await, "status: make it with `modify_status`"),
             (helper.upsert(&first, both).await, "status: make it with `modify_status`"),
             (helper.modify_status("a", both).await, "spec: make it with `modify`"),
+            (helper.modify_status("a", |it| it.spec["tls"] = json!({})).await, "spec: make it"),
             (helper.modify_status("a", hold).await, "metadata.finalizers: make it with `modify`"),
         ];
         for (result, why) in errors {
@@ -98,6 +99,8 @@ async fn a_literal_that_leaves_the_status_out_asks_for_no_change_to_it() -> Resu
     let status = thing::set_status(&api, json!({"n": 1})).await?.status;
     let helper = retrying!(api, Policy::DEFAULT);
     helper.modify("a", |live| *live = thing::new("a", json!({"n": 1}))).await?;
+    let empty = Thing { status: Some(json!({})), ..thing::new("a", json!({"n": 3})) };
+    helper.modify("a", |live| *live = empty.clone()).await?;
     let keep_metadata = |live: &mut Thing| {
         *live = Thing { metadata: live.metadata.clone(), ..thing::new("a", json!({"n": 2})) };
     };
@@ -155,5 +158,7 @@ async fn an_api_for_all_namespaces_says_which_one_to_use() -> Result<()> {
         let fix = format!("Api::namespaced(client, {:?})", cluster.namespace());
         assert!(error.contains(&fix), "{error}");
     }
+    let error = helper().ensure_created(&counter::new("b")).await.unwrap_err();
+    assert!(error.to_string().contains("use Api::namespaced"), "{error}");
     Ok(())
 }

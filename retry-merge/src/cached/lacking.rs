@@ -9,51 +9,80 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::shape::Shape;
+use super::shape::{Found, Shape};
+use super::{Tests, test_whole};
 use crate::ask::{NOVEL_KEY, Place};
-use crate::json::{fields, is_leaf, pointer};
+use crate::json::{fields, items, pointer};
 
 /// Tried for an object whose type doesn't name its fields, as one with a flattened `TypeMeta` doesn't.
 const USUAL_PARTS: [&str; 4] = ["spec", "status", "data", "binaryData"];
 
-/// Adds a test for each such part of the object at `place`, which `keys` lead to.
+/// Adds the tests for the object at `place`, which `keys` lead to. `None` if only a read can tell.
 pub(super) fn test(
     place: &Place<'_>,
     keys: &[&str],
     shape: &Shape,
-    tests: &mut Vec<(String, Value)>,
-) {
-    let declared = (shape.field_names)(keys);
-    let is_read = |key: &&str| {
-        let read = place.read_with(key, Some(json!([[{NOVEL_KEY: true}]])));
-        read.ok().is_none_or(|read| read.get(key).is_some())
-    };
+    tests: &mut Tests,
+) -> Option<()> {
+    let path = keys.iter().fold(String::new(), |parent, key| pointer(&parent, key));
     let mut names: BTreeSet<_> = fields(place.held).map(|(key, _)| key).collect();
-    match (declared, names.first()) {
-        (Some(declared), _) => names.extend(declared),
-        (None, _) if keys.is_empty() => names.extend(USUAL_PARTS.into_iter().filter(is_read)),
-        // A struct with a flattened field, or an enum, shows at least the fields that it has.
-        (None, Some(key)) if !place.is_entry(key) => {}
-        (None, _) => return,
+    match (shape.found)(keys) {
+        Found::Struct(declared) => names.extend(declared),
+        Found::Enum => {}
+        Found::Parts | Found::Other if keys.is_empty() => {
+            let is_bare = names.iter().all(|key| ["apiVersion", "kind", "metadata"].contains(key));
+            // A `DynamicObject` with no data may have lost any field.
+            if is_bare && is_read(place, NOVEL_KEY) {
+                return None;
+            }
+            names.extend(USUAL_PARTS.into_iter().filter(|key| is_read(place, key)));
+        }
+        Found::Parts | Found::Other => {
+            // A struct with a flattened field doesn't say what it lacks.
+            let is_map = names.first().is_some_and(|key| place.is_entry(key));
+            return if is_map { Some(()) } else { test_whole(path, place.held, tests) };
+        }
     }
 
-    let path = keys.iter().fold(String::new(), |parent, key| pointer(&parent, key));
+    // A struct can also be cleared to its default, and then each of its values counts.
+    let may_be_default = is_zero(place.held);
     for key in names {
-        let (keys, held) = ([keys, &[key]].concat(), &place.held[key]);
-        let is_empty = is_leaf(held) && (held.is_object() || held.is_array());
-        match keys[..] {
-            ["metadata", "managedFields"] => {}
+        let (keys, held, path) = ([keys, &[key]].concat(), &place.held[key], pointer(&path, key));
+        let has_parts = || !matches!((shape.found)(&keys), Found::Other);
+        match (&keys[..], held) {
+            (["metadata", "managedFields"], _) => {}
             // The server leaves out what is empty there.
-            ["metadata", _] if is_empty => tests.push((pointer(&path, key), Value::Null)),
-            ["metadata", _] if held.is_object() => {}
-            _ if held.is_null() && (shape.has_parts)(&keys) => {
-                tests.push((pointer(&path, key), Value::Null));
+            (["metadata", _], _) if is_empty(held) => tests.push((path, Value::Null)),
+            (["metadata", _], Value::Object(_)) => {}
+            (_, Value::Object(_)) => test(&place.field(key, key), &keys, shape, tests)?,
+            _ if may_be_default || is_empty(held) || (held.is_null() && has_parts()) => {
+                tests.push((path, held.clone()));
             }
-            _ if is_empty && (shape.field_names)(&keys).is_none() => {
-                tests.push((pointer(&path, key), held.clone()));
-            }
-            _ if held.is_object() => test(&place.field(key, key), &keys, shape, tests),
             _ => {}
         }
+    }
+    Some(())
+}
+
+/// Whether the type takes any notice of that field.
+fn is_read(place: &Place<'_>, key: &str) -> bool {
+    let read = place.read_with(key, Some(json!([[{NOVEL_KEY: true}]])));
+    read.ok().is_none_or(|read| read.get(key).is_some())
+}
+
+fn is_empty(value: &Value) -> bool {
+    (value.is_object() || value.is_array())
+        && fields(value).next().is_none()
+        && items(value).is_empty()
+}
+
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(it) => !it,
+        Value::Number(it) => it.as_f64() == Some(0.0),
+        Value::String(it) => it.is_empty(),
+        Value::Array(it) => it.is_empty(),
+        Value::Object(it) => it.values().all(is_zero),
     }
 }

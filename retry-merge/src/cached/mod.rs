@@ -18,6 +18,18 @@ use crate::json::{meta, retype, without_nulls};
 use crate::{Part, Patch, Views, merge};
 use plan::Plan;
 
+/// The most bytes of an object that are sent to be tested as a whole.
+const MOST_TESTED: usize = 1024;
+
+/// JSON pointers, each with what must be stored there. A `null` may also be absent.
+type Tests = Vec<(String, Value)>;
+
+/// `None` if it is too large, or the root.
+fn test_whole(path: String, value: &Value, tests: &mut Tests) -> Option<()> {
+    (!path.is_empty() && value.to_string().len() <= MOST_TESTED)
+        .then(|| tests.push((path, value.clone())))
+}
+
 /// The patch from `before` to `after`. `None` if it takes a read to make it safely.
 pub fn patch<K: Serialize + DeserializeOwned>(
     before: &Value,

@@ -4,19 +4,16 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::lacking;
-use super::shape::Shape;
+use super::shape::{Found, Shape};
+use super::{Tests, lacking, test_whole};
 use crate::ask::{NOVEL_KEY, Place};
 use crate::json::{fields, has_null_field, items, keys_of_both, pointer};
 use crate::patch::Operation;
 use crate::{Part, Patch};
 
-/// The most bytes of an object that are sent to be tested, where only a part of it changes.
-const MOST_TESTED: usize = 1024;
-
 #[derive(Default)]
 pub(super) struct Plan {
-    tests: Vec<(String, Value)>,
+    tests: Tests,
     changes: Vec<Operation>,
 }
 
@@ -28,7 +25,7 @@ impl Plan {
         if part == Part::Status && !plan.changes.is_empty() {
             plan.test_defaults(&root.field("status", "status"), &merged["status"], "/status");
         }
-        lacking::test(root, &[], shape, &mut plan.tests);
+        lacking::test(root, &[], shape, &mut plan.tests)?;
         Some(plan)
     }
 
@@ -67,8 +64,7 @@ impl Plan {
             .partition(|key| old.held[key].is_object() && merged[key].is_object());
 
         if !is_tested && !can_change_alone(old, merged, [&own, &nested], keys, shape) {
-            (old.held.to_string().len() <= MOST_TESTED && !keys.is_empty()).then_some(())?;
-            self.tests.push((path.clone(), old.held.clone()));
+            test_whole(path.clone(), old.held, &mut self.tests)?;
             is_tested = true;
         }
         for key in own {
@@ -134,7 +130,7 @@ fn can_change_alone(
     if let ["metadata", "labels" | "annotations"] = keys {
         return true;
     }
-    let Some(names) = (shape.field_names)(keys) else {
+    let Found::Struct(names) = (shape.found)(keys) else {
         // The root is often a struct with a flattened `TypeMeta`. Only a string could be a variant's tag.
         let is_no_tag = |key: &str| keys.is_empty() && !old.held[key].is_string();
         let may_respell = |key: &&str| {

@@ -14,29 +14,20 @@ type Names = &'static [&'static str];
 
 /// The questions, for one type.
 pub(super) struct Shape {
-    /// The names that the struct at a path takes. `None` if a map, an enum or a flattened struct is there.
-    pub field_names: fn(&[&str]) -> Option<Names>,
-    /// Whether the type may take a list, a map or a struct at a path.
-    pub has_parts: fn(&[&str]) -> bool,
+    /// What the type takes at a path.
+    pub found: fn(&[&str]) -> Found,
     /// Whether two names are one field of the struct at a path, for which the value is valid.
     pub are_one: fn(&[&str], [&str; 2], &Value) -> bool,
 }
 
 impl Shape {
     pub(super) fn of<K: DeserializeOwned>() -> Self {
-        Self { field_names: field_names::<K>, has_parts: has_parts::<K>, are_one: are_one::<K> }
+        Self { found: found::<K>, are_one: are_one::<K> }
     }
 }
 
-fn field_names<K: DeserializeOwned>(path: &[&str]) -> Option<Names> {
-    match K::deserialize(Probe(path)).err()? {
-        Found::Struct(names) => Some(names),
-        Found::Parts | Found::Other => None,
-    }
-}
-
-fn has_parts<K: DeserializeOwned>(path: &[&str]) -> bool {
-    matches!(K::deserialize(Probe(path)), Err(Found::Struct(_) | Found::Parts))
+fn found<K: DeserializeOwned>(path: &[&str]) -> Found {
+    K::deserialize(Probe(path)).err().unwrap_or(Found::Other)
 }
 
 fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], value: &Value) -> bool {
@@ -50,9 +41,11 @@ fn are_one<K: DeserializeOwned>(path: &[&str], names: [&str; 2], value: &Value) 
 struct Probe<'a>(&'a [&'a str]);
 
 #[derive(Debug)]
-enum Found {
+pub(super) enum Found {
     Struct(Names),
-    /// A list, a map, an enum, or a type that takes anything.
+    /// One whose variant is the object's only key.
+    Enum,
+    /// A list, a map, a struct with a flattened field, another enum, or a type that takes anything.
     Parts,
     /// A scalar, or a path that the type doesn't have.
     Other,
@@ -101,6 +94,9 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         _: Names,
         visitor: V,
     ) -> Result<V::Value, Found> {
+        if self.0.is_empty() {
+            return Err(Found::Enum);
+        }
         visitor.visit_enum(MapAccessDeserializer::new(self.next_key()?))
     }
 

@@ -11,6 +11,7 @@ use crate::Refusal;
 use crate::ask::{Order, Origins, Place, Unknown};
 use crate::doubts::Doubt;
 use crate::json::{contains, items, without_nulls};
+use crate::refusal::Misfit;
 
 impl Walk {
     pub(super) fn list(
@@ -76,21 +77,32 @@ impl Walk {
             let (list, unknown) = (old.path(), unknown.paths);
             return Err(Refusal::UnclearItem { list, unknown, misfit: None });
         }
-        let (at_stake, harmless): (BTreeSet<_>, BTreeSet<_>) =
-            doubtful.into_iter().partition(|&was| {
+        let mut with_unknown = |among: &BTreeSet<usize>| {
+            let has_unknown = |&was: &usize| {
                 let found = unknown.fields.len();
-                origins.homes[was]
-                    .iter()
-                    .for_each(|&it| old.item(it, was).add_unknown("", &mut unknown));
+                for &home in &origins.homes[was] {
+                    old.item(home, was).add_unknown("", &mut unknown);
+                }
                 unknown.fields.len() > found || unknown.has_others
-            });
-
-        let mut sources = pairing.sources;
-        if !at_stake.is_empty() {
-            let (list, misfit) = match self.meaning.map(|meaning| lists.told(meaning)) {
-                Some(Ok(sources)) => return Ok(sources),
-                told => (old.path(), told.and_then(Result::err)),
             };
+            among.iter().copied().filter(has_unknown).collect::<BTreeSet<_>>()
+        };
+        let (mut sources, mut at_stake, mut misfit) =
+            (pairing.sources, with_unknown(&doubtful), None);
+        match self.meaning {
+            Some(meaning) if at_stake.is_empty() => {
+                at_stake = with_unknown(&lists.disputed(&sources, meaning));
+                misfit = Some(Misfit::AlsoRemoval);
+            }
+            Some(meaning) => match lists.told(meaning) {
+                Ok(sources) => return Ok(sources),
+                Err(why) => misfit = Some(why),
+            },
+            None => {}
+        }
+
+        if !at_stake.is_empty() {
+            let list = old.path();
             if unknown.has_others {
                 return Err(Refusal::UnclearItem { list, unknown: unknown.paths, misfit });
             }
@@ -101,7 +113,8 @@ impl Walk {
         }
         // With nothing unknown, an item that was changed in place keeps its aliases and its `null`s.
         let taken: HashSet<_> = sources.iter().flatten().copied().collect();
-        for at in harmless.into_iter().filter(|at| is_level && !taken.contains(at) && *has_places) {
+        let harmless = doubtful.difference(&at_stake).copied();
+        for at in harmless.filter(|at| is_level && !taken.contains(at) && *has_places) {
             sources[at].get_or_insert(at);
         }
         Ok(sources)

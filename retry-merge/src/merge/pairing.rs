@@ -10,7 +10,7 @@
 //! ```
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use serde_json::Value;
@@ -104,6 +104,19 @@ impl<'a> Lists<'a> {
             Items::By(field) => Ok(self.in_order(&self.groups(|item| identity(item, field)))),
             Items::Equal => Ok(self.equals()),
         }
+    }
+
+    /// If `sources` has items removed and others inserted, and the caller says that a removed one is
+    /// still there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
+    pub(super) fn disputed(self, sources: &Sources, meaning: Items) -> BTreeSet<usize> {
+        let kept: HashSet<_> = sources.iter().flatten().collect();
+        let is_mixed = kept.len() < self.old.len().min(self.new.len());
+        let told = if is_mixed { self.told(meaning).unwrap_or_default() } else { Vec::new() };
+        if told.iter().flatten().all(|was| kept.contains(was)) {
+            return BTreeSet::new();
+        }
+        let differing = sources.iter().zip(told).filter(|(one, other)| *one != other);
+        differing.flat_map(|(&one, other)| [one, other]).flatten().collect()
     }
 
     pub(super) fn in_place(self) -> Sources {

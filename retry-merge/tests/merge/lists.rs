@@ -119,6 +119,20 @@ fn what_the_caller_says_is_only_for_a_list_that_would_be_refused() {
 }
 
 #[test]
+fn an_item_that_the_caller_says_is_still_there_is_not_taken_for_removed() {
+    let stored = json!([{"host": "old", "x": 1}, {"host": "new", "x": 2}]);
+    let roll = |it: &mut Vec<Host>| *it = vec![host("new"), host("newer")];
+    let rename = |it: &mut Vec<Mount>| (it[0].name = "z".into(), it.reverse()).1;
+    let named = mounts([("a", "/a"), ("b", "/b")]);
+    for result in
+        [stores_as(Items::InPlace, &stored, roll), stores_as(Items::By("path"), &named, rename)]
+    {
+        assert!(result.as_ref().is_err_and(|it| it.contains("one at a time")), "{result:?}");
+    }
+    assert_eq!(stores_as(Items::Equal, &stored, roll), Ok(json!([stored[1], {"host": "newer"}])));
+}
+
+#[test]
 fn a_meaning_that_does_not_fit_is_refused_with_the_reason() {
     let stored = mounts([("a", "/a"), ("b", "/a")]);
     let rename = |it: &mut Vec<Mount>| it[0].name = "c".into();

@@ -1,5 +1,6 @@
 //! The merge, with no server and no kube.
 
+mod cleared;
 mod growth;
 mod limits;
 mod lists;

@@ -99,7 +99,7 @@ where
 }
 
 /// `None` if a JSON patch fails. To the server's `test`, an absent field of an object is `null`.
-fn apply(mut object: Value, kind: &str, patch: Value) -> Option<Value> {
+pub fn apply(mut object: Value, kind: &str, patch: Value) -> Option<Value> {
     if kind == "application/merge-patch+json" {
         json_patch::merge(&mut object, &patch);
         return Some(object);

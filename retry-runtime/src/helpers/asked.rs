@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::adapter::Fault;
+use super::reply::is_hollow;
 
 /// `after`, without the differences from `before` that are no request. `name` is the object's.
 pub(super) fn asked<K: Serialize + DeserializeOwned>(
@@ -53,9 +54,9 @@ fn erased(old: &Value, new: &Value) -> Option<String> {
     Some(format!("the owner {} {}", owner["kind"].as_str().unwrap_or_default(), owner["name"]))
 }
 
-/// A status that is no `Option` is left out as its default.
+/// A status that is no `Option` is left out as its default, and any may be as one with nothing in it.
 fn has_no_status<K: Serialize + DeserializeOwned>(object: &Value) -> bool {
-    object["status"].is_null() || {
+    is_hollow(&object["status"]) || {
         let mut without = object.clone();
         without.as_object_mut().map(|fields| fields.remove("status"));
         json::retype::<K>(&without).is_ok_and(|it| it["status"] == object["status"])

@@ -29,7 +29,7 @@ pub(super) enum Stop<Error, E> {
 
 /// Why a write failed.
 pub(super) enum Unwritten<Error> {
-    /// To send it again wouldn't help, and nothing that was sent before can have landed.
+    /// It is no passing fault, and nothing that was sent before can have landed.
     Refused(Error),
     GaveUp(Error),
 }

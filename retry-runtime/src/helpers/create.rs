@@ -94,12 +94,11 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
     async fn create(&mut self, body: &[u8], run: Run) -> Result<String, Unwritten<Kube::Error>> {
         let written = self.write(Verb::Create, body, run).await;
         let Err(Unwritten::Refused(error)) = &written else { return written };
-        let has_no_path = matches!(Target::<Api, Kube>::read(error).code, Some(404 | 405));
         let object = serde_json::from_slice(body).unwrap_or_default();
-        match meta(&object, "namespace") {
-            Some(namespace) if has_no_path && self.target.namespace().is_none() => {
-                let fault = Fault::needs_namespace("the new object", namespace);
-                Err(Unwritten::Refused(Kube::error(fault)))
+        let namespace = meta(&object, "namespace");
+        match (Target::<Api, Kube>::read(error).code, namespace, self.target.namespace()) {
+            (Some(405), _, None) | (Some(404), Some(_), None) => {
+                Err(Unwritten::Refused(Kube::error(Fault::needs_namespace(namespace))))
             }
             _ => written,
         }

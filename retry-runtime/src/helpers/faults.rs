@@ -36,10 +36,11 @@ impl Fault {
         ))
     }
 
-    pub(super) fn needs_namespace(what: &str, namespace: &str) -> Self {
+    pub(super) fn needs_namespace(namespace: Option<&str>) -> Self {
+        let namespace = namespace.map_or_else(|| "namespace".to_owned(), |it| format!("{it:?}"));
         Self::Invalid(format!(
-            "{what} is in the namespace {namespace:?}, and an Api for all namespaces can't write \
-             there: use Api::namespaced(client, {namespace:?})"
+            "an Api for all namespaces can't write an object of a namespaced kind: use \
+             Api::namespaced(client, {namespace})"
         ))
     }
 

@@ -91,10 +91,11 @@ where
     ///   If it refuses, or one request can't be made safely, the helper reads and goes on. That
     ///   costs no step, wait or event, but the closure runs once more.
     /// - One request is enough to change a plain struct's field or a map's key outside any list, if
-    ///   the old value is stored as the type writes it. A list is checked whole, so unknown fields or
-    ///   `null`s in it can cost the read. So is an enum, a struct with `flatten`, or a map whose keys
-    ///   are parsed, as `IpAddr`s are. One of those that is over 1 kB costs the read anyway, and so
-    ///   does a status whose defaults aren't stored yet.
+    ///   the old value is stored as the type writes it. A list that changes is checked whole, so unknown
+    ///   fields or `null`s in it can cost the read. So is an enum that changes, or a map whose keys are
+    ///   parsed, as `IpAddr`s are. A struct with `flatten` and an enum with `tag` or `untagged` always
+    ///   are. Apart from a list, one of those that is over 1 kB costs the read anyway, and so does a
+    ///   status whose defaults aren't stored yet.
     /// - A copy never decides that nothing changes, or that the closure failed: a read confirms it.
     /// - If the name now has another UID, `modify` and its kin return a 404 and write nothing.
     ///   `upsert` goes on from a read.
@@ -102,9 +103,11 @@ where
     ///
     /// Whole parts of the copy may be cleared, such as its annotations, its status or another field
     /// that is a list, a map or a struct. The server checks that it has none of what the copy lacks,
-    /// so a cleared part costs the read, unless it is `managedFields`. It can't check for single
-    /// values that were taken out, or for what was taken from inside a list's or a map's items. If
-    /// your reflector trims those, and the closure looks at them, leave `cached` out.
+    /// so a cleared part costs the read, unless it is `managedFields`. Of a `DynamicObject`'s data, the
+    /// parts are `spec`, `status`, `data` and all of it.
+    ///
+    /// A single value is no part, nor is anything inside a list, a map or a `Value`. If your reflector
+    /// takes out such a thing, and the closure looks at it, leave `cached` out.
     pub fn cached(mut self, object: &K) -> Self {
         self.cached = Some(Cached::of(object));
         self

@@ -59,7 +59,8 @@ impl<'a> Write<'a> {
                 rest.map(|key| (key.to_owned(), self.field(key))).chain(metadata).collect()
             }
         };
-        fields.retain(|(_, it)| it.was_asked());
+        // `get_or_insert_default()` makes a part with nothing in it.
+        fields.retain(|(_, it)| it.was_asked() && !(it.old.is_null() && is_hollow(it.asked)));
         fields
     }
 
@@ -73,21 +74,26 @@ impl<'a> Write<'a> {
 
     /// Whether the reply differs from the old object anywhere that it was asked to.
     pub(super) fn took(self) -> bool {
-        if self.asked.is_object() {
+        if self.old.is_object() && self.asked.is_object() {
             return keys_of_both(self.old, self.asked).any(|key| self.field(key).took());
         }
         self.was_asked() && differ(self.old, self.reply)
     }
 }
 
-/// The server leaves out what is empty, as `finalizers_mut()` makes a list that was absent.
+/// Whether it has no value but `null`s and empty lists.
+pub(super) fn is_hollow(value: &Value) -> bool {
+    value.as_object().map_or_else(|| is_blank(value), |fields| fields.values().all(is_blank))
+}
+
+/// The server leaves these out. An empty struct may mean something, as `emptyDir: {}` does.
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty)
+}
+
 fn differ(one: &Value, other: &Value) -> bool {
-    fn is_empty(value: &Value) -> bool {
-        match value {
-            Value::Object(fields) => fields.values().all(is_empty),
-            Value::Array(items) => items.is_empty(),
-            value => value.is_null(),
-        }
+    if one.is_object() && other.is_object() {
+        return keys_of_both(one, other).any(|key| differ(&one[key], &other[key]));
     }
-    one != other && !(is_empty(one) && is_empty(other))
+    one != other && !(is_blank(one) && is_blank(other))
 }

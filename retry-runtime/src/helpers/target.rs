@@ -61,7 +61,7 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, '_, Api, Kube> {
         }
         // It came from the server, so its kind is namespaced.
         if let (Some(namespace), None) = (meta(&copy.json, "namespace"), self.namespace()) {
-            return Err(Fault::needs_namespace("the cached copy", namespace));
+            return Err(Fault::needs_namespace(Some(namespace)));
         }
         Ok(Some(copy))
     }
@@ -96,7 +96,8 @@ impl<'a, Api, Kube: Adapter<Api>> Target<'a, '_, Api, Kube> {
     }
 
     /// Whether the server turned the request down for what it held, and so stored nothing.
+    /// A proxy's 408 or 499 only says that it stopped waiting.
     pub(super) fn is_refusal(error: &Kube::Error) -> bool {
-        matches!(Self::read(error).code, Some(400..500))
+        matches!(Self::read(error).code, Some(code @ 400..499) if code != 408)
     }
 }

@@ -1,0 +1,87 @@
+//! A cached copy from which a reflector has cleared a part.
+
+use std::collections::BTreeMap;
+
+use retry_merge::{Part, cached, json};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, from_slice, from_value, json};
+
+use crate::server::apply;
+
+#[derive(Serialize, Deserialize)]
+struct Object<Spec> {
+    metadata: Value,
+    spec: Spec,
+}
+
+/// Checks that a label is written from a full copy of `stored`, and not from one that `clear` changed.
+fn is_noticed<K: Serialize + DeserializeOwned>(mut stored: Value, clear: impl Fn(&mut K)) {
+    stored["metadata"] = json!({"resourceVersion": "1"});
+    let is_written = |copy: &K| {
+        let before = json::of(copy).unwrap();
+        let mut after = before.clone();
+        after["metadata"]["labels"] = json!({"k": "v"});
+        cached::patch::<K>(&before, &after, Part::Object).is_some_and(|patch| {
+            let kind = patch.content_type();
+            apply(stored.clone(), kind, from_slice(&patch.into_body()).unwrap()).is_some()
+        })
+    };
+    let mut copy = from_value(stored.clone()).unwrap();
+    assert!(is_written(&copy), "a full copy costs a read");
+    clear(&mut copy);
+    assert!(!is_written(&copy), "the cleared copy was trusted");
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Lock {
+    locked: bool,
+    holders: Option<u8>,
+}
+
+#[test]
+fn a_struct_that_was_set_to_its_default() {
+    let clear = |it: &mut Object<Lock>| it.spec = Lock::default();
+    is_noticed(json!({"spec": {"locked": true, "x": 1}}), clear);
+    is_noticed(json!({"spec": {"locked": false, "holders": 1}}), clear);
+}
+
+#[test]
+fn a_list_beside_a_flattened_field() {
+    #[derive(Serialize, Deserialize)]
+    struct Pool {
+        #[serde(flatten)]
+        lock: Lock,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        users: Vec<String>,
+    }
+    let stored = json!({"spec": {"locked": true, "users": ["a"]}});
+    is_noticed(stored, |it: &mut Object<Pool>| it.spec.users.clear());
+}
+
+#[test]
+fn a_map_deep_in_the_spec() {
+    #[derive(Serialize, Deserialize)]
+    struct Inner<T> {
+        name: String,
+        inner: T,
+    }
+    let stored = json!({"spec": {"name": "a", "x": 1, "inner": {"name": "b", "inner": {"k": 1}}}});
+    is_noticed(stored, |it: &mut Object<Inner<Inner<BTreeMap<String, u8>>>>| {
+        it.spec.inner.inner.clear()
+    });
+}
+
+#[test]
+fn the_data_of_a_dynamic_object() {
+    #[derive(Serialize, Deserialize)]
+    struct Dynamic {
+        metadata: Value,
+        #[serde(flatten)]
+        data: BTreeMap<String, Value>,
+    }
+    is_noticed(json!({"rules": [1]}), |it: &mut Dynamic| it.data.clear());
+    is_noticed(json!({"spec": {"a": 1}, "status": {"b": 1}}), |it: &mut Dynamic| {
+        _ = it.data.remove("status")
+    });
+}
