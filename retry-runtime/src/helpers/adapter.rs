@@ -126,6 +126,10 @@ macro_rules! __adapter {
                     let reply = client.send(built.map(|_| body)).await?;
                     let head = Head::of(&reply);
                     let body = reply.into_body().collect_bytes().await.map_err(|error| Failed { error, head })?;
+                    if head.status.is_success() {
+                        let text = ::std::string::String::from_utf8(body.into());
+                        return text.map_err(|error| $($kube)*::Error::FromUtf8(error).into());
+                    }
                     let text = echo.request_text(Echo::of(head.status, body.into())).await;
                     text.map_err(|error| Failed { error, head })
                 })

@@ -6,10 +6,10 @@
 //! make one, but the body of each reply is one. So a write first goes to a client over [`Echo`]:
 //!
 //! ```text
-//! bytes → the echo → a streamed body → the user's client → a reply → the echo → kube's `Result`
+//! bytes → the echo → a streamed body → the user's client → a refusal → the echo → kube's error
 //! ```
 //!
-//! Only `Client::send` takes such a body, and it doesn't turn a reply into an error. The second
+//! Only `Client::send` takes such a body, and it doesn't turn a refusal into an error. The second
 //! echo has `request_text` do that, as each version of kube does it.
 
 #![allow(missing_docs)]
