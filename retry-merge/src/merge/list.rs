@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::pairing::{Lists, Pairing, Sources};
+use super::pairing::{Lists, Pairing, Sources, disputed};
 use super::walk::{Defaults, Walk};
 use crate::Refusal;
 use crate::ask::{Order, Origins, Place, Unknown};
@@ -77,6 +77,16 @@ impl Walk {
             let (list, unknown) = (old.path(), unknown.paths);
             return Err(Refusal::UnclearItem { list, unknown, misfit: None });
         }
+        // If the caller only settles doubts, that is right whatever the items hold, which is slow to learn.
+        let settles = |(inferred, told): (&Option<usize>, &Option<usize>)| {
+            inferred == told
+                || (inferred.is_none() && told.is_some_and(|it| doubtful.contains(&it)))
+        };
+        let told = match self.meaning.map(|meaning| lists.told(meaning)) {
+            Some(Ok(told)) if pairing.sources.iter().zip(&told).all(settles) => return Ok(told),
+            told => told,
+        };
+
         let mut with_unknown = |among: &BTreeSet<usize>| {
             let has_unknown = |&was: &usize| {
                 let found = unknown.fields.len();
@@ -89,15 +99,13 @@ impl Walk {
         };
         let (mut sources, mut at_stake, mut misfit) =
             (pairing.sources, with_unknown(&doubtful), None);
-        match self.meaning {
-            Some(meaning) if at_stake.is_empty() => {
-                at_stake = with_unknown(&lists.disputed(&sources, meaning));
+        match told {
+            Some(Ok(told)) if at_stake.is_empty() => {
+                at_stake = with_unknown(&disputed(&sources, &told));
                 misfit = Some(Misfit::AlsoRemoval);
             }
-            Some(meaning) => match lists.told(meaning) {
-                Ok(sources) => return Ok(sources),
-                Err(why) => misfit = Some(why),
-            },
+            Some(Ok(told)) => return Ok(told),
+            Some(Err(why)) => misfit = Some(why),
             None => {}
         }
 

@@ -106,19 +106,6 @@ impl<'a> Lists<'a> {
         }
     }
 
-    /// If `sources` has items removed and others inserted, and the caller says that a removed one is
-    /// still there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
-    pub(super) fn disputed(self, sources: &Sources, meaning: Items) -> BTreeSet<usize> {
-        let kept: HashSet<_> = sources.iter().flatten().collect();
-        let is_mixed = kept.len() < self.old.len().min(self.new.len());
-        let told = if is_mixed { self.told(meaning).unwrap_or_default() } else { Vec::new() };
-        if told.iter().flatten().all(|was| kept.contains(was)) {
-            return BTreeSet::new();
-        }
-        let differing = sources.iter().zip(told).filter(|(one, other)| *one != other);
-        differing.flat_map(|(&one, other)| [one, other]).flatten().collect()
-    }
-
     pub(super) fn in_place(self) -> Sources {
         (0..self.new.len()).map(|at| (at < self.old.len()).then_some(at)).collect()
     }
@@ -215,6 +202,17 @@ impl<'a> Lists<'a> {
         let changed = alike.into_iter().filter(is_changed).flat_map(|group| group.old);
         changed.filter(|&was| is_unnamed[was]).collect()
     }
+}
+
+/// If `inferred` has items removed and others inserted, and the caller says that a removed one is
+/// still there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
+pub(super) fn disputed(inferred: &Sources, told: &Sources) -> BTreeSet<usize> {
+    let kept: HashSet<_> = inferred.iter().flatten().collect();
+    if !inferred.contains(&None) || told.iter().flatten().all(|was| kept.contains(was)) {
+        return BTreeSet::new();
+    }
+    let differing = inferred.iter().zip(told).filter(|(one, other)| one != other);
+    differing.flat_map(|(&one, &other)| [one, other]).flatten().collect()
 }
 
 /// The value of `field`, in which dots may lead into the item.
