@@ -36,6 +36,7 @@ struct Leaf {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Node {
+    host: String,
     leaves: BTreeSet<Leaf>,
     children: Vec<Self>,
 }
@@ -67,12 +68,13 @@ fn env(pod: &mut Pod) -> &mut Vec<EnvVar> {
     pod.spec.get_or_insert_default().containers[0].env.get_or_insert_default()
 }
 
-/// Nested sets, whose items are out of order, use an alias and hold an unknown field.
+/// Nested sets, whose items are out of order, use an alias and hold an unknown field. Only `host` tells
+/// them apart.
 fn tree(depth: usize, width: usize) -> Value {
     let leaf = |index| json!({"host": format!("h{index}"), "size": 1, "new": 1});
     let leaves: Value = (0..width).rev().map(leaf).collect();
-    let parent = |child, _| json!({"leaves": leaves, "children": [child]});
-    object(&(1..depth).fold(json!({"leaves": leaves, "children": []}), parent))
+    let parent = |child, _| json!({"host": "a", "leaves": leaves, "children": [child]});
+    object(&(1..depth).fold(json!({"host": "a", "leaves": leaves, "children": []}), parent))
 }
 
 fn grow(node: &mut Node) {
