@@ -63,7 +63,9 @@ impl Merged {
 fn allocated(reply: &Value, known: [&Value; 2]) -> HashSet<String> {
     let [mut found, mut old] = [HashSet::new(), HashSet::new()];
     add_numbers(reply, &mut found);
-    known.into_iter().for_each(|it| add_numbers(it, &mut old));
+    for object in known {
+        add_numbers(object, &mut old);
+    }
     found.difference(&old).map(|(key, _)| (*key).to_owned()).collect()
 }
 

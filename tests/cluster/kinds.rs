@@ -38,7 +38,7 @@ where
         let mut copy = api.create(&PostParams::default(), &from_value(object.clone())?).await?;
         if is_cached {
             let (tap, note) = (cluster.tap(), |live: &mut K| {
-                live.annotations_mut().extend([("k".into(), "v".into())])
+                live.annotations_mut().extend([("k".into(), "v".into())]);
             });
             copy = retrying!(tap.api(), Policy::DEFAULT)
                 .cached(&copy)

@@ -68,7 +68,7 @@ fn a_map_deep_in_the_spec() {
     }
     let stored = json!({"spec": {"name": "a", "x": 1, "inner": {"name": "b", "inner": {"k": 1}}}});
     is_noticed(stored, |it: &mut Object<Inner<Inner<BTreeMap<String, u8>>>>| {
-        it.spec.inner.inner.clear()
+        it.spec.inner.inner.clear();
     });
 }
 
@@ -82,6 +82,6 @@ fn the_data_of_a_dynamic_object() {
     }
     is_noticed(json!({"rules": [1]}), |it: &mut Dynamic| it.data.clear());
     is_noticed(json!({"spec": {"a": 1}, "status": {"b": 1}}), |it: &mut Dynamic| {
-        _ = it.data.remove("status")
+        it.data.remove("status");
     });
 }
