@@ -115,6 +115,10 @@ where
 
     /// Says what the closure's edit means, for the [lists with unknown
     /// fields](crate::retrying!#lists-with-unknown-fields) in which it would be refused as unclear.
+    ///
+    /// It doesn't overrule a clear edit, so two items that exchange all their known values have changed
+    /// places. But if it keeps an item that seems to have given way to a new one elsewhere, as
+    /// `InPlace` does for `[a, b]` to `[b, c]`, the edit is refused.
     pub fn match_items(mut self, items: Items) -> Self {
         self.items = Some(items);
         self
