@@ -10,14 +10,30 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use crate::Refusal;
 use crate::json::{fields, items};
 use crate::refusal::Misfit;
+use crate::{Items, Refusal};
+
+/// What the caller says of the edit, and where that counts.
+#[derive(Clone)]
+pub struct Meaning {
+    pub(crate) items: Option<Items>,
+    /// The paths of the lists that would be refused without it. Only there may it overrule a match.
+    pub(crate) refused: BTreeSet<String>,
+}
+
+impl From<Option<Items>> for Meaning {
+    fn from(items: Option<Items>) -> Self {
+        Self { items, refused: BTreeSet::new() }
+    }
+}
 
 /// The unknown fields of one list's doubtful items.
 pub(crate) struct Doubt {
     pub list: String,
     pub misfit: Option<Misfit>,
+    /// Whether the caller's meaning would settle it.
+    pub is_explained: bool,
     /// Each field's path from its item, and its JSON pointer.
     pub fields: Vec<(String, String)>,
 }
@@ -42,40 +58,77 @@ impl Merged {
     }
 
     /// The object to store, given the reply to each trial. One that was refused is `Null`.
-    pub fn confirmed(self, stored: &Value, replies: &[Value]) -> Result<Value, Refusal> {
-        let allocated = replies.get(1).map(|reply| allocated(reply, [stored, &self.object]));
+    ///
+    /// `None` if `meaning` now counts for more lists, so that the merge must be made again.
+    pub fn confirmed(
+        self,
+        stored: &Value,
+        replies: &[Value],
+        meaning: &mut Meaning,
+    ) -> Result<Option<Value>, Refusal> {
+        let numbers = replies.get(1).map(|reply| Numbers::new(reply, [stored, &self.object]));
         let is_default = |pointer: &str| {
-            replies.first().is_some_and(|reply| reply.pointer(pointer) == stored.pointer(pointer))
-                && allocated.as_ref().is_none_or(|keys| !keys.contains(&last_key(pointer)))
+            let value = stored.pointer(pointer).unwrap_or(&Value::Null);
+            replies.first().is_some_and(|reply| reply.pointer(pointer) == Some(value))
+                && !numbers.as_ref().is_some_and(|it| it.is_reallocated(&last_key(pointer), value))
         };
-        for Doubt { list, misfit, fields } in self.doubts {
-            let lost = fields.into_iter().filter(|(_, pointer)| !is_default(pointer));
-            let unknown: BTreeSet<_> = lost.map(|(path, _)| path).collect();
+        let (known, mut refusal) = (meaning.refused.len(), None);
+        for Doubt { list, misfit, is_explained, fields } in &self.doubts {
+            let lost = fields.iter().filter(|(_, pointer)| !is_default(pointer));
+            let unknown: BTreeSet<_> = lost.map(|(path, _)| path.clone()).collect();
             if !unknown.is_empty() {
-                return Err(Refusal::UnclearItem { list, unknown, misfit });
+                meaning.refused.extend(is_explained.then(|| list.clone()));
+                refusal.get_or_insert(Refusal::UnclearItem {
+                    list: list.clone(),
+                    unknown,
+                    misfit: *misfit,
+                });
             }
         }
-        Ok(self.object)
+        match refusal {
+            _ if meaning.refused.len() > known => Ok(None),
+            Some(refusal) => Err(refusal),
+            None => Ok(Some(self.object)),
+        }
     }
 }
 
-/// The keys under which `reply` has a number that none of `known` has.
-fn allocated(reply: &Value, known: [&Value; 2]) -> HashSet<String> {
-    let [mut found, mut old] = [HashSet::new(), HashSet::new()];
-    add_numbers(reply, &mut found);
-    for object in known {
-        add_numbers(object, &mut old);
-    }
-    found.difference(&old).map(|(key, _)| (*key).to_owned()).collect()
+/// The numbers in the reply to the change itself.
+struct Numbers<'a> {
+    all: HashSet<(&'a str, &'a Value)>,
+    /// The keys that have a new one, which the server chose.
+    chosen: HashSet<&'a str>,
 }
 
-/// Leaves out a number that repeats one beside it, as a default `targetPort` does the `port`.
-fn add_numbers<'a>(value: &'a Value, all: &mut HashSet<(&'a str, &'a Value)>) {
-    let numbers = || fields(value).filter(|(_, it)| it.is_number());
-    let mut met = HashSet::new();
-    let repeated: HashSet<_> = numbers().map(|(_, it)| it).filter(|&it| !met.insert(it)).collect();
-    all.extend(numbers().filter(|(_, it)| !repeated.contains(it)));
-    fields(value).map(|(_, it)| it).chain(items(value)).for_each(|it| add_numbers(it, all));
+impl<'a> Numbers<'a> {
+    fn new(reply: &'a Value, known: [&'a Value; 2]) -> Self {
+        let (mut old, mut all, mut chosen) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for object in known {
+            each_object(object, &mut |it| old.extend(numbers(it)));
+        }
+        each_object(reply, &mut |object| {
+            all.extend(numbers(object));
+            // One that repeats a number beside it follows that, as a default `targetPort` does the `port`.
+            let is_own = |number| numbers(object).filter(|it| it.1 == number).count() == 1;
+            chosen.extend(
+                numbers(object).filter(|it| !old.contains(it) && is_own(it.1)).map(|it| it.0),
+            );
+        });
+        Self { all, chosen }
+    }
+
+    fn is_reallocated(&self, key: &str, stored: &Value) -> bool {
+        self.chosen.contains(key) && !self.all.contains(&(key, stored))
+    }
+}
+
+fn numbers(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    fields(object).filter(|(_, it)| it.is_number())
+}
+
+fn each_object<'a>(value: &'a Value, visit: &mut impl FnMut(&'a Value)) {
+    visit(value);
+    fields(value).map(|(_, it)| it).chain(items(value)).for_each(|it| each_object(it, visit));
 }
 
 fn last_key(pointer: &str) -> String {

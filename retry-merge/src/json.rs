@@ -66,6 +66,18 @@ pub(crate) fn is_leaf(value: &Value) -> bool {
     !value.is_null() && fields(value).next().is_none() && items(value).is_empty()
 }
 
+/// Whether it holds nothing but `null`, `false`, zero and what is empty.
+pub fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(it) => !it,
+        Value::Number(it) => it.as_f64() == Some(0.0),
+        Value::String(it) => it.is_empty(),
+        Value::Array(it) => it.is_empty(),
+        Value::Object(it) => it.values().all(is_zero),
+    }
+}
+
 /// A copy with no field that is `null`, at any depth.
 pub(crate) fn without_nulls(value: &Value) -> Value {
     match value {

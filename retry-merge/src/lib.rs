@@ -24,7 +24,7 @@ mod refusal;
 
 use serde_json::Value;
 
-pub use doubts::Merged;
+pub use doubts::{Meaning, Merged};
 pub use merge::merge;
 pub use patch::Patch;
 pub use refusal::{Misfit, Refusal};

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::Resource;
 use kube::api::{ObjectMeta, PostParams};
-use retry_runtime::{Policy, retrying};
+use retry_runtime::{Items as Meaning, Policy, Retrying, retrying};
 use serde::{Deserialize, Serialize};
 use serde_json::{from_value, json};
 use test_cluster::Cluster;
@@ -131,13 +131,26 @@ async fn a_node_port_that_the_server_only_remembers_is_no_default() -> Result<()
     Ok(())
 }
 
-#[tokio::test]
-async fn a_container_with_only_defaults_can_be_renamed() -> Result<()> {
-    #[derive(Clone, Debug, Serialize, Deserialize)]
-    struct Container {
-        name: String,
-        image: String,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Container {
+    name: String,
+    image: String,
+    #[serde(rename = "readinessProbe", skip_serializing_if = "Option::is_none")]
+    probe: Option<Probe>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Probe {
+    exec: serde_json::Value,
+    period_seconds: u8,
+}
+
+/// Has `change` edit the containers `a`, which has only defaults, and `b`, which has unknown `args`.
+async fn edited(
+    meaning: Option<Meaning>,
+    change: impl Fn(&mut Vec<Container>),
+) -> Result<Vec<serde_json::Value>> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Pod {
         containers: Vec<Container>,
@@ -149,17 +162,49 @@ async fn a_container_with_only_defaults_can_be_renamed() -> Result<()> {
     partial!(Partial of Deployment { template: Template });
 
     let (cluster, labels) = (Cluster::start().await?, json!({"app": "a"}));
-    let pod = json!({"containers": [{"name": "a", "image": "a:1"}]});
+    // The default `failureThreshold` is 3 too.
+    let probe = json!({"exec": {"command": ["true"]}, "periodSeconds": 3});
+    let a = json!({"name": "a", "image": "a:1", "readinessProbe": probe});
+    let pod = json!({"containers": [a, {"name": "b", "image": "b:1", "args": ["kept"]}]});
     let template = json!({"metadata": {"labels": labels}, "spec": pod});
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});
     let (api, tap) = (cluster.api::<Deployment>(), cluster.tap());
     let new = from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?;
-    let mut expected = api.create(&PostParams::default(), &new).await?.spec.unwrap();
+    api.create(&PostParams::default(), &new).await?;
 
     tap.lose_races("a", 1);
-    let rename = |live: &mut Partial| live.spec.template.spec.containers[0].name = "b".into();
-    retrying!(tap.api(), Policy::DEFAULT).modify("a", rename).await?;
-    expected.template.spec.as_mut().unwrap().containers[0].name = "b".into();
-    assert_eq!(api.get("a").await?.spec, Some(expected));
+    let tapped = tap.api::<Partial>();
+    let helper =
+        meaning.into_iter().fold(retrying!(tapped, Policy::DEFAULT), Retrying::match_items);
+    helper.modify("a", |live| change(&mut live.spec.template.spec.containers)).await?;
+    let containers = api.get("a").await?.spec.unwrap().template.spec.unwrap().containers;
+    Ok(containers.iter().map(|it| json!([it.name, it.args, it.image_pull_policy])).collect())
+}
+
+#[tokio::test]
+async fn a_container_with_only_defaults_can_be_renamed_whatever_is_said_of_other_lists()
+-> Result<()> {
+    let rename = |all: &mut Vec<Container>| {
+        (all[0].name, all[1].image) = ("z".into(), "b:2".into());
+        all[0].probe.as_mut().unwrap().period_seconds = 5;
+        all.insert(0, Container { name: "n".into(), image: "n:1".into(), probe: None });
+    };
+    let policy = "IfNotPresent";
+    let expected = json!([["n", null, policy], ["z", null, policy], ["b", ["kept"], policy]]);
+    for meaning in [None, Some(Meaning::Equal), Some(Meaning::InPlace), Some(Meaning::By("image"))]
+    {
+        assert_eq!(json!(edited(meaning, rename).await?), expected, "{meaning:?}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_caller_has_the_last_word_on_a_list_that_would_be_refused() -> Result<()> {
+    let replace =
+        |all: &mut Vec<Container>| (all[0].image, all[1].name) = ("a:2".into(), "z".into());
+    assert!(edited(None, replace).await.unwrap_err().to_string().contains("`args`"));
+    for (meaning, args) in [(Meaning::InPlace, json!(["kept"])), (Meaning::Equal, json!(null))] {
+        assert_eq!(edited(Some(meaning), replace).await?[1], json!(["z", args, "IfNotPresent"]));
+    }
     Ok(())
 }

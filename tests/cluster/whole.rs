@@ -1,7 +1,7 @@
 //! A change is stored whole, or it is an error and none of it is.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
 use kube::api::{Api, PostParams};
 use kube::{CustomResource, Resource, ResourceExt};
 use retry_runtime::{Outcome, Policy, retrying};
@@ -28,6 +28,8 @@ async fn a_change_that_the_server_would_ignore_is_an_error_that_names_the_method
             (helper.upsert(&first, both).await, "status: make it with `modify_status`"),
             (helper.modify_status("a", both).await, "spec: make it with `modify`"),
             (helper.modify_status("a", |it| it.spec["tls"] = json!({})).await, "spec: make it"),
+            (helper.modify_status("a", |it| it.spec["a"] = json!([])).await, "spec: make it"),
+            (helper.modify_status("a", |it| it.spec["a"] = json!(null)).await, "spec: make it"),
             (helper.modify_status("a", hold).await, "metadata.finalizers: make it with `modify`"),
         ];
         for (result, why) in errors {
@@ -50,17 +52,55 @@ async fn a_pods_labels_can_change_with_its_status_and_its_spec_cannot() -> Resul
     let helper = retrying!(api, Policy::DEFAULT);
     let label = |live: &mut Pod| drop(live.labels_mut().insert("k".into(), "v".into()));
     assert_eq!(helper.modify_status("a", label).await?.into_inner().labels().len(), 1);
+    // `modify` wouldn't store these either.
+    let touch = |live: &mut Pod| {
+        let spec = live.spec.as_mut().unwrap();
+        (spec.node_selector, spec.host_pid) = (Some([].into()), Some(false));
+    };
+    assert!(!helper.modify_status("a", touch).await?.is_changed());
     let limit = |live: &mut Pod| live.spec.as_mut().unwrap().active_deadline_seconds = Some(9);
     assert!(helper.modify_status("a", limit).await.unwrap_err().to_string().contains("`modify`"));
     Ok(())
 }
 
 #[tokio::test]
+#[ignore = "needs a real API server, which clears a load balancer's status: run it under scripts/with-apiserver"]
+async fn a_side_effect_on_the_status_does_not_hide_an_ignored_change_to_it() -> Result<()> {
+    let api = Cluster::real().await?.api::<Service>();
+    let spec = json!({"type": "LoadBalancer", "allocateLoadBalancerNodePorts": false, "ports": [{"port": 80}]});
+    let helper = retrying!(api, Policy::DEFAULT);
+    helper.ensure_created(&from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?).await?;
+    let balanced = from_value(json!({"loadBalancer": {"ingress": [{"hostname": "a.test"}]}}))?;
+    helper.modify_status("a", |live| live.status.clone_from(&balanced)).await?;
+
+    let time = "2020-01-01T00:00:00Z";
+    let condition = json!({"type": "A", "status": "True", "reason": "A", "message": "", "lastTransitionTime": time});
+    let status = from_value(json!({"loadBalancer": {}, "conditions": [condition]}))?;
+    let both = |live: &mut Service| {
+        live.spec.as_mut().unwrap().type_ = Some("ClusterIP".into());
+        live.status.clone_from(&status);
+    };
+    assert!(helper.modify("a", both).await.unwrap_err().to_string().contains("`modify_status`"));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_status_with_no_subresource_is_stored_by_modify_and_outlives_a_literal() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize, CustomResource, JsonSchema)]
-    #[kube(group = "retry.example.com", version = "v1", kind = "Plain", namespaced, status = "u8")]
+    #[kube(
+        group = "retry.example.com",
+        version = "v1",
+        kind = "Plain",
+        namespaced,
+        status = "Count"
+    )]
     struct PlainSpec {
         size: u8,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+    struct Count {
+        count: u8,
+        pruned: Option<u8>,
     }
     struct Definition;
     impl kube::CustomResourceExt for Definition {
@@ -68,6 +108,9 @@ async fn a_status_with_no_subresource_is_stored_by_modify_and_outlives_a_literal
         {
             let mut crd = Plain::crd();
             crd.spec.versions[0].subresources = None;
+            let schema = crd.spec.versions[0].schema.as_mut().unwrap().open_api_v3_schema.as_mut();
+            let status = schema.unwrap().properties.as_mut().unwrap().get_mut("status").unwrap();
+            status.properties.as_mut().unwrap().remove("pruned");
             crd
         }
         fn crd_name() -> &'static str {
@@ -85,9 +128,11 @@ async fn a_status_with_no_subresource_is_stored_by_modify_and_outlives_a_literal
     cluster.install::<Definition>().await?;
     let (api, new) = (cluster.api::<Plain>(), |size| Plain::new("a", PlainSpec { size }));
     let helper = retrying!(api, Policy::DEFAULT);
-    let status = |outcome: Outcome<Plain>| outcome.into_inner().status;
-    assert_eq!(status(helper.upsert(&new(1), |live| live.status = Some(1)).await?), Some(1));
-    assert_eq!(status(helper.modify("a", |live| live.status = Some(2)).await?), Some(2));
+    let status = |outcome: Outcome<Plain>| outcome.into_inner().status.map(|it| it.count);
+    let set = |count, pruned| move |live: &mut Plain| live.status = Some(Count { count, pruned });
+    assert_eq!(status(helper.upsert(&new(1), set(1, None)).await?), Some(1));
+    assert_eq!(status(helper.modify("a", set(2, None)).await?), Some(2));
+    assert_eq!(status(helper.modify("a", set(2, Some(1))).await?), Some(2));
     assert_eq!(status(helper.modify("a", |live| *live = new(2)).await?), Some(2));
     assert_eq!(status(helper.modify("a", |live| live.status = None).await?), None);
     Ok(())

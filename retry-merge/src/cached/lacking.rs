@@ -5,6 +5,7 @@
 //! must be so on the server. What is inside a list or a map isn't tested, so that the request stays
 //! small however large the object is.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
@@ -12,10 +13,13 @@ use serde_json::{Value, json};
 use super::shape::{Found, Shape};
 use super::{Tests, test_whole};
 use crate::ask::{NOVEL_KEY, Place};
-use crate::json::{fields, items, pointer};
+use crate::json::{fields, is_zero, items, pointer};
 
 /// Tried for an object whose type doesn't name its fields, as one with a flattened `TypeMeta` doesn't.
 const USUAL_PARTS: [&str; 4] = ["spec", "status", "data", "binaryData"];
+
+/// In bytes. A longer text is no default, and would make the request large.
+const LONGEST_DEFAULT: usize = 64;
 
 /// Adds the tests for the object at `place`, which `keys` lead to. `None` if only a read can tell.
 pub(super) fn test(
@@ -44,18 +48,29 @@ pub(super) fn test(
         }
     }
 
-    // A struct can also be cleared to its default, and then each of its values counts.
-    let may_be_default = is_zero(place.held);
+    // A struct can also be cleared to its `Default`, which only shows in its values. If it might be
+    // that, those that must be stored are tested. If it is all zeros, or serde's default, all are.
+    let values = || fields(place.held).map(|(_, it)| it);
+    let is_part = !matches!(keys, [] | ["metadata"]);
+    let may_be_default =
+        is_part && values().any(is_zero) && values().all(|it| items(it).is_empty());
+    let defaults = LazyCell::new(|| place.possible_defaults());
+    let is_default =
+        is_zero(place.held) || (is_part && place.read(json!({})).is_ok_and(|it| it == *place.held));
     for key in names {
         let (keys, held, path) = ([keys, &[key]].concat(), &place.held[key], pointer(&path, key));
-        let has_parts = || !matches!((shape.found)(&keys), Found::Other);
+        let has_parts = || matches!((shape.found)(&keys), Found::Struct(_) | Found::Parts);
         match (&keys[..], held) {
             (["metadata", "managedFields"], _) => {}
             // The server leaves out what is empty there.
             (["metadata", _], _) if is_empty(held) => tests.push((path, Value::Null)),
             (["metadata", _], Value::Object(_)) => {}
             (_, Value::Object(_)) => test(&place.field(key, key), &keys, shape, tests)?,
-            _ if may_be_default || is_empty(held) || (held.is_null() && has_parts()) => {
+            _ if is_default || is_empty(held) || (held.is_null() && has_parts()) => {
+                tests.push((path, held.clone()));
+            }
+            (_, Value::String(text)) if text.len() > LONGEST_DEFAULT => {}
+            _ if may_be_default && !held.is_null() && !defaults.contains(&key) => {
                 tests.push((path, held.clone()));
             }
             _ => {}
@@ -74,15 +89,4 @@ fn is_empty(value: &Value) -> bool {
     (value.is_object() || value.is_array())
         && fields(value).next().is_none()
         && items(value).is_empty()
-}
-
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(it) => !it,
-        Value::Number(it) => it.as_f64() == Some(0.0),
-        Value::String(it) => it.is_empty(),
-        Value::Array(it) => it.is_empty(),
-        Value::Object(it) => it.values().all(is_zero),
-    }
 }

@@ -38,8 +38,9 @@ pub fn patch<K: Serialize + DeserializeOwned>(
 ) -> Option<Patch> {
     let version = meta(before, "resourceVersion")?;
     let plan_for = |stored| {
-        let merged = merge::<K>(Views { stored, before, after }, Part::Object, None).ok()?;
-        let merged = merged.confirmed(stored, &[]).ok()?;
+        let meaning = &mut None.into();
+        let merged = merge::<K>(Views { stored, before, after }, Part::Object, meaning).ok()?;
+        let merged = merged.confirmed(stored, &[], meaning).ok()??;
         let root = Place::root(stored, stored, retype::<K>);
         Plan::new(&root, &merged, part, &shape::Shape::of::<K>())
     };

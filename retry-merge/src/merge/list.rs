@@ -78,12 +78,12 @@ impl Walk {
             return Err(Refusal::UnclearItem { list, unknown, misfit: None });
         }
         // If the caller only settles doubts, that is right whatever the items hold, which is slow to learn.
-        let settles = |(inferred, told): (&Option<usize>, &Option<usize>)| {
-            inferred == told
-                || (inferred.is_none() && told.is_some_and(|it| doubtful.contains(&it)))
-        };
-        let told = match self.meaning.map(|meaning| lists.told(meaning)) {
+        let is_open = |was: &Option<usize>| was.is_none_or(|was| doubtful.contains(&was));
+        let settles =
+            |(inferred, told): (&_, &_)| inferred == told || (is_open(inferred) && is_open(told));
+        let told = match self.meaning.items.map(|items| lists.told(items)) {
             Some(Ok(told)) if pairing.sources.iter().zip(&told).all(settles) => return Ok(told),
+            Some(Ok(told)) if self.meaning.refused.contains(&old.path()) => return Ok(told),
             told => told,
         };
 
@@ -104,9 +104,9 @@ impl Walk {
                 at_stake = with_unknown(&disputed(&sources, &told));
                 misfit = Some(Misfit::AlsoRemoval);
             }
-            Some(Ok(told)) => return Ok(told),
+            Some(Ok(told)) if unknown.has_others => return Ok(told),
             Some(Err(why)) => misfit = Some(why),
-            None => {}
+            Some(Ok(_)) | None => {}
         }
 
         if !at_stake.is_empty() {
@@ -114,7 +114,13 @@ impl Walk {
             if unknown.has_others {
                 return Err(Refusal::UnclearItem { list, unknown: unknown.paths, misfit });
             }
-            self.doubts.borrow_mut().push(Doubt { list, misfit, fields: unknown.fields });
+            let is_explained = self.meaning.items.is_some() && misfit.is_none();
+            self.doubts.borrow_mut().push(Doubt {
+                list,
+                misfit,
+                is_explained,
+                fields: unknown.fields,
+            });
             for was in &mut sources {
                 was.take_if(|was| at_stake.contains(was));
             }

@@ -25,7 +25,7 @@ use serde::de::DeserializeOwned;
 
 use crate::ask::{Origins, Place};
 use crate::gate::{self, Likeness};
-use crate::{Items, Merged, Part, Refusal, Retype, Views, json};
+use crate::{Meaning, Merged, Part, Refusal, Retype, Views, json};
 use walk::{Effort, Walk};
 
 /// Finds the stored item of each typed one. A test puts a wrong one in, to see the gate hold.
@@ -35,7 +35,7 @@ type Trace = fn(&Place<'_>) -> Origins;
 pub fn merge<K: Serialize + DeserializeOwned>(
     views: Views<'_>,
     part: Part,
-    meaning: Option<Items>,
+    meaning: &Meaning,
 ) -> Result<Merged, Refusal> {
     merge_with(views, part, meaning, json::retype::<K>, Origins::of)
 }
@@ -43,7 +43,7 @@ pub fn merge<K: Serialize + DeserializeOwned>(
 fn merge_with(
     views: Views<'_>,
     part: Part,
-    meaning: Option<Items>,
+    meaning: &Meaning,
     retype: Retype,
     trace: Trace,
 ) -> Result<Merged, Refusal> {

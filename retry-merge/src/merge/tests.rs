@@ -75,12 +75,22 @@ fn refusals<List: Debug + PartialEq + Serialize + DeserializeOwned>(rounds: usiz
         let made: Object<List> = from_value(json!({"status": grants})).unwrap();
         let (before, after) = (&retype::<Object<List>>(stored).unwrap(), &json!(made));
         let part = if rng.bool() { Part::Status } else { Part::Object };
+        let meaning = &mut None.into();
         let trace = rng.choice(BROKEN).unwrap();
-        let merged =
-            merge_with(Views { stored, before, after }, part, None, retype::<Object<List>>, trace);
-        match merged.and_then(|merged| merged.confirmed(stored, &[])) {
+        let merged = merge_with(
+            Views { stored, before, after },
+            part,
+            meaning,
+            retype::<Object<List>>,
+            trace,
+        );
+        match merged.and_then(|merged| merged.confirmed(stored, &[], meaning)) {
             Ok(merged) => {
-                assert_eq!(from_value::<Object<List>>(merged).unwrap(), made, "seed {seed}");
+                assert_eq!(
+                    from_value::<Object<List>>(merged.unwrap()).unwrap(),
+                    made,
+                    "seed {seed}"
+                );
                 false
             }
             Err(refusal) => matches!(refusal, Refusal::NotReadBack(_) | Refusal::Unparsable(_)),

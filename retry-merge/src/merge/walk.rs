@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 
 use super::{Trace, forms, skipped};
 use crate::ask::{Names, Place};
-use crate::doubts::{Doubt, Merged};
+use crate::doubts::{Doubt, Meaning, Merged};
 use crate::json::{contains, fields, has_null_field, keys_of_both, without_nulls};
-use crate::{Items, Part, Refusal};
+use crate::{Part, Refusal};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
@@ -35,17 +35,17 @@ pub(super) enum Defaults {
 pub(super) struct Walk {
     effort: Effort,
     pub(super) trace: Trace,
-    pub(super) meaning: Option<Items>,
+    pub(super) meaning: Meaning,
     pub(super) doubts: RefCell<Vec<Doubt>>,
     has_dropped_a_null: Cell<bool>,
 }
 
 impl Walk {
-    pub(super) fn new(effort: Effort, trace: Trace, meaning: Option<Items>) -> Self {
+    pub(super) fn new(effort: Effort, trace: Trace, meaning: &Meaning) -> Self {
         Self {
             effort,
             trace,
-            meaning,
+            meaning: meaning.clone(),
             doubts: RefCell::default(),
             has_dropped_a_null: Cell::new(false),
         }

@@ -47,6 +47,45 @@ fn a_struct_that_was_set_to_its_default() {
 }
 
 #[test]
+fn a_struct_whose_default_is_not_all_zeros() {
+    #[derive(Serialize, Deserialize)]
+    struct Required {
+        phase: String,
+        users: u8,
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(default)]
+    struct Optional {
+        days: u8,
+    }
+    impl Default for Optional {
+        fn default() -> Self {
+            Self { days: 90 }
+        }
+    }
+    let pending = |it: &mut Object<_>| it.spec = Required { phase: "Pending".into(), users: 0 };
+    is_noticed(json!({"spec": {"phase": "Running", "users": 3}}), pending);
+    is_noticed(json!({"spec": {"days": 7}}), |it: &mut Object<_>| it.spec = Optional::default());
+}
+
+#[test]
+fn a_stored_variant_that_the_type_skips_costs_no_read() {
+    #[derive(Serialize, Deserialize)]
+    enum Level {
+        Info,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Logged {
+        #[serde(skip_serializing)]
+        #[allow(dead_code, reason = "it stands for a default that is skipped")]
+        level: Option<Level>,
+        users: Vec<u8>,
+    }
+    let stored = json!({"spec": {"level": "Info", "users": [1]}});
+    is_noticed(stored, |it: &mut Object<Logged>| it.spec.users.clear());
+}
+
+#[test]
 fn a_list_beside_a_flattened_field() {
     #[derive(Serialize, Deserialize)]
     struct Pool {

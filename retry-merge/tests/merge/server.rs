@@ -63,11 +63,17 @@ pub fn write_as<Body: Serialize + DeserializeOwned>(
         }
     }
     let (before, after) = &edit();
-    let merged = merge::<Object<Body>>(Views { stored: &stored, before, after }, part, meaning);
-    let confirmed = merged.and_then(|merged| {
-        let replies = merged.trials(&stored);
-        merged.confirmed(&stored, &replies)
-    });
+    let meaning = &mut meaning.into();
+    let confirmed = loop {
+        let merged = merge::<Object<Body>>(Views { stored: &stored, before, after }, part, meaning);
+        let confirmed = merged.and_then(|merged| {
+            let replies = merged.trials(&stored);
+            merged.confirmed(&stored, &replies, meaning)
+        });
+        if let Some(confirmed) = confirmed.transpose() {
+            break confirmed;
+        }
+    };
     let result = match confirmed {
         Ok(merged) if merged == stored => Ok(body.clone()),
         Ok(merged) => Ok(send(Patch::between(&stored, &merged, "1")).expect("the patch applies")),

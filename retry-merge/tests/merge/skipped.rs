@@ -70,6 +70,8 @@ fn where_the_empty_form_is_not_found_the_change_is_refused() {
     let refusal = stores(&json!({"it": {"cpu": 1, "gpu": 1}}), clear::<Quota>).unwrap_err();
     assert!(refusal.contains(".spec.it") && refusal.contains("`gpu`"), "{refusal}");
     assert_eq!(stores(&json!({"it": {"cpu": 1}}), clear::<Quota>), Ok(json!({})));
+    let nested = stores(&json!({"it": {"it": {"cpu": 1, "gpu": 1}}}), clear::<Spec<Quota>>);
+    assert!(nested.unwrap_err().contains("`gpu`"));
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! What the reply to a write says of the change that was asked for.
 
-use retry_merge::json::{keys_of_both, meta};
+use retry_merge::json::{is_zero, keys_of_both, meta};
 use serde_json::Value;
 
 use super::Part;
 
 /// The metadata that a closure has reason to change. The rest is the server's.
 const USERS_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+
+/// Two values, each of which may be absent.
+type Pair<'a> = [Option<&'a Value>; 2];
 
 /// An object before a write, as it was asked to be, and as the server answered.
 #[derive(Clone, Copy)]
@@ -39,7 +42,44 @@ impl<'a> Write<'a> {
         !self.outside(part).is_empty()
     }
 
-    /// A field of the other part whose change the server ignored.
+    /// Whether the reply has all of that just as it was asked for.
+    pub(super) fn is_verbatim_outside(self, part: Part) -> bool {
+        self.outside(part).iter().all(|(_, it)| !it.has_missed(it.reply, &|_, _| true))
+    }
+
+    /// A field of the other part whose change the server ignored, given `other`, the reply of that
+    /// part's own endpoint. A zero or an empty value that neither stores is no change.
+    pub(super) fn ignored_beside(self, part: Part, other: &Value) -> Option<String> {
+        let is_ignored = |field: &str, write: Self| {
+            let other = field.split('.').fold(other, |object, key| &object[key]);
+            write.has_missed(other, &|values, [here, there]| {
+                here != there || !values.into_iter().flatten().all(is_zero)
+            })
+        };
+        self.outside(part).into_iter().find(|(field, it)| is_ignored(field, *it)).map(|it| it.0)
+    }
+
+    /// Whether a value was to change, isn't so in the reply, and `counts`. That gets the old value and
+    /// the new, and then what the reply and `other` have there.
+    fn has_missed(self, other: &Value, counts: &impl Fn(Pair<'_>, Pair<'_>) -> bool) -> bool {
+        let is_missed = |values @ [old, asked]: Pair<'_>, replies @ [here, _]: Pair<'_>| {
+            old != asked && here != asked && counts(values, replies)
+        };
+        if !self.old.is_object() || !self.asked.is_object() {
+            return is_missed([Some(self.old), Some(self.asked)], [Some(self.reply), Some(other)]);
+        }
+        keys_of_both(self.old, self.asked).any(|key| {
+            if self.old[key].is_object() && self.asked[key].is_object() {
+                return self.field(key).has_missed(&other[key], counts);
+            }
+            is_missed(
+                [self.old.get(key), self.asked.get(key)],
+                [self.reply.get(key), other.get(key)],
+            )
+        })
+    }
+
+    /// A field of the other part of whose change the reply shows nothing.
     pub(super) fn ignored(self, part: Part) -> Option<String> {
         self.outside(part).into_iter().find(|(_, it)| !it.took()).map(|(field, _)| field)
     }
@@ -60,7 +100,7 @@ impl<'a> Write<'a> {
             }
         };
         // `get_or_insert_default()` makes a part with nothing in it.
-        fields.retain(|(_, it)| it.was_asked() && !(it.old.is_null() && is_hollow(it.asked)));
+        fields.retain(|(_, it)| it.old != it.asked && !(it.old.is_null() && is_hollow(it.asked)));
         fields
     }
 

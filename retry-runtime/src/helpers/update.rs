@@ -65,37 +65,79 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
             return Err(Fault::recreated(name, uid).into());
         }
         let version = meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(name))?;
-        let (merged, returned) = {
-            let object = serde_json::from_str(live)?;
-            let before = json::of(&object)?;
-            let (after, returned) = self.edit(object, &before, part, change)?;
-            let views = Views { stored: &stored, before: &before, after: &after };
-            (merge::<Kube::Object>(views, part, self.target.helper.items), returned)
-        };
-        let unmergeable = |refusal| Fault::unmergeable(name, &refusal);
-        let merged = merged.map_err(unmergeable)?;
-        let mut replies = Vec::new();
-        for trial in merged.trials(&stored) {
-            let reply = self.try_out(Patch::between(&stored, &trial, version), part).await?;
-            replies.push(reply);
-        }
-        let merged = merged.confirmed(&stored, &replies).map_err(unmergeable)?;
+        let object = serde_json::from_str(live)?;
+        let before = json::of(&object)?;
+        let (after, returned) = self.edit(object, &before, part, change)?;
+        let views = Views { stored: &stored, before: &before, after: &after };
+        let merged = self.merged(views, version, part).await?;
+        drop((before, after));
         if merged == stored {
             return Ok((Outcome::Unchanged(serde_json::from_str(live)?), returned));
         }
 
-        // Which part a kind's endpoint ignores, if any, only the server knows.
-        if Write::unsent(&stored, &merged).reaches_outside(part) {
-            let reply =
-                self.patch(part, Patch::between(&stored, &merged, version), Run::Dry).await?;
-            let write =
-                Write { old: &stored, asked: &merged, reply: &serde_json::from_str(&reply)? };
-            if let Some(field) = write.ignored(part) {
-                return Err(Fault::ignored(name, &field, part).into());
-            }
-        }
+        self.check_heeded(&stored, &merged, version, part).await?;
         let reply = self.patch(part, Patch::between(&stored, &merged, version), Run::Real).await?;
         Ok((Self::outcome(&stored, &merged, &reply, Source::Read)?, returned))
+    }
+
+    /// The object to store. It asks the server about the unknown fields that are in doubt.
+    async fn merged<E>(
+        &mut self,
+        views: Views<'_>,
+        version: &str,
+        part: Part,
+    ) -> Result<Value, Stop<Kube::Error, E>> {
+        let (name, meaning) = (self.target.name, &mut self.target.helper.items.into());
+        let unmergeable = |refusal| Fault::unmergeable(name, &refusal);
+        loop {
+            let merged = merge::<Kube::Object>(views, part, meaning).map_err(unmergeable)?;
+            let mut replies = Vec::new();
+            for trial in merged.trials(views.stored) {
+                let reply =
+                    self.try_out(Patch::between(views.stored, &trial, version), part).await?;
+                replies.push(reply);
+            }
+            if let Some(object) =
+                merged.confirmed(views.stored, &replies, meaning).map_err(unmergeable)?
+            {
+                return Ok(object);
+            }
+        }
+    }
+
+    /// Refuses a change that belongs to the other part, if the server would ignore it here. That
+    /// depends on the kind, so dry runs find out.
+    async fn check_heeded<E>(
+        &mut self,
+        old: &Value,
+        asked: &Value,
+        version: &str,
+        part: Part,
+    ) -> Result<(), Stop<Kube::Error, E>> {
+        if !Write::unsent(old, asked).reaches_outside(part) {
+            return Ok(());
+        }
+        let patch = || Patch::between(old, asked, version);
+        let reply = serde_json::from_str(&self.patch(part, patch(), Run::Dry).await?)?;
+        let write = Write { old, asked, reply: &reply };
+        if write.is_verbatim_outside(part) {
+            return Ok(());
+        }
+        let other = match part {
+            Part::Object => Part::Status,
+            Part::Status => Part::Object,
+        };
+        let ignored = match self.patch(other, patch(), Run::Dry).await {
+            Ok(reply) => write.ignored_beside(part, &serde_json::from_str(&reply)?),
+            Err(Unwritten::Refused(error)) => match Target::<Api, Kube>::class(&error) {
+                // The kind has no status subresource.
+                Class::NotFound => None,
+                Class::Conflict => return Err(Stop::Server(error)),
+                _ => write.ignored(part),
+            },
+            Err(unwritten) => return Err(unwritten.into()),
+        };
+        ignored.map_or(Ok(()), |field| Err(Fault::ignored(self.target.name, &field, part).into()))
     }
 
     /// What the server would store. `Null` if it finds that invalid.

@@ -120,7 +120,7 @@ impl<'a, C: 'static> Check<'a, C> {
     /// a 504, from version 4. The call must leave what it does undisturbed.
     ///
     /// kube never repeats a write of `retrying!`, so that one lands and gets the 504. The call may
-    /// then fail, and its state isn't judged.
+    /// then fail. Only `verify` judges what it leaves, and only if it wrote again before it failed.
     pub fn lose_replies(mut self) -> Self {
         self.loses_replies = true;
         self

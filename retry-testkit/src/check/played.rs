@@ -4,7 +4,7 @@ use retry_runtime::__private::Decision;
 
 use super::actor::{Outcome, PANIC};
 use super::change::Change;
-use super::log::{Exchange, Who};
+use super::log::{Exchange, Who, is_event};
 use super::reconcile::{Ending, History};
 use super::state::State;
 use crate::path::ObjectId;
@@ -41,6 +41,12 @@ impl Played {
     pub(super) fn has_reported_a_lost_reply(&self) -> bool {
         self.raced().is_some_and(|it| it.reply["message"] == LOST)
             && matches!(&self.call, Some(Err(why)) if !why.starts_with(PANIC) || why.contains(LOST))
+    }
+
+    /// An Event doesn't count.
+    pub(super) fn has_written_since_the_race(&self) -> bool {
+        let mut since = self.log.iter().skip_while(|it| !it.is_raced);
+        since.any(|it| it.who == Who::Call && it.has_landed() && !it.id().is_some_and(is_event))
     }
 
     /// Whether it is a reconciler's, whose object went.

@@ -224,6 +224,26 @@ async fn a_helper_that_is_called_again_after_a_lost_reply() {
 }
 
 #[tokio::test]
+async fn a_call_that_writes_on_after_a_lost_reply_is_verified_even_if_it_fails() {
+    let once =
+        async |client| retrying!(maps(client), Policy::DEFAULT).modify("a", counter::add_one).await;
+    let call = async |client: Client| {
+        let first = once(client.clone()).await;
+        if first.is_err() {
+            once(client).await?;
+        }
+        first
+    };
+    let is_small = async |client| {
+        anyhow::ensure!(counter::read(&maps(client), "a").await? < 2, "it was counted twice");
+        Ok(())
+    };
+    verdict(|check| check.lose_replies().verify(is_small), once).await.unwrap();
+    let failure = verdict(|check| check.lose_replies().verify(is_small), call).await.unwrap_err();
+    assert!(failure.to_string().contains("The call failed, and left the wrong state"), "{failure}");
+}
+
+#[tokio::test]
 async fn a_loop_that_never_ends() {
     async fn call(client: Client) -> Result<()> {
         let api = maps(client);

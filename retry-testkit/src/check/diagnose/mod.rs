@@ -135,7 +135,8 @@ pub(super) fn wrong_state(story: &str, run: &Played, wrong: &Wrong) -> Failure {
     if let Some(history) = &run.history {
         return settled::wrong_state(story, run, history, wrong);
     }
-    let mut summary = format!("{story}. The call returned `Ok`, but left the wrong state.");
+    let ending = if run.has_succeeded() { "returned `Ok`, but" } else { "failed, and" };
+    let mut summary = format!("{story}. The call {ending} left the wrong state.");
     let cause = match &run.rival {
         Some(Err(error)) if !wrong.is_erased && !wrong.fields.is_empty() => {
             summary = format!(

@@ -137,6 +137,14 @@ impl<C> Judge<'_, C> {
             ));
         }
         if raced.has_reported_a_lost_reply() {
+            // A call that stops there leaves its work half done, through no fault of its own.
+            if raced.has_written_since_the_race() && raced.verify_fault.is_some() {
+                return Err(diagnose::wrong_state(
+                    &story,
+                    raced,
+                    &Wrong::of(raced, Vec::new(), false),
+                ));
+            }
             return Ok(None);
         }
         if !raced.has_succeeded() {
