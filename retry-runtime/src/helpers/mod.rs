@@ -5,6 +5,7 @@ mod asked;
 mod attempts;
 mod cached;
 mod create;
+mod dry_runs;
 mod faults;
 mod methods;
 pub mod once;
