@@ -162,7 +162,7 @@ async fn startup_waits_for_the_webhook_and_takes_its_answer() -> Result<()> {
     });
     let (late, requests) = create("a", 1).await;
     assert!(
-        matches!(late?, Outcome::Created(_)) && requests == "GET 404, POST 500, GET 404, POST 201",
+        matches!(late?, Outcome::Created(_)) && requests == "GET 404, POST 500, POST 201",
         "{requests}"
     );
 

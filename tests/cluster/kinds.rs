@@ -119,7 +119,8 @@ async fn workloads() -> Result<()> {
         ("/spec/suspend", json!(true)),
         ("/spec/jobTemplate/spec/template/spec/containers/0/args", json!(["-v"])),
     ];
-    edits::<CronJob>(json!({"spec": {"schedule": "* * * * *", "jobTemplate": job}}), &changes).await
+    let cron_job = json!({"spec": {"schedule": "* * * * *", "jobTemplate": job}});
+    Box::pin(edits::<CronJob>(cron_job, &changes)).await
 }
 
 #[tokio::test]
