@@ -102,13 +102,11 @@ where
     ///   `upsert` goes on from a read.
     /// - A copy of another name or namespace is an error, and so is a namespaced one with `Api::all`.
     ///
-    /// Whole parts of the copy may be cleared, such as its annotations, its status or another field
-    /// that is a list, a map or a struct. Set it to `None`, or empty it. The server checks that it has none of what the copy lacks,
-    /// so a cleared part costs the read, unless it is `managedFields`. Of a `DynamicObject`'s data, the
-    /// parts are `spec`, `status`, `data` and all of it.
-    ///
-    /// So a full copy costs the read too if an empty list or map, or a struct at its default, isn't
-    /// stored as the type writes it, as when one with `#[serde(default)]` is absent.
+    /// Whole parts of the copy may be set to `None` or emptied: its annotations, its status, or another
+    /// field that is a list, a map or a struct. Of a `DynamicObject`'s data, the parts are `spec`,
+    /// `status`, `data` and all of it. The server checks that it has none of what the copy lacks, so a
+    /// cleared part costs the read, unless it is `managedFields`. So does one that only looks cleared,
+    /// as a list with `#[serde(default)]` does if it isn't stored.
     ///
     /// A single value is no part, nor is anything inside a list, a map or a `Value`. If your reflector
     /// takes out such a thing, and the closure looks at it, leave `cached` out.
