@@ -32,8 +32,6 @@ impl From<Option<Items>> for Meaning {
 pub(crate) struct Doubt {
     pub list: String,
     pub misfit: Option<Misfit>,
-    /// Whether the caller's meaning would settle it.
-    pub is_explained: bool,
     /// Each field's path from its item, and its JSON pointer.
     pub fields: Vec<(String, String)>,
 }
@@ -73,10 +71,11 @@ impl Merged {
                 && !numbers.as_ref().is_some_and(|it| it.is_reallocated(&last_key(pointer), value))
         };
         let (known, mut refusal) = (meaning.refused.len(), None);
-        for Doubt { list, misfit, is_explained, fields } in &self.doubts {
+        for Doubt { list, misfit, fields } in &self.doubts {
             let lost = fields.iter().filter(|(_, pointer)| !is_default(pointer));
             let unknown: BTreeSet<_> = lost.map(|(path, _)| path.clone()).collect();
             if !unknown.is_empty() {
+                let is_explained = meaning.items.is_some() && misfit.is_none();
                 meaning.refused.extend(is_explained.then(|| list.clone()));
                 refusal.get_or_insert(Refusal::UnclearItem {
                     list: list.clone(),

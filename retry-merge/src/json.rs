@@ -61,6 +61,11 @@ pub(crate) fn embedded(value: &Value) -> Option<Value> {
     serde_json::from_str(value.as_str().filter(|it| it.trim_start().starts_with(['{', '[']))?).ok()
 }
 
+/// Whether it is a list or an object with nothing in it.
+pub fn is_empty(value: &Value) -> bool {
+    (value.is_object() || value.is_array()) && is_leaf(value)
+}
+
 /// Whether it is a scalar or an empty container. A `null` is neither.
 pub(crate) fn is_leaf(value: &Value) -> bool {
     !value.is_null() && fields(value).next().is_none() && items(value).is_empty()

@@ -97,7 +97,8 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn pointer(&self) -> String {
+    /// As `/spec/containers/0/ports`.
+    pub fn pointer(&self) -> String {
         match self.within {
             None => String::new(),
             Some((parent, Slot::Field { held, .. })) => pointer(&parent.pointer(), held),

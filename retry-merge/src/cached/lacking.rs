@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::shape::{Found, Shape};
 use super::{Tests, test_whole};
 use crate::ask::{NOVEL_KEY, Place};
-use crate::json::{fields, is_zero, items, pointer};
+use crate::json::{fields, is_empty, is_zero, items, pointer};
 
 /// Tried for an object whose type doesn't name its fields, as one with a flattened `TypeMeta` doesn't.
 const USUAL_PARTS: [&str; 4] = ["spec", "status", "data", "binaryData"];
@@ -28,7 +28,7 @@ pub(super) fn test(
     shape: &Shape,
     tests: &mut Tests,
 ) -> Option<()> {
-    let path = keys.iter().fold(String::new(), |parent, key| pointer(&parent, key));
+    let path = place.pointer();
     let mut names: BTreeSet<_> = fields(place.held).map(|(key, _)| key).collect();
     match (shape.found)(keys) {
         Found::Struct(declared) => names.extend(declared),
@@ -83,10 +83,4 @@ pub(super) fn test(
 fn is_read(place: &Place<'_>, key: &str) -> bool {
     let read = place.read_with(key, Some(json!([[{NOVEL_KEY: true}]])));
     read.ok().is_none_or(|read| read.get(key).is_some())
-}
-
-fn is_empty(value: &Value) -> bool {
-    (value.is_object() || value.is_array())
-        && fields(value).next().is_none()
-        && items(value).is_empty()
 }

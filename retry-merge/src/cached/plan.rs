@@ -58,7 +58,7 @@ impl Plan {
         shape: &Shape,
         mut is_tested: bool,
     ) -> Option<()> {
-        let path = keys.iter().fold(String::new(), |parent, key| pointer(&parent, key));
+        let path = old.pointer();
         let (nested, own): (Vec<_>, Vec<_>) = keys_of_both(old.held, merged)
             .filter(|key| old.held.get(key) != merged.get(key))
             .partition(|key| old.held[key].is_object() && merged[key].is_object());

@@ -114,13 +114,7 @@ impl Walk {
             if unknown.has_others {
                 return Err(Refusal::UnclearItem { list, unknown: unknown.paths, misfit });
             }
-            let is_explained = self.meaning.items.is_some() && misfit.is_none();
-            self.doubts.borrow_mut().push(Doubt {
-                list,
-                misfit,
-                is_explained,
-                fields: unknown.fields,
-            });
+            self.doubts.borrow_mut().push(Doubt { list, misfit, fields: unknown.fields });
             for was in &mut sources {
                 was.take_if(|was| at_stake.contains(was));
             }

@@ -114,13 +114,11 @@ impl<'a> Lists<'a> {
     fn equals(self) -> Sources {
         let Self { old, new, .. } = self;
         let front = old.iter().zip(new).take_while(|(old, new)| old == new).count();
-        let mut sources: Sources = (0..new.len())
-            .map(|is| if is < front { Some(is) } else { (is + old.len()).checked_sub(new.len()) })
-            .enumerate()
-            .map(|(is, was)| {
-                was.filter(|&was| (was < front) == (is < front) && old[was] == new[is])
-            })
-            .collect();
+        let source = |is: usize| {
+            let was = if is < front { is } else { (is + old.len()).checked_sub(new.len())? };
+            ((was < front) == (is < front) && old[was] == new[is]).then_some(was)
+        };
+        let mut sources: Sources = (0..new.len()).map(source).collect();
         let taken: HashSet<_> = sources.iter().flatten().copied().collect();
         for Group { old, mut new } in self.groups(|item| item) {
             new.retain(|&is| sources[is].is_none());

@@ -1,10 +1,10 @@
 //! What a closure asks for, by the object that it leaves.
 
 use retry_merge::Part;
-use retry_merge::json::{self, items, meta};
+use retry_merge::json::{self, is_empty, items, meta};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::adapter::Fault;
 use super::reply::is_hollow;
@@ -37,10 +37,6 @@ pub(super) fn asked<K: Serialize + DeserializeOwned>(
         }
     }
     Ok(after)
-}
-
-fn is_empty(value: &Value) -> bool {
-    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
 }
 
 /// A finalizer or an owner that only the old metadata has.

@@ -94,13 +94,16 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
     async fn create(&mut self, body: &[u8], run: Run) -> Result<String, Unwritten<Kube::Error>> {
         let written = self.write(Verb::Create, body, run).await;
         let Err(Unwritten::Refused(error)) = &written else { return written };
+        let code = Target::<Api, Kube>::read(error).code;
+        if !matches!(code, Some(404 | 405)) || self.target.namespace().is_some() {
+            return written;
+        }
         let object = serde_json::from_slice(body).unwrap_or_default();
-        let namespace = meta(&object, "namespace");
-        match (Target::<Api, Kube>::read(error).code, namespace, self.target.namespace()) {
-            (Some(405), _, None) | (Some(404), Some(_), None) => {
+        match (code, meta(&object, "namespace")) {
+            (Some(404), None) => written,
+            (_, namespace) => {
                 Err(Unwritten::Refused(Kube::error(Fault::needs_namespace(namespace))))
             }
-            _ => written,
         }
     }
 
