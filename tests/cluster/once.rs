@@ -13,7 +13,7 @@ use kube::api::{Api, DeleteParams};
 use retry_runtime::{Class, Outcome, Policy, classify, policy, retrying};
 use serde_json::{Value, json};
 use test_cluster::Fate::{Cut, Hidden, Passed, Refused};
-use test_cluster::{Cluster, Fate, Gateway, counter};
+use test_cluster::{Cluster, Fate, Gateway, counter, replies};
 use tokio::time::Instant;
 
 use crate::thing::{self, Thing};
@@ -128,6 +128,26 @@ async fn a_conflict_after_a_429_is_retried() -> Result<()> {
     tap.lose_races("a", 1);
     let api = Api::default_namespaced(Gateway::for_writes(tap.client(), &[Refused(429)]).client());
     let outcome = retrying!(api, Policy::DEFAULT).modify("a", counter::add_one).await?;
+    assert!(matches!(outcome, Outcome::Updated(it) if counter::value(&it) == 1));
+    assert_eq!(tap.count(409), 1);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_after_a_webhook_that_was_down_is_retried() -> Result<()> {
+    let tap = Cluster::in_memory().await?.tap();
+    counter::create(&tap.api(), "a").await?;
+    tap.lose_races("a", 1);
+    let (server, mut is_down) = (tap.client(), true);
+    let webhook = replies::client(&replies::named("webhook-no-service"));
+    let service = tower::service_fn(move |request: http::Request<_>| {
+        let fails = request.method() == Method::PATCH && std::mem::take(&mut is_down);
+        let client = if fails { webhook.clone() } else { server.clone() };
+        async move { client.send(request).await }
+    });
+    let api = Api::default_namespaced(kube::Client::new(service, tap.client().default_namespace()));
+    let helper = retrying!(api, policy!(on = [conflict, webhook_unavailable]));
+    let outcome = helper.modify("a", counter::add_one).await?;
     assert!(matches!(outcome, Outcome::Updated(it) if counter::value(&it) == 1));
     assert_eq!(tap.count(409), 1);
     Ok(())

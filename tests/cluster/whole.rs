@@ -155,6 +155,15 @@ async fn a_literal_that_leaves_the_status_out_asks_for_no_change_to_it() -> Resu
 }
 
 #[tokio::test]
+async fn a_create_starts_without_the_status_of_new() -> Result<()> {
+    let api = thing::cluster().await?.api::<Thing>();
+    let new = Thing { status: Some(json!({"n": 1})), ..thing::new("a", json!({})) };
+    let outcome = retrying!(api, Policy::DEFAULT).upsert(&new, |_| {}).await?;
+    assert!(matches!(outcome, Outcome::Created(it) if it.status.is_none()));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_literal_does_not_erase_a_finalizer_or_an_owner() -> Result<()> {
     let api = Cluster::start().await?.api::<ConfigMap>();
     let reference = counter::create(&api, "owner").await?.owner_ref(&()).unwrap();

@@ -100,6 +100,16 @@ fn an_item_that_becomes_equal_to_its_neighbour_was_not_removed() {
 }
 
 #[test]
+fn an_item_that_moves_to_another_list_or_key_is_a_new_one() {
+    let (full, bare) = (json!({"host": "a", "x": 1}), json!({"host": "a"}));
+    let to_list =
+        |it: &mut BTreeMap<u8, Vec<Host>>| *it = [(1, vec![]), (2, it[&1].clone())].into();
+    assert_eq!(stores(&json!({"1": [full], "2": []}), to_list), Ok(json!({"1": [], "2": [bare]})));
+    let to_key = |it: &mut BTreeMap<u8, Host>| *it = [(2, it[&1].clone())].into();
+    assert_eq!(stores(&json!({"1": full}), to_key), Ok(json!({"2": bare})));
+}
+
+#[test]
 fn the_caller_says_what_a_rename_means() {
     let stored = mounts([("a", "/a"), ("b", "/b")]);
     let rename = |it: &mut Vec<Mount>| it[0].name = "c".into();
