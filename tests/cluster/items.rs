@@ -48,6 +48,28 @@ async fn a_rule_in_anothers_place_does_not_get_its_filter() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_secret_that_takes_anothers_key_does_not_become_optional() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Selector {
+        name: String,
+        key: String,
+    }
+    refuses(
+        json!({"items": [
+            {"name": "db", "key": "user"},
+            {"name": "db", "key": "password"},
+            {"name": "api", "key": "v1"},
+            {"name": "tls", "key": "v2", "optional": true},
+        ]}),
+        |it: &mut Items<Vec<Selector>>| {
+            (it.items[2].key, it.items[3].key) = ("v2".into(), "v3".into());
+        },
+        "`optional`",
+    )
+    .await
+}
+
+#[tokio::test]
 async fn a_port_in_anothers_place_does_not_get_its_end_port() -> Result<()> {
     #[derive(Clone, Debug, Serialize, Deserialize)]
     struct Rule {

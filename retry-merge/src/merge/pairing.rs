@@ -76,6 +76,12 @@ impl<'a> Lists<'a> {
         }
         let mut doubtful = self.maybe_replaced(&certain, &is_unnamed);
         doubtful.extend(self.maybe_assigned(&is_unnamed));
+        for (rank, field) in IDENTIFYING.iter().enumerate() {
+            let earlier = &IDENTIFYING[..=rank];
+            let is_outranked =
+                |was: usize| name(&old[was]).is_some_and(|it| !earlier.contains(&it.0));
+            doubtful.extend(self.contradicted(&sources, field, is_outranked));
+        }
         let mut twins = Vec::new();
         for Group { old, new } in groups.into_iter().filter(|it| !it.new.is_empty()) {
             let has_shrunk = new.len() < old.len();
@@ -169,6 +175,39 @@ impl<'a> Lists<'a> {
                 || !(self.has_places)()
         });
         gone
+    }
+
+    /// The items that `field` would pair otherwise, of those that are followed by a later field since
+    /// some items share this one. Below, `api` may have got another key, or `tls` another name:
+    ///
+    /// ```text
+    /// [db: x, db: y, api: a, tls: b] to [db: x, db: y, api: b, tls: c]
+    /// ```
+    fn contradicted(
+        self,
+        sources: &Sources,
+        field: &str,
+        is_outranked: impl Fn(usize) -> bool,
+    ) -> Vec<usize> {
+        let Self { old, new, .. } = self;
+        // Where each item has kept its place, that agrees with the later field.
+        if sources.iter().copied().eq((0..old.len()).map(Some)) {
+            return Vec::new();
+        }
+        let mut values = vec![None; old.len()];
+        for (item, was) in new.iter().zip(sources) {
+            was.inspect(|&was| values[was] = identity(item, field));
+        }
+        let changed: Vec<_> = (0..old.len())
+            .map(|was| (was, identity(&old[was], field), values[was]))
+            .filter(|&(was, before, after)| before != after && is_outranked(was))
+            .collect();
+        let given_up: HashSet<_> = changed.iter().filter_map(|it| it.1).collect();
+        let passed_on: HashSet<_> =
+            changed.iter().filter_map(|it| it.2).filter(|it| given_up.contains(it)).collect();
+        let is_passed_on = |value: Option<_>| value.is_some_and(|it| passed_on.contains(it));
+        let involved = changed.iter().filter(|it| is_passed_on(it.1) || is_passed_on(it.2));
+        involved.map(|it| it.0).collect()
     }
 
     /// The items with no name that changed, if changes to numbers and booleans alone give the new

@@ -81,6 +81,42 @@ fn a_name_that_two_items_share_identifies_none() {
     assert_eq!(stores_as(Items::InPlace, &with("/c"), change), Ok(with("/d")));
 }
 
+#[derive(Serialize, Deserialize)]
+struct Selector {
+    name: String,
+    key: String,
+}
+
+/// Two of them share a name, so their keys identify them all.
+fn selectors(last: [(&str, &str); 2]) -> Value {
+    let all = [("db", "user"), ("db", "password")].into_iter().chain(last);
+    all.zip(1..).map(|(it, x)| json!({"name": it.0, "key": it.1, "x": x})).collect()
+}
+
+#[test]
+fn a_key_that_passes_from_one_name_to_another_takes_no_unknown_fields_along() {
+    let stored = selectors([("api", "a"), ("tls", "b")]);
+    for (api, tls) in [("b", "a"), ("b", "c"), ("c", "a")] {
+        let set = |it: &mut Vec<Selector>| (it[2].key, it[3].key) = (api.into(), tls.into());
+        assert!(is_unclear(&stores(&stored, set)), "{:?}", stores(&stored, set));
+        let in_place = selectors([("api", api), ("tls", tls)]);
+        assert_eq!(stores_as(Items::InPlace, &stored, set), Ok(in_place));
+    }
+    let take_over = |it: &mut Vec<Selector>| it[2].key = it.remove(2).key;
+    assert!(is_unclear(&stores(&stored, take_over)), "{:?}", stores(&stored, take_over));
+}
+
+#[test]
+fn a_key_identifies_an_item_whose_shared_name_changes() {
+    let stored = selectors([("api", "a"), ("tls", "b")]);
+    let trade = |it: &mut Vec<Selector>| (it[2].name, it[3].name) = ("tls".into(), "api".into());
+    assert_eq!(stores(&stored, trade), Ok(selectors([("tls", "a"), ("api", "b")])));
+
+    let rename_and_move = |it: &mut Vec<Selector>| (it[3].name = "db".into(), it.swap(2, 3)).1;
+    let moved = json!([stored[0], stored[1], {"name": "db", "key": "b", "x": 4}, stored[2]]);
+    assert_eq!(stores(&stored, rename_and_move), Ok(moved));
+}
+
 #[test]
 fn an_item_was_removed_only_if_no_new_one_takes_its_place() {
     let stored = mounts([("a", "/a"), ("b", "/b")]);
@@ -126,6 +162,10 @@ fn what_the_caller_says_is_only_for_a_list_that_would_be_refused() {
     let stored = mounts([("a", "/a"), ("b", "/b")]);
     let reversed = stores_as(Items::InPlace, &stored, |it: &mut Vec<Mount>| it.reverse());
     assert_eq!(reversed, Ok(json!([stored[1], stored[0]])));
+
+    let unnamed = json!([{"host": "a", "x": 1}, {"host": "b", "x": 2}]);
+    let swapped = stores_as(Items::InPlace, &unnamed, |it: &mut Vec<Host>| it.swap(0, 1));
+    assert_eq!(swapped, Ok(json!([unnamed[1], unnamed[0]])));
 }
 
 #[test]
