@@ -302,3 +302,13 @@ async fn a_copy_of_another_object_is_an_error() -> Result<()> {
     assert!(tap.log().is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_helpers_debug_form_leaves_out_the_copy() -> Result<()> {
+    let (api, _, mut copy) = with_copy().await?;
+    Arc::make_mut(&mut copy).data = Some([("password".into(), "hunter2".into())].into());
+    let shown =
+        format!("{:?}", retrying!(api, Policy::DEFAULT).cached(&copy).field_manager("ours"));
+    assert!(shown.contains("ours") && !shown.contains("hunter2"), "{shown}");
+    Ok(())
+}

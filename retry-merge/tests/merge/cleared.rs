@@ -120,7 +120,8 @@ fn the_data_of_a_dynamic_object() {
         data: BTreeMap<String, Value>,
     }
     is_noticed(json!({"rules": [1]}), |it: &mut Dynamic| it.data.clear());
-    is_noticed(json!({"spec": {"a": 1}, "status": {"b": 1}}), |it: &mut Dynamic| {
-        it.data.remove("status");
-    });
+    for part in ["spec", "status", "data", "binaryData"] {
+        let stored = json!({"type": "t", part: {"a": 1}});
+        is_noticed(stored, |it: &mut Dynamic| drop(it.data.remove(part)));
+    }
 }
