@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::pairing::{Lists, Pairing, Sources, disputed};
+use super::pairing::{Lists, Pairing, Sources};
 use super::walk::{Defaults, Walk};
 use crate::Refusal;
 use crate::ask::{Order, Origins, Place, Unknown};
@@ -97,11 +97,10 @@ impl Walk {
             };
             among.iter().copied().filter(has_unknown).collect::<BTreeSet<_>>()
         };
-        let (mut sources, mut at_stake, mut misfit) =
-            (pairing.sources, with_unknown(&doubtful), None);
+        let (mut at_stake, mut misfit) = (with_unknown(&doubtful), None);
         match told {
             Some(Ok(told)) if at_stake.is_empty() => {
-                at_stake = with_unknown(&disputed(&sources, &told));
+                at_stake = with_unknown(&pairing.disputed(&told));
                 misfit = Some(Misfit::AlsoRemoval);
             }
             Some(Ok(told)) if unknown.has_others => return Ok(told),
@@ -109,6 +108,7 @@ impl Walk {
             Some(Ok(_)) | None => {}
         }
 
+        let mut sources = pairing.sources;
         if !at_stake.is_empty() {
             let list = old.path();
             if unknown.has_others {

@@ -31,6 +31,8 @@ pub(super) struct Pairing {
     pub doubtful: Vec<usize>,
     /// Old items that are equal. Any may have become what another did.
     pub twins: Vec<Vec<usize>>,
+    /// For each old item, whether it has no identifying field.
+    is_unnamed: Vec<bool>,
 }
 
 /// A list before and after the closure.
@@ -76,12 +78,7 @@ impl<'a> Lists<'a> {
         }
         let mut doubtful = self.maybe_replaced(&certain, &is_unnamed);
         doubtful.extend(self.maybe_assigned(&is_unnamed));
-        for (rank, field) in IDENTIFYING.iter().enumerate() {
-            let earlier = &IDENTIFYING[..=rank];
-            let is_outranked =
-                |was: usize| name(&old[was]).is_some_and(|it| !earlier.contains(&it.0));
-            doubtful.extend(self.contradicted(&sources, field, is_outranked));
-        }
+        doubtful.extend(self.renamed_and_moved(&sources, |item| Some(name(item)?.0)));
         let mut twins = Vec::new();
         for Group { old, new } in groups.into_iter().filter(|it| !it.new.is_empty()) {
             let has_shrunk = new.len() < old.len();
@@ -91,7 +88,7 @@ impl<'a> Lists<'a> {
                 twins.push(old);
             }
         }
-        Pairing { sources, doubtful, twins }
+        Pairing { sources, doubtful, twins, is_unnamed }
     }
 
     /// Goes by what the caller says.
@@ -177,37 +174,28 @@ impl<'a> Lists<'a> {
         gone
     }
 
-    /// The items that `field` would pair otherwise, of those that are followed by a later field since
-    /// some items share this one. Below, `api` may have got another key, or `tls` another name:
+    /// Where names repeat, a later field follows the items. If it has one change its name, that is
+    /// believed only while each item keeps its place. Below, `api` may as well have got another key:
     ///
     /// ```text
     /// [db: x, db: y, api: a, tls: b] to [db: x, db: y, api: b, tls: c]
     /// ```
-    fn contradicted(
+    fn renamed_and_moved(
         self,
         sources: &Sources,
-        field: &str,
-        is_outranked: impl Fn(usize) -> bool,
+        followed_by: impl Fn(&'a Value) -> Option<&'static str>,
     ) -> Vec<usize> {
         let Self { old, new, .. } = self;
-        // Where each item has kept its place, that agrees with the later field.
         if sources.iter().copied().eq((0..old.len()).map(Some)) {
             return Vec::new();
         }
-        let mut values = vec![None; old.len()];
-        for (item, was) in new.iter().zip(sources) {
-            was.inspect(|&was| values[was] = identity(item, field));
-        }
-        let changed: Vec<_> = (0..old.len())
-            .map(|was| (was, identity(&old[was], field), values[was]))
-            .filter(|&(was, before, after)| before != after && is_outranked(was))
-            .collect();
-        let given_up: HashSet<_> = changed.iter().filter_map(|it| it.1).collect();
-        let passed_on: HashSet<_> =
-            changed.iter().filter_map(|it| it.2).filter(|it| given_up.contains(it)).collect();
-        let is_passed_on = |value: Option<_>| value.is_some_and(|it| passed_on.contains(it));
-        let involved = changed.iter().filter(|it| is_passed_on(it.1) || is_passed_on(it.2));
-        involved.map(|it| it.0).collect()
+        let is_renamed = |was: &'a Value, is| {
+            let own = followed_by(was);
+            let mut earlier = IDENTIFYING.into_iter().take_while(|&field| Some(field) != own);
+            earlier.any(|field| identity(was, field) != identity(is, field))
+        };
+        let pairs = sources.iter().zip(new).filter_map(|(&was, is)| Some((was?, is)));
+        pairs.filter(|&(was, is)| is_renamed(&old[was], is)).map(|it| it.0).collect()
     }
 
     /// The items with no name that changed, if changes to numbers and booleans alone give the new
@@ -241,15 +229,21 @@ impl<'a> Lists<'a> {
     }
 }
 
-/// If `inferred` has items removed and others inserted, and the caller says that a removed one is
-/// still there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
-pub(super) fn disputed(inferred: &Sources, told: &Sources) -> BTreeSet<usize> {
-    let kept: HashSet<_> = inferred.iter().flatten().collect();
-    if !inferred.contains(&None) || told.iter().flatten().all(|was| kept.contains(was)) {
-        return BTreeSet::new();
+impl Pairing {
+    /// If this has items removed and others inserted, and the caller says that a removed one is still
+    /// there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
+    /// If the caller's word would part an item from its name, it is meant for another list.
+    pub(super) fn disputed(&self, told: &Sources) -> BTreeSet<usize> {
+        let kept: HashSet<_> = self.sources.iter().flatten().collect();
+        let differing = || self.sources.iter().zip(told).filter(|(one, other)| one != other);
+        if !self.sources.contains(&None)
+            || told.iter().flatten().all(|was| kept.contains(was))
+            || differing().any(|(was, _)| was.is_some_and(|was| !self.is_unnamed[was]))
+        {
+            return BTreeSet::new();
+        }
+        differing().flat_map(|(&one, &other)| [one, other]).flatten().collect()
     }
-    let differing = inferred.iter().zip(told).filter(|(one, other)| one != other);
-    differing.flat_map(|(&one, &other)| [one, other]).flatten().collect()
 }
 
 /// The value of `field`, in which dots may lead into the item.

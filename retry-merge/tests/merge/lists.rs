@@ -107,14 +107,16 @@ fn a_key_that_passes_from_one_name_to_another_takes_no_unknown_fields_along() {
 }
 
 #[test]
-fn a_key_identifies_an_item_whose_shared_name_changes() {
+fn a_key_identifies_a_renamed_item_only_in_its_place() {
     let stored = selectors([("api", "a"), ("tls", "b")]);
     let trade = |it: &mut Vec<Selector>| (it[2].name, it[3].name) = ("tls".into(), "api".into());
     assert_eq!(stores(&stored, trade), Ok(selectors([("tls", "a"), ("api", "b")])));
 
-    let rename_and_move = |it: &mut Vec<Selector>| (it[3].name = "db".into(), it.swap(2, 3)).1;
-    let moved = json!([stored[0], stored[1], {"name": "db", "key": "b", "x": 4}, stored[2]]);
-    assert_eq!(stores(&stored, rename_and_move), Ok(moved));
+    let renew = |it: &mut Vec<Selector>| {
+        let key = it.remove(0).key;
+        it.push(Selector { name: "web".into(), key });
+    };
+    assert!(is_unclear(&stores(&stored, renew)), "{:?}", stores(&stored, renew));
 }
 
 #[test]
@@ -180,6 +182,17 @@ fn an_item_that_the_caller_says_is_still_there_is_not_taken_for_removed() {
         assert!(result.as_ref().is_err_and(|it| it.contains("one at a time")), "{result:?}");
     }
     assert_eq!(stores_as(Items::Equal, &stored, roll), Ok(json!([stored[1], {"host": "newer"}])));
+}
+
+#[test]
+fn what_the_caller_says_does_not_dispute_a_list_whose_names_contradict_it() {
+    let stored = mounts([("a", "/a"), ("b", "/b")]);
+    let roll = |it: &mut Vec<Mount>| {
+        it.remove(0);
+        it.push(Mount { name: "c".into(), path: "/c".into() });
+    };
+    let rolled = json!([stored[1], {"name": "c", "path": "/c"}]);
+    assert_eq!(stores_as(Items::InPlace, &stored, roll), Ok(rolled));
 }
 
 #[test]
