@@ -5,6 +5,9 @@
 //!
 //! The server also puts back a number that it has allocated, such as a `nodePort`, but only while it
 //! recognises the item. So for a number, a second dry run shows whether the change would get another.
+//!
+//! The first dry run serves all the lists. One required field makes it invalid, and then each list
+//! gets a dry run of its own.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -43,19 +46,31 @@ pub struct Merged {
 }
 
 impl Merged {
-    /// The objects to send as dry runs. There are none unless something is in doubt.
-    pub fn trials(&self, stored: &Value) -> Vec<Value> {
-        let pointers = || self.doubts.iter().flat_map(|doubt| &doubt.fields).map(|it| &it.1);
-        if self.doubts.is_empty() {
-            return Vec::new();
+    /// The next object to send as a dry run, given the replies so far. One that was refused is `Null`.
+    /// There is none unless something is in doubt.
+    pub fn next_trial(&self, stored: &Value, replies: &[Value]) -> Option<Value> {
+        let without = |doubts: &[Doubt]| {
+            let mut object = stored.clone();
+            pointers(doubts).for_each(|pointer| _ = remove(&mut object, pointer));
+            object
+        };
+        let Some((shared, rest)) = replies.split_first() else {
+            return (!self.doubts.is_empty()).then(|| without(&self.doubts));
+        };
+        let apart = self.trials_apart(shared);
+        if rest.len() < apart {
+            return Some(without(&self.doubts[rest.len()..=rest.len()]));
         }
-        let mut without = stored.clone();
-        pointers().for_each(|pointer| _ = remove(&mut without, pointer));
-        let has_number = pointers().any(|it| stored.pointer(it).is_some_and(Value::is_number));
-        [without].into_iter().chain(has_number.then(|| self.object.clone())).collect()
+        let is_number = |pointer| stored.pointer(pointer).is_some_and(Value::is_number);
+        (rest.len() == apart && pointers(&self.doubts).any(is_number)).then(|| self.object.clone())
     }
 
-    /// The object to store, given the reply to each trial. One that was refused is `Null`.
+    /// How many lists get a dry run of their own, after this reply to the one that they share.
+    fn trials_apart(&self, shared: &Value) -> usize {
+        if shared.is_null() && self.doubts.len() > 1 { self.doubts.len() } else { 0 }
+    }
+
+    /// The object to store, given the reply to each trial.
     ///
     /// `None` if `meaning` now counts for more lists, so that the merge must be made again.
     pub fn confirmed(
@@ -64,15 +79,17 @@ impl Merged {
         replies: &[Value],
         meaning: &mut Meaning,
     ) -> Result<Option<Value>, Refusal> {
-        let numbers = replies.get(1).map(|reply| Numbers::new(reply, [stored, &self.object]));
-        let is_default = |pointer: &str| {
+        let apart = replies.first().map_or(0, |shared| self.trials_apart(shared));
+        let numbers = replies.get(1 + apart).map(|it| Numbers::new(it, [stored, &self.object]));
+        let is_default = |pointer: &str, reply: Option<&Value>| {
             let value = stored.pointer(pointer).unwrap_or(&Value::Null);
-            replies.first().is_some_and(|reply| reply.pointer(pointer) == Some(value))
+            reply.is_some_and(|reply| reply.pointer(pointer) == Some(value))
                 && !numbers.as_ref().is_some_and(|it| it.is_reallocated(&last_key(pointer), value))
         };
         let (known, mut refusal) = (meaning.refused.len(), None);
-        for Doubt { list, misfit, fields } in &self.doubts {
-            let lost = fields.iter().filter(|(_, pointer)| !is_default(pointer));
+        for (index, Doubt { list, misfit, fields }) in self.doubts.iter().enumerate() {
+            let reply = replies.get(if apart == 0 { 0 } else { 1 + index });
+            let lost = fields.iter().filter(|(_, pointer)| !is_default(pointer, reply));
             let unknown: BTreeSet<_> = lost.map(|(path, _)| path.clone()).collect();
             if !unknown.is_empty() {
                 let is_explained = meaning.items.is_some() && misfit.is_none();
@@ -90,6 +107,10 @@ impl Merged {
             None => Ok(Some(self.object)),
         }
     }
+}
+
+fn pointers(doubts: &[Doubt]) -> impl Iterator<Item = &str> {
+    doubts.iter().flat_map(|doubt| &doubt.fields).map(|it| &*it.1)
 }
 
 /// The numbers in the reply to the change itself.

@@ -230,3 +230,58 @@ async fn the_caller_has_the_last_word_on_a_list_that_would_be_refused() -> Resul
     }
     Ok(())
 }
+
+#[tokio::test]
+#[ignore = "needs a real API server, which requires a port's number: run it under scripts/with-apiserver"]
+async fn a_required_field_of_one_list_does_not_put_another_in_doubt() -> Result<()> {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Container {
+        name: String,
+        ports: Vec<Named>,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Named {
+        name: String,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Pod {
+        containers: Vec<Container>,
+        volumes: Vec<Named>,
+    }
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Template {
+        spec: Pod,
+    }
+    partial!(Partial of Deployment { template: Template });
+
+    let cluster = Cluster::real().await?;
+    let labels = json!({"a": "a"});
+    let (config, secret) = (json!({"name": "c"}), json!({"secretName": "s"}));
+    let ports = [80, 81, 82].map(|it| json!({"name": format!("p{it}"), "containerPort": it}));
+    let pod = json!({
+        "containers": [{"name": "a", "image": "a", "ports": ports}],
+        "volumes": [{"name": "x"}, {"name": "y", "configMap": config}, {"name": "z", "secret": secret}],
+    });
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+    let new = from_value(json!({"metadata": {"name": "a"}, "spec": spec}))?;
+    cluster.api::<Deployment>().create(&PostParams::default(), &new).await?;
+
+    // The first volume has only a default. A port can't do without its number.
+    let edit = |live: &mut Partial| {
+        let pod = &mut live.spec.template.spec;
+        for (port, name) in pod.containers[0].ports.iter_mut().zip(["http", "p82", "p81"]) {
+            port.name = name.into();
+        }
+        pod.volumes[0].name = "w".into();
+        pod.volumes.swap(1, 2);
+    };
+    let api = cluster.api();
+    retrying!(api, Policy::DEFAULT).match_items(Meaning::InPlace).modify("a", edit).await?;
+    let stored = json!(cluster.api::<Deployment>().get("a").await?);
+    let pod = &stored["spec"]["template"]["spec"];
+    assert_eq!(pod["containers"][0]["ports"][0]["containerPort"], 80);
+    assert_eq!(pod["volumes"][1]["name"], "z");
+    assert_eq!(pod["volumes"][1]["secret"]["secretName"], "s");
+    Ok(())
+}

@@ -67,7 +67,10 @@ pub fn write_as<Body: Serialize + DeserializeOwned>(
     let confirmed = loop {
         let merged = merge::<Object<Body>>(Views { stored: &stored, before, after }, part, meaning);
         let confirmed = merged.and_then(|merged| {
-            let replies = merged.trials(&stored);
+            let mut replies = Vec::new();
+            while let Some(trial) = merged.next_trial(&stored, &replies) {
+                replies.push(trial);
+            }
             merged.confirmed(&stored, &replies, meaning)
         });
         if let Some(confirmed) = confirmed.transpose() {
@@ -112,9 +115,9 @@ pub fn apply(mut object: Value, kind: &str, patch: Value) -> Option<Value> {
     }
     for operation in from_value::<Vec<json_patch::PatchOperation>>(patch).unwrap() {
         if let json_patch::PatchOperation::Test(test) = &operation {
-            let parent = object.pointer(test.path.parent()?.as_str())?;
+            let parent = test.path.parent().and_then(|it| object.pointer(it.as_str()));
             if test.value.is_null()
-                && parent.is_object()
+                && parent.is_some_and(Value::is_object)
                 && object.pointer(test.path.as_str()).is_none()
             {
                 continue;

@@ -22,7 +22,7 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
         loop {
             let merged = merge::<Kube::Object>(views, part, meaning).map_err(unmergeable)?;
             let mut replies = Vec::new();
-            for trial in merged.trials(views.stored) {
+            while let Some(trial) = merged.next_trial(views.stored, &replies) {
                 let reply =
                     self.try_out(Patch::between(views.stored, &trial, version), part).await?;
                 replies.push(reply);
