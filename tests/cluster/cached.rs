@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
-use kube::api::{Api, DeleteParams, PostParams};
+use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, PostParams};
 use kube::client::Body;
 use retry_runtime::{Class, Outcome, Policy, classify, policy, retrying};
 use serde::{Deserialize, Serialize};
@@ -186,6 +187,53 @@ async fn a_copy_with_a_part_cleared_decides_as_a_read_does() -> Result<()> {
         assert_eq!(outcome, Outcome::Unchanged(first.clone()));
     }
     api.delete(name, &DeleteParams::default()).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_annotation_that_was_trimmed_from_a_copy_can_be_removed() -> Result<()> {
+    let (api, ..) = with_copy().await?;
+    let annotate = |live: &mut ConfigMap| {
+        live.annotations_mut().extend(["kept", "large"].map(|it| (it.into(), "v".into())));
+    };
+    let mut copy = retrying!(api, ONE_STEP).modify("a", annotate).await?.into_inner();
+    copy.annotations_mut().remove("large");
+    let remove =
+        |live: &mut ConfigMap| (live.annotations_mut().remove("large"), counter::add_one(live)).1;
+    retrying!(api, ONE_STEP).cached(&copy).modify("a", remove).await?;
+    assert_eq!(json!(api.get("a").await?.annotations()), json!({"kept": "v"}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_dynamic_copy_costs_one_request_if_it_is_whole_and_a_read_if_not() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let (tap, kind) = (cluster.tap(), ApiResource::erase::<RoleBinding>(&()));
+    let binding = from_value(json!({
+        "metadata": {"name": "a"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "a"},
+        "subjects": [{"kind": "User", "name": "ann"}, {"kind": "User", "name": "bob"}],
+    }))?;
+    let by_admin = PostParams { field_manager: Some("admin".into()), ..<_>::default() };
+    let copy = from_value(json!(cluster.api::<RoleBinding>().create(&by_admin, &binding).await?))?;
+    let api = Api::<DynamicObject>::namespaced_with(tap.client(), cluster.namespace(), &kind);
+    let revoke = |user: &'static str| {
+        move |live: &mut DynamicObject| {
+            if let Some(subjects) = live.data.get_mut("subjects").and_then(|it| it.as_array_mut()) {
+                subjects.retain(|it| it["name"] != user);
+            }
+            live.labels_mut().insert("revoked".into(), user.into());
+        }
+    };
+    let mut copy =
+        retrying!(api, ONE_STEP).cached(&copy).modify("a", revoke("ann")).await?.into_inner();
+    assert_eq!(tap.summary(), ["PATCH 200"]);
+    assert!(copy.managed_fields().iter().any(|it| it.manager == by_admin.field_manager));
+
+    copy.data.as_object_mut().unwrap().remove("subjects");
+    retrying!(api, ONE_STEP).cached(&copy).modify("a", revoke("bob")).await?;
+    assert_eq!(tap.summary()[1..], ["PATCH 422", "GET 200", "PATCH 200"]);
+    assert_eq!(cluster.api::<RoleBinding>().get("a").await?.subjects, None);
     Ok(())
 }
 

@@ -2,8 +2,9 @@
 //!
 //! A reflector may drop what is large, such as the annotations or the status, and the closure may
 //! decide by what it doesn't find. So each list, map and struct that the copy lacks, or has empty,
-//! must be so on the server. What is inside a list or a map isn't tested, so that the request stays
-//! small however large the object is.
+//! must be so on the server. A type that takes any JSON doesn't say what it lacks, so its value is
+//! tested as a whole, and so is a small map of scalars. What is inside a list or another map isn't
+//! tested, so that the request stays small however large the object is.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -11,12 +12,18 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::shape::{Found, Shape};
-use super::{Tests, test_whole};
+use super::{Tests, fits, test_whole};
 use crate::ask::{NOVEL_KEY, Place};
 use crate::json::{fields, is_empty, is_zero, items, pointer};
 
 /// Tried for an object whose type doesn't name its fields, as one with a flattened `TypeMeta` doesn't.
 const USUAL_PARTS: [&str; 4] = ["spec", "status", "data", "binaryData"];
+
+/// The most bytes of untyped JSON that are sent to be tested. A read is cheaper than more.
+const MOST_UNTYPED: usize = 16 * 1024;
+
+/// How many keys are tried, to tell a map from a struct with a flattened one.
+const KEYS_TRIED: usize = 16;
 
 /// In bytes. A longer text is no default, and would make the request large.
 const LONGEST_DEFAULT: usize = 64;
@@ -33,18 +40,22 @@ pub(super) fn test(
     match (shape.found)(keys) {
         Found::Struct(declared) => names.extend(declared),
         Found::Enum => {}
+        Found::Parts | Found::Other if keeps_anything(place) => return test_untyped(place, tests),
         Found::Parts | Found::Other if keys.is_empty() => {
-            let is_bare = names.iter().all(|key| ["apiVersion", "kind", "metadata"].contains(key));
-            // A `DynamicObject` with no data may have lost any field.
-            if is_bare && is_read(place, NOVEL_KEY) {
-                return None;
+            if is_read(place, NOVEL_KEY) {
+                return test_untyped(place, tests);
             }
             names.extend(USUAL_PARTS.into_iter().filter(|key| is_read(place, key)));
         }
         Found::Parts | Found::Other => {
             // A struct with a flattened field doesn't say what it lacks.
-            let is_map = names.first().is_some_and(|key| place.is_entry(key));
-            return if is_map { Some(()) } else { test_whole(path, place.held, tests) };
+            let is_map =
+                !names.is_empty() && names.iter().take(KEYS_TRIED).all(|key| place.is_entry(key));
+            if !is_map {
+                return test_whole(path, place.held, tests);
+            }
+            test_map(path, place.held, tests);
+            return Some(());
         }
     }
 
@@ -64,7 +75,7 @@ pub(super) fn test(
             (["metadata", "managedFields"], _) => {}
             // The server leaves out what is empty there.
             (["metadata", _], _) if is_empty(held) => tests.push((path, Value::Null)),
-            (["metadata", _], Value::Object(_)) => {}
+            (["metadata", _], Value::Object(_)) => test_map(path, held, tests),
             (_, Value::Object(_)) => test(&place.field(key, key), &keys, shape, tests)?,
             _ if is_default || is_empty(held) || (held.is_null() && has_parts()) => {
                 tests.push((path, held.clone()));
@@ -79,8 +90,34 @@ pub(super) fn test(
     Some(())
 }
 
+/// The root is tested without its `managedFields`, which a copy may lack.
+fn test_untyped(place: &Place<'_>, tests: &mut Tests) -> Option<()> {
+    let (path, mut value) = (place.pointer(), place.held.clone());
+    if path.is_empty() {
+        // An item of a built-in kind's list has no `kind`, so the test would fail.
+        value.get("kind")?;
+        value["metadata"].as_object_mut()?.remove("managedFields");
+    }
+    fits(&value, MOST_UNTYPED).then(|| tests.push((path, value)))
+}
+
+/// Other values than scalars may have unknown fields, for which a full copy would fail.
+fn test_map(path: String, map: &Value, tests: &mut Tests) {
+    if fields(map).all(|(_, it)| !it.is_object() && !it.is_array()) {
+        _ = test_whole(path, map, tests);
+    }
+}
+
+/// Whether the type writes back whatever is stored under a key that it doesn't name.
+fn keeps_anything(place: &Place<'_>) -> bool {
+    place.read_with(NOVEL_KEY, Some(odd_value())).is_ok_and(|read| read[NOVEL_KEY] == odd_value())
+}
+
 /// Whether the type takes any notice of that field.
 fn is_read(place: &Place<'_>, key: &str) -> bool {
-    let read = place.read_with(key, Some(json!([[{NOVEL_KEY: true}]])));
-    read.ok().is_none_or(|read| read.get(key).is_some())
+    place.read_with(key, Some(odd_value())).ok().is_none_or(|read| read.get(key).is_some())
+}
+
+fn odd_value() -> Value {
+    json!([[{NOVEL_KEY: true}]])
 }

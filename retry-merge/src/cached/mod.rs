@@ -26,8 +26,12 @@ type Tests = Vec<(String, Value)>;
 
 /// `None` if it is too large, or the root.
 fn test_whole(path: String, value: &Value, tests: &mut Tests) -> Option<()> {
-    (!path.is_empty() && value.to_string().len() <= MOST_TESTED)
-        .then(|| tests.push((path, value.clone())))
+    (!path.is_empty() && fits(value, MOST_TESTED)).then(|| tests.push((path, value.clone())))
+}
+
+/// Whether its JSON has at most that many bytes. It writes no more than those.
+fn fits(value: &Value, bytes: usize) -> bool {
+    serde_json::to_writer(&mut *vec![0; bytes], value).is_ok()
 }
 
 /// The patch from `before` to `after`. `None` if it takes a read to make it safely.

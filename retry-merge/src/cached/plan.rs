@@ -11,6 +11,9 @@ use crate::json::{fields, has_null_field, items, keys_of_both, pointer};
 use crate::patch::Operation;
 use crate::{Part, Patch};
 
+/// The test of a whole object leaves these out. The server keeps them when a write has none.
+const MANAGED_FIELDS: &str = "/metadata/managedFields";
+
 #[derive(Default)]
 pub(super) struct Plan {
     tests: Tests,
@@ -45,8 +48,17 @@ impl Plan {
         let first = tests_a_container.then(|| (Patch::VERSION.to_owned(), version.into()));
         let mut met = HashSet::new();
         let tests = first.into_iter().chain(self.tests).filter(|test| met.insert(test.0.clone()));
-        let tests = tests.map(|(path, value)| Operation::Test(path, value));
-        Some(Patch::at_version(tests.chain(self.changes).collect(), version))
+        let mut operations = Vec::new();
+        for (path, value) in tests {
+            if path.is_empty() {
+                // To remove what isn't there would fail.
+                operations.push(Operation::Add(MANAGED_FIELDS.to_owned(), json!([])));
+                operations.push(Operation::Remove(MANAGED_FIELDS.to_owned()));
+            }
+            operations.push(Operation::Test(path, value));
+        }
+        operations.extend(self.changes);
+        Some(Patch::at_version(operations, version))
     }
 
     /// With `is_tested`, an ancestor is tested as a whole.

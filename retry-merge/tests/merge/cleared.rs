@@ -119,9 +119,69 @@ fn the_data_of_a_dynamic_object() {
         #[serde(flatten)]
         data: BTreeMap<String, Value>,
     }
-    is_noticed(json!({"rules": [1]}), |it: &mut Dynamic| it.data.clear());
-    for part in ["spec", "status", "data", "binaryData"] {
-        let stored = json!({"type": "t", part: {"a": 1}});
-        is_noticed(stored, |it: &mut Dynamic| drop(it.data.remove(part)));
+    is_noticed(json!({"kind": "K", "rules": [1]}), |it: &mut Dynamic| {
+        drop(it.data.remove("rules"))
+    });
+    let stored = json!({"kind": "K", "subjects": [{"a": [1]}], "status": {"a": [1], "b": 1}});
+    for path in ["/subjects", "/subjects/0/a", "/status", "/status/a"] {
+        let (parent, key) = path.rsplit_once('/').unwrap();
+        is_noticed(stored.clone(), |it: &mut Dynamic| {
+            let mut copy = json!(it);
+            copy.pointer_mut(parent).unwrap().as_object_mut().unwrap().remove(key);
+            *it = from_value(copy).unwrap();
+        });
     }
+}
+
+#[test]
+fn a_usual_part_of_an_object_with_a_flattened_field() {
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Parts {
+        metadata: Value,
+        #[serde(flatten)]
+        lock: Lock,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<Lock>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        binary_data: Option<BTreeMap<String, String>>,
+    }
+    let stored = json!({"locked": true, "status": {"locked": true}, "binaryData": {"k": "dg=="}});
+    is_noticed(stored.clone(), |it: &mut Parts| it.status = None);
+    is_noticed(stored, |it: &mut Parts| it.binary_data = None);
+}
+
+#[test]
+fn a_part_of_a_value() {
+    let stored = json!({"spec": {"notes": "n".repeat(2000), "template": {"a": [1], "b": null}}});
+    is_noticed(stored, |it: &mut Object<Value>| {
+        it.spec["template"].as_object_mut().unwrap().remove("a");
+    });
+}
+
+#[test]
+fn a_list_beside_a_map_that_takes_the_other_fields() {
+    #[derive(Serialize, Deserialize)]
+    struct Pool<T> {
+        size: u8,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        users: Vec<String>,
+        #[serde(flatten)]
+        others: BTreeMap<String, T>,
+    }
+    let stored = json!({"spec": {"backup": 1, "size": 1, "users": ["a"]}});
+    is_noticed(stored.clone(), |it: &mut Object<Pool<Value>>| it.spec.users.clear());
+    is_noticed(stored, |it: &mut Object<Pool<u8>>| it.spec.users.clear());
+}
+
+#[test]
+fn an_entry_of_a_small_map() {
+    let stored = json!({"spec": {"a": "1", "b": "2".repeat(2000)}});
+    is_noticed(
+        json!({"spec": {"a": "1", "b": "2"}}),
+        |it: &mut Object<BTreeMap<String, String>>| {
+            it.spec.insert("b".into(), String::new());
+        },
+    );
+    is_noticed(stored, |it: &mut Object<BTreeMap<String, String>>| drop(it.spec.remove("b")));
 }
