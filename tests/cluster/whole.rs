@@ -52,6 +52,9 @@ async fn a_pods_labels_can_change_with_its_status_and_its_spec_cannot() -> Resul
     let helper = retrying!(api, Policy::DEFAULT);
     let label = |live: &mut Pod| drop(live.labels_mut().insert("k".into(), "v".into()));
     assert_eq!(helper.modify_status("a", label).await?.into_inner().labels().len(), 1);
+    helper.modify("a", |live| live.finalizers_mut().push("a.b/c".into())).await?;
+    let released = helper.modify_status("a", |live| live.finalizers_mut().clear()).await?;
+    assert_eq!(released.into_inner().metadata.finalizers, None);
     // `modify` wouldn't store these either.
     let touch = |live: &mut Pod| {
         let spec = live.spec.as_mut().unwrap();
@@ -132,6 +135,8 @@ async fn a_status_with_no_subresource_is_stored_by_modify_and_outlives_a_literal
     let set = |count, pruned| move |live: &mut Plain| live.status = Some(Count { count, pruned });
     assert_eq!(status(helper.upsert(&new(1), set(1, None)).await?), Some(1));
     assert_eq!(status(helper.modify("a", set(2, None)).await?), Some(2));
+    let error = helper.modify_status("a", set(3, None)).await.unwrap_err().to_string();
+    assert!(error.contains("no status subresource: make the change with `modify`"), "{error}");
     assert_eq!(status(helper.modify("a", set(2, Some(1))).await?), Some(2));
     assert_eq!(status(helper.modify("a", |live| *live = new(2)).await?), Some(2));
     assert_eq!(status(helper.modify("a", |live| live.status = None).await?), None);

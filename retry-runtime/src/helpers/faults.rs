@@ -62,6 +62,13 @@ impl Fault {
         ))
     }
 
+    pub(super) fn no_status_subresource(name: &str) -> Self {
+        Self::Invalid(format!(
+            "nothing was written to {name:?}, since its kind has no status subresource: make the \
+             change with `modify`"
+        ))
+    }
+
     pub(super) fn stale_copy(name: &str, put: &str, live: &str) -> Self {
         Self::Invalid(format!(
             "the closure replaced {name:?}, now at resourceVersion {live}, with a stale copy from \

@@ -62,8 +62,11 @@ impl<'a> Write<'a> {
     /// Whether a value was to change, isn't so in the reply, and `counts`. That gets the old value and
     /// the new, and then what the reply and `other` have there.
     fn has_missed(self, other: &Value, counts: &impl Fn(Pair<'_>, Pair<'_>) -> bool) -> bool {
+        let is_absent = |value: Option<&Value>| value.is_none_or(Value::is_null);
         let is_missed = |values @ [old, asked]: Pair<'_>, replies @ [here, _]: Pair<'_>| {
-            old != asked && here != asked && counts(values, replies)
+            // The server may store an empty value by leaving it out.
+            let is_cleared = !is_absent(old) && is_absent(here) && asked.is_some_and(is_zero);
+            old != asked && here != asked && !is_cleared && counts(values, replies)
         };
         if !self.old.is_object() || !self.asked.is_object() {
             return is_missed([Some(self.old), Some(self.asked)], [Some(self.reply), Some(other)]);

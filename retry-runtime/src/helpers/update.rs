@@ -13,6 +13,7 @@ use super::cached::Snapshot;
 use super::reply::Write;
 use super::target::Target;
 use super::{Outcome, Part};
+use crate::class::Class;
 
 /// An attempt's result, with what the closure returned.
 pub(super) type Done<K, T, Error, E> = Result<(Outcome<K>, T), Stop<Error, E>>;
@@ -63,20 +64,43 @@ impl<Api, Kube: Adapter<Api>> Attempts<'_, '_, Api, Kube> {
         if let Some(uid) = uid.filter(|&uid| meta(&stored, "uid") != Some(uid)) {
             return Err(Fault::recreated(name, uid).into());
         }
-        let version = meta(&stored, "resourceVersion").ok_or_else(|| Fault::no_version(name))?;
+        let error = match self.update_stored(live, &stored, part, change).await {
+            Err(Stop::Server(error)) => error,
+            done => return done,
+        };
+        // A kind with no such subresource gets the same 404 as an object that has just been deleted.
+        if part == Part::Status && Target::<Api, Kube>::class(&error) == Class::NotFound {
+            if let Some(again) = self.target.get_opt().await.map_err(Stop::Server)? {
+                if meta(&json::head(&again)?, "uid") == meta(&stored, "uid") {
+                    return Err(Fault::no_status_subresource(name).into());
+                }
+            }
+        }
+        Err(Stop::Server(error))
+    }
+
+    async fn update_stored<T, E>(
+        &mut self,
+        live: &str,
+        stored: &Value,
+        part: Part,
+        change: &mut impl Fn(&mut Kube::Object) -> Result<T, E>,
+    ) -> Done<Kube::Object, T, Kube::Error, E> {
+        let version =
+            meta(stored, "resourceVersion").ok_or_else(|| Fault::no_version(self.target.name))?;
         let object = serde_json::from_str(live)?;
         let before = json::of(&object)?;
         let (after, returned) = self.edit(object, &before, part, change)?;
-        let views = Views { stored: &stored, before: &before, after: &after };
+        let views = Views { stored, before: &before, after: &after };
         let merged = self.merged(views, version, part).await?;
         drop((before, after));
-        if merged == stored {
+        if merged == *stored {
             return Ok((Outcome::Unchanged(serde_json::from_str(live)?), returned));
         }
 
-        self.check_heeded(&stored, &merged, version, part).await?;
-        let reply = self.patch(part, Patch::between(&stored, &merged, version), Run::Real).await?;
-        Ok((Self::outcome(&stored, &merged, &reply, Source::Read)?, returned))
+        self.check_heeded(stored, &merged, version, part).await?;
+        let reply = self.patch(part, Patch::between(stored, &merged, version), Run::Real).await?;
+        Ok((Self::outcome(stored, &merged, &reply, Source::Read)?, returned))
     }
 
     /// Runs the closure. Returns the object that it asks for, and what it returned.
