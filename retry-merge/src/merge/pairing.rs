@@ -31,8 +31,8 @@ pub(super) struct Pairing {
     pub doubtful: Vec<usize>,
     /// Old items that are equal. Any may have become what another did.
     pub twins: Vec<Vec<usize>>,
-    /// For each old item, whether it has no identifying field.
-    is_unnamed: Vec<bool>,
+    /// For each new item, whether it has a name and is equal to the old one of that name.
+    is_beyond_doubt: Vec<bool>,
 }
 
 /// A list before and after the closure.
@@ -88,7 +88,10 @@ impl<'a> Lists<'a> {
                 twins.push(old);
             }
         }
-        Pairing { sources, doubtful, twins, is_unnamed }
+        let is_beyond_doubt = (sources.iter().zip(new))
+            .map(|(was, is)| was.is_some_and(|was| !is_unnamed[was] && old[was] == *is))
+            .collect();
+        Pairing { sources, doubtful, twins, is_beyond_doubt }
     }
 
     /// Goes by what the caller says.
@@ -232,17 +235,17 @@ impl<'a> Lists<'a> {
 impl Pairing {
     /// If this has items removed and others inserted, and the caller says that a removed one is still
     /// there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
-    /// If the caller's word would part an item from its name, it is meant for another list.
+    /// If the caller's word goes against a named item that is unchanged, it is meant for another list.
     pub(super) fn disputed(&self, told: &Sources) -> BTreeSet<usize> {
         let kept: HashSet<_> = self.sources.iter().flatten().collect();
-        let differing = || self.sources.iter().zip(told).filter(|(one, other)| one != other);
+        let differing = || (0..told.len()).filter(|&is| self.sources[is] != told[is]);
         if !self.sources.contains(&None)
             || told.iter().flatten().all(|was| kept.contains(was))
-            || differing().any(|(was, _)| was.is_some_and(|was| !self.is_unnamed[was]))
+            || differing().any(|is| self.is_beyond_doubt[is])
         {
             return BTreeSet::new();
         }
-        differing().flat_map(|(&one, &other)| [one, other]).flatten().collect()
+        differing().flat_map(|is| [self.sources[is], told[is]]).flatten().collect()
     }
 }
 

@@ -120,7 +120,7 @@ fn the_data_of_a_dynamic_object() {
         data: BTreeMap<String, Value>,
     }
     is_noticed(json!({"kind": "K", "rules": [1]}), |it: &mut Dynamic| {
-        drop(it.data.remove("rules"))
+        it.data.remove("rules");
     });
     let stored = json!({"kind": "K", "subjects": [{"a": [1]}], "status": {"a": [1], "b": 1}});
     for path in ["/subjects", "/subjects/0/a", "/status", "/status/a"] {

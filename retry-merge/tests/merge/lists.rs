@@ -176,16 +176,20 @@ fn an_item_that_the_caller_says_is_still_there_is_not_taken_for_removed() {
     let roll = |it: &mut Vec<Host>| *it = vec![host("new"), host("newer")];
     let rename = |it: &mut Vec<Mount>| (it[0].name = "z".into(), it.reverse()).1;
     let named = mounts([("a", "/a"), ("b", "/b")]);
-    for result in
-        [stores_as(Items::InPlace, &stored, roll), stores_as(Items::By("path"), &named, rename)]
-    {
+    let pass_on = |it: &mut Vec<Mount>| (it[0].name, it[1].name) = ("b".into(), "c".into());
+    for result in [
+        stores_as(Items::InPlace, &stored, roll),
+        stores_as(Items::By("path"), &named, rename),
+        stores_as(Items::InPlace, &named, pass_on),
+        stores_as(Items::By("path"), &named, pass_on),
+    ] {
         assert!(result.as_ref().is_err_and(|it| it.contains("one at a time")), "{result:?}");
     }
     assert_eq!(stores_as(Items::Equal, &stored, roll), Ok(json!([stored[1], {"host": "newer"}])));
 }
 
 #[test]
-fn what_the_caller_says_does_not_dispute_a_list_whose_names_contradict_it() {
+fn a_named_item_that_only_moved_shows_that_the_caller_means_another_list() {
     let stored = mounts([("a", "/a"), ("b", "/b")]);
     let roll = |it: &mut Vec<Mount>| {
         it.remove(0);
