@@ -78,7 +78,7 @@ impl<'a> Lists<'a> {
         }
         let mut doubtful = self.maybe_replaced(&certain, &is_unnamed);
         doubtful.extend(self.maybe_assigned(&is_unnamed));
-        doubtful.extend(self.renamed_and_moved(&sources, |item| Some(name(item)?.0)));
+        doubtful.extend(self.against_their_names(&sources, |item| Some(name(item)?.0)));
         let mut twins = Vec::new();
         for Group { old, new } in groups.into_iter().filter(|it| !it.new.is_empty()) {
             let has_shrunk = new.len() < old.len();
@@ -177,13 +177,15 @@ impl<'a> Lists<'a> {
         gone
     }
 
-    /// Where names repeat, a later field follows the items. If it has one change its name, that is
-    /// believed only while each item keeps its place. Below, `api` may as well have got another key:
+    /// Where names repeat, a later field follows the items, but a name still casts doubt. It does on
+    /// an item that gets another, unless each item keeps its place, and on one that is gone if a new
+    /// item has its name. In both lists below, `api` may just have got another key:
     ///
     /// ```text
     /// [db: x, db: y, api: a, tls: b] to [db: x, db: y, api: b, tls: c]
+    ///                             or to [db: x, db: y, tls: b, api: c]
     /// ```
-    fn renamed_and_moved(
+    fn against_their_names(
         self,
         sources: &Sources,
         followed_by: impl Fn(&'a Value) -> Option<&'static str>,
@@ -192,13 +194,22 @@ impl<'a> Lists<'a> {
         if sources.iter().copied().eq((0..old.len()).map(Some)) {
             return Vec::new();
         }
-        let is_renamed = |was: &'a Value, is| {
-            let own = followed_by(was);
-            let mut earlier = IDENTIFYING.into_iter().take_while(|&field| Some(field) != own);
-            earlier.any(|field| identity(was, field) != identity(is, field))
+        let names = |item: &'a Value| {
+            let own = followed_by(item);
+            let earlier = IDENTIFYING.into_iter().take_while(move |&it| Some(it) != own);
+            earlier.filter_map(move |field| Some((field, identity(item, field)?)))
         };
-        let pairs = sources.iter().zip(new).filter_map(|(&was, is)| Some((was?, is)));
-        pairs.filter(|&(was, is)| is_renamed(&old[was], is)).map(|it| it.0).collect()
+        let mut became = vec![None; old.len()];
+        for (was, is) in sources.iter().zip(new) {
+            was.inspect(|&was| became[was] = Some(is));
+        }
+        let added: HashSet<_> =
+            unpaired(sources).into_iter().flat_map(|is| names(&new[is])).collect();
+        let is_doubtful = |&was: &usize| match became[was] {
+            Some(is) => !names(&old[was]).eq(names(is)),
+            None => names(&old[was]).any(|name| added.contains(&name)),
+        };
+        (0..old.len()).filter(is_doubtful).collect()
     }
 
     /// The items with no name that changed, if changes to numbers and booleans alone give the new

@@ -120,6 +120,20 @@ fn a_key_identifies_a_renamed_item_only_in_its_place() {
 }
 
 #[test]
+fn an_item_whose_name_comes_back_with_another_key_was_not_removed() {
+    let stored = selectors([("api", "a"), ("tls", "b")]);
+    let renew = |at, name: &str| {
+        stores(&stored, |it: &mut Vec<Selector>| {
+            it.remove(at);
+            it.push(Selector { name: name.into(), key: "new".into() });
+        })
+    };
+    assert!(is_unclear(&renew(2, "api")) && is_unclear(&renew(0, "db")), "{:?}", renew(2, "api"));
+    let other = json!([stored[0], stored[1], stored[3], {"name": "web", "key": "new"}]);
+    assert_eq!(renew(2, "web"), Ok(other));
+}
+
+#[test]
 fn an_item_was_removed_only_if_no_new_one_takes_its_place() {
     let stored = mounts([("a", "/a"), ("b", "/b")]);
     let new = || Mount { name: "c".into(), path: "/a".into() };
