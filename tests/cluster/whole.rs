@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
-use kube::api::{Api, PostParams};
+use kube::api::{Api, ApiResource, DynamicObject, PostParams};
 use kube::{CustomResource, Resource, ResourceExt};
 use retry_runtime::{Outcome, Policy, retrying};
 use schemars::JsonSchema;
@@ -119,7 +119,7 @@ async fn a_status_with_no_subresource_is_stored_by_modify_and_outlives_a_literal
         fn crd_name() -> &'static str {
             Plain::crd_name()
         }
-        fn api_resource() -> kube::api::ApiResource {
+        fn api_resource() -> ApiResource {
             Plain::api_resource()
         }
         fn shortnames() -> &'static [&'static str] {
@@ -156,6 +156,18 @@ async fn a_literal_that_leaves_the_status_out_asks_for_no_change_to_it() -> Resu
     };
     let last = helper.modify("a", keep_metadata).await?.into_inner();
     assert_eq!((last.spec, last.status), (json!({"n": 2}), status));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_dynamic_object_with_no_kind_asks_for_no_change_to_it() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    counter::create(&cluster.api(), "a").await?;
+    let kind = ApiResource::erase::<ConfigMap>(&());
+    let api = Api::<DynamicObject>::namespaced_with(cluster.client(), cluster.namespace(), &kind);
+    let new: DynamicObject = from_value(json!({"metadata": {"name": "a"}, "data": {"k": "v"}}))?;
+    retrying!(api, Policy::DEFAULT).modify("a", |live| live.clone_from(&new)).await?;
+    assert_eq!(api.get("a").await?.data, new.data);
     Ok(())
 }
 

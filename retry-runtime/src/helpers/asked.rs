@@ -22,6 +22,12 @@ pub(super) fn asked<K: Serialize + DeserializeOwned>(
         }
         after["metadata"]["resourceVersion"] = live.into();
     }
+    // A `DynamicObject` may have neither, as one from a list of a built-in kind doesn't.
+    for key in ["apiVersion", "kind"] {
+        if let (Some(stored), None) = (before.get(key), after.get(key)) {
+            after[key] = stored.clone();
+        }
+    }
     // `finalizers_mut()` and its kin make an empty one, which the server would leave out.
     if let Value::Object(metadata) = &mut after["metadata"] {
         metadata.retain(|key, it| !is_empty(it) || before["metadata"].get(key).is_some());
