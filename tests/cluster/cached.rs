@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, ResourceRequirements};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, PostParams};
@@ -78,6 +78,16 @@ async fn any_characters_and_numbers_cost_one_request() -> Result<()> {
     retrying!(tap.api(), ONE_STEP).cached(&copy).modify("a", change).await?;
     assert_eq!(tap.summary(), ["PATCH 200"]);
     assert_eq!(raw.get("a").await?.spec, json!({"text": "&", "scale": 0.5}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_quantity_that_is_stored_as_a_number_costs_one_request() -> Result<()> {
+    let (raw, tap) = thing::stored(json!({"limits": {"cpu": 1, "memory": "1Gi"}})).await?;
+    let copy: Thing<ResourceRequirements> = from_value(json!(raw.get("a").await?))?;
+    let label = |live: &mut Thing<_>| drop(live.labels_mut().insert("k".into(), "v".into()));
+    retrying!(tap.api(), ONE_STEP).cached(&copy).modify("a", label).await?;
+    assert_eq!(tap.summary(), ["PATCH 200"]);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 //! A reflector may drop what is large, such as the annotations or the status, and the closure may
 //! decide by what it doesn't find. So each list, map and struct that the copy lacks, or has empty,
 //! must be so on the server. A type that takes any JSON doesn't say what it lacks, so its value is
-//! tested as a whole, and so is a small map of scalars. What is inside a list or another map isn't
+//! tested as a whole, and so is a small map of strings. What is inside a list or another map isn't
 //! tested, so that the request stays small however large the object is.
 
 use std::cell::LazyCell;
@@ -54,7 +54,9 @@ pub(super) fn test(
             if !is_map {
                 return test_whole(path, place.held, tests);
             }
-            test_map(path, place.held, tests);
+            if has_verbatim_strings(place) {
+                _ = test_whole(path, place.held, tests);
+            }
             return Some(());
         }
     }
@@ -75,7 +77,7 @@ pub(super) fn test(
             (["metadata", "managedFields"], _) => {}
             // The server leaves out what is empty there.
             (["metadata", _], _) if is_empty(held) => tests.push((path, Value::Null)),
-            (["metadata", _], Value::Object(_)) => test_map(path, held, tests),
+            (["metadata", _], Value::Object(_)) => _ = test_whole(path, held, tests),
             (_, Value::Object(_)) => test(&place.field(key, key), &keys, shape, tests)?,
             _ if is_default || is_empty(held) || (held.is_null() && has_parts()) => {
                 tests.push((path, held.clone()));
@@ -101,11 +103,13 @@ fn test_untyped(place: &Place<'_>, tests: &mut Tests) -> Option<()> {
     fits(&value, MOST_UNTYPED).then(|| tests.push((path, value)))
 }
 
-/// Other values than scalars may have unknown fields, for which a full copy would fail.
-fn test_map(path: String, map: &Value, tests: &mut Tests) {
-    if fields(map).all(|(_, it)| !it.is_object() && !it.is_array()) {
-        _ = test_whole(path, map, tests);
-    }
+/// Whether the map here holds strings or bytes. Other values may be stored otherwise than the type
+/// writes them, as a quantity of `1` is, and then a full copy would fail the test.
+fn has_verbatim_strings(place: &Place<'_>) -> bool {
+    let (read, base64) = (|value| place.read_with(NOVEL_KEY, Some(value)), json!("Zm9v"));
+    fields(place.held).all(|(_, it)| it.is_string())
+        && read(base64.clone()).is_ok_and(|read| read[NOVEL_KEY] == base64)
+        && read(json!(1)).is_err()
 }
 
 /// Whether the type writes back whatever is stored under a key that it doesn't name.
