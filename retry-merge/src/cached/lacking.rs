@@ -19,7 +19,7 @@ use crate::json::{fields, is_empty, is_zero, items, pointer};
 /// Tried for an object whose type doesn't name its fields, as one with a flattened `TypeMeta` doesn't.
 const USUAL_PARTS: [&str; 4] = ["spec", "status", "data", "binaryData"];
 
-/// The most bytes of untyped JSON that are sent to be tested. A read is cheaper than more.
+/// The most bytes of untyped JSON that are sent to be tested.
 const MOST_UNTYPED: usize = 16 * 1024;
 
 /// How many keys are tried, to tell a map from a struct with a flattened one.
