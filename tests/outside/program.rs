@@ -191,6 +191,7 @@ async fn every_helper_works_and_can_be_spawned(api: &Api<ConfigMap>) -> Result<(
     let stale = helper().modify(&name, |live| *live = first.clone()).await.unwrap_err();
     assert!(stale.to_string().contains("resourceVersion"), "{stale}");
     let no_status = helper().modify_status(&name, add_mark).await.unwrap_err();
+    assert_eq!(classify!(&no_status), Class::NotFound);
     assert!(no_status.to_string().contains("no status subresource"), "{no_status}");
     println!("Every helper worked.");
     Ok(())

@@ -63,10 +63,11 @@ impl Fault {
     }
 
     pub(super) fn no_status_subresource(name: &str) -> Self {
-        Self::Invalid(format!(
+        let message = format!(
             "nothing was written to {name:?}, since its kind has no status subresource: make the \
              change with `modify`"
-        ))
+        );
+        Self::status(404, "NotFound", &message)
     }
 
     pub(super) fn stale_copy(name: &str, put: &str, live: &str) -> Self {
