@@ -9,6 +9,11 @@ use crate::json::fields;
 /// A key that no struct has.
 pub const NOVEL_KEY: &str = "retry-merge-probe";
 
+/// A value that only a type which takes any JSON can read.
+fn odd_value() -> Value {
+    json!([[{NOVEL_KEY: true}]])
+}
+
 impl<'a> Place<'a> {
     /// What the object here reads as, cut down, with `key` set or removed.
     pub fn read_with(&self, key: &str, value: Option<Value>) -> serde_json::Result<Value> {
@@ -25,6 +30,17 @@ impl<'a> Place<'a> {
         !is_same
     }
 
+    /// Whether the type takes any notice of the field `key`.
+    pub fn reads(&self, key: &str) -> bool {
+        self.read_with(key, Some(odd_value())).ok().is_none_or(|read| read.get(key).is_some())
+    }
+
+    /// Whether the type writes back whatever is stored under a key that it doesn't name.
+    pub fn keeps_anything(&self) -> bool {
+        self.read_with(NOVEL_KEY, Some(odd_value()))
+            .is_ok_and(|read| read[NOVEL_KEY] == odd_value())
+    }
+
     /// Whether `key` is one of a map or a `Value`: it can be absent, and any other key is read as it is.
     pub fn is_entry(&self, key: &str) -> bool {
         #[derive(PartialEq)]
@@ -33,7 +49,7 @@ impl<'a> Place<'a> {
             Refused,
             NoField,
         }
-        let answer = |key| match self.read_with(key, Some(json!([[{NOVEL_KEY: true}]]))) {
+        let answer = |key| match self.read_with(key, Some(odd_value())) {
             Ok(read) if read.get(key).is_some() => Answer::Read,
             Err(error) if !error.to_string().starts_with("unknown field") => Answer::Refused,
             Ok(_) | Err(_) => Answer::NoField,

@@ -40,13 +40,13 @@ pub(super) fn test(
     match (shape.found)(keys) {
         Found::Struct(declared) => names.extend(declared),
         Found::Enum => {}
-        Found::Parts | Found::Other if keeps_anything(place) => return test_untyped(place, tests),
         Found::Parts | Found::Other if keys.is_empty() => {
-            if is_read(place, NOVEL_KEY) {
+            if place.reads(NOVEL_KEY) {
                 return test_untyped(place, tests);
             }
-            names.extend(USUAL_PARTS.into_iter().filter(|key| is_read(place, key)));
+            names.extend(USUAL_PARTS.into_iter().filter(|key| place.reads(key)));
         }
+        Found::Parts | Found::Other if place.keeps_anything() => return test_untyped(place, tests),
         Found::Parts | Found::Other => {
             // A struct with a flattened field doesn't say what it lacks.
             let is_map =
@@ -110,18 +110,4 @@ fn has_verbatim_strings(place: &Place<'_>) -> bool {
     fields(place.held).all(|(_, it)| it.is_string())
         && read(base64.clone()).is_ok_and(|read| read[NOVEL_KEY] == base64)
         && read(json!(1)).is_err()
-}
-
-/// Whether the type writes back whatever is stored under a key that it doesn't name.
-fn keeps_anything(place: &Place<'_>) -> bool {
-    place.read_with(NOVEL_KEY, Some(odd_value())).is_ok_and(|read| read[NOVEL_KEY] == odd_value())
-}
-
-/// Whether the type takes any notice of that field.
-fn is_read(place: &Place<'_>, key: &str) -> bool {
-    place.read_with(key, Some(odd_value())).ok().is_none_or(|read| read.get(key).is_some())
-}
-
-fn odd_value() -> Value {
-    json!([[{NOVEL_KEY: true}]])
 }
