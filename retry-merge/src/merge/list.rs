@@ -100,7 +100,7 @@ impl Walk {
         let (mut at_stake, mut misfit) = (with_unknown(&doubtful), None);
         match told {
             Some(Ok(told)) if at_stake.is_empty() => {
-                at_stake = with_unknown(&pairing.disputed(&told));
+                at_stake = with_unknown(&lists.disputed(&pairing, &told));
                 misfit = Some(Misfit::AlsoRemoval);
             }
             Some(Ok(told)) if unknown.has_others => return Ok(told),

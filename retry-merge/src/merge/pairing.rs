@@ -31,8 +31,8 @@ pub(super) struct Pairing {
     pub doubtful: Vec<usize>,
     /// Old items that are equal. Any may have become what another did.
     pub twins: Vec<Vec<usize>>,
-    /// For each new item, whether it has a name and is equal to the old one of that name.
-    is_beyond_doubt: Vec<bool>,
+    /// For each old item, whether it has no identifying field.
+    is_unnamed: Vec<bool>,
 }
 
 /// A list before and after the closure.
@@ -88,10 +88,7 @@ impl<'a> Lists<'a> {
                 twins.push(old);
             }
         }
-        let is_beyond_doubt = (sources.iter().zip(new))
-            .map(|(was, is)| was.is_some_and(|was| !is_unnamed[was] && old[was] == *is))
-            .collect();
-        Pairing { sources, doubtful, twins, is_beyond_doubt }
+        Pairing { sources, doubtful, twins, is_unnamed }
     }
 
     /// Goes by what the caller says.
@@ -110,6 +107,25 @@ impl<'a> Lists<'a> {
             Items::By(field) => Ok(self.in_order(&self.groups(|item| identity(item, field)))),
             Items::Equal => Ok(self.equals()),
         }
+    }
+
+    /// If `inferred` has items removed and others inserted, and the caller says that a removed one is
+    /// still there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
+    /// If the caller's word goes against a named item that is unchanged, it is meant for another list.
+    pub(super) fn disputed(self, inferred: &Pairing, told: &Sources) -> BTreeSet<usize> {
+        let Pairing { sources, is_unnamed, .. } = inferred;
+        let kept: HashSet<_> = sources.iter().flatten().collect();
+        let differing = || (0..told.len()).filter(|&is| sources[is] != told[is]);
+        let is_beyond_doubt = |is: usize| {
+            sources[is].is_some_and(|was| !is_unnamed[was] && self.old[was] == self.new[is])
+        };
+        if !sources.contains(&None)
+            || told.iter().flatten().all(|was| kept.contains(was))
+            || differing().any(is_beyond_doubt)
+        {
+            return BTreeSet::new();
+        }
+        differing().flat_map(|is| [sources[is], told[is]]).flatten().collect()
     }
 
     pub(super) fn in_place(self) -> Sources {
@@ -240,23 +256,6 @@ impl<'a> Lists<'a> {
         };
         let changed = alike.into_iter().filter(is_changed).flat_map(|group| group.old);
         changed.filter(|&was| is_unnamed[was]).collect()
-    }
-}
-
-impl Pairing {
-    /// If this has items removed and others inserted, and the caller says that a removed one is still
-    /// there: the old items on which the two differ. `[a, b]` to `[b, c]` may be two assignments.
-    /// If the caller's word goes against a named item that is unchanged, it is meant for another list.
-    pub(super) fn disputed(&self, told: &Sources) -> BTreeSet<usize> {
-        let kept: HashSet<_> = self.sources.iter().flatten().collect();
-        let differing = || (0..told.len()).filter(|&is| self.sources[is] != told[is]);
-        if !self.sources.contains(&None)
-            || told.iter().flatten().all(|was| kept.contains(was))
-            || differing().any(|is| self.is_beyond_doubt[is])
-        {
-            return BTreeSet::new();
-        }
-        differing().flat_map(|is| [self.sources[is], told[is]]).flatten().collect()
     }
 }
 
