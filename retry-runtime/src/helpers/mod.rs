@@ -95,21 +95,18 @@ where
     ///   the old value is stored as the type writes it. A list that changes is checked whole, so unknown
     ///   fields or `null`s in it can cost the read. So is an enum that changes, or a map whose keys are
     ///   parsed, as `IpAddr`s are. A struct with `flatten` and an enum with `tag` or `untagged` always
-    ///   are. Apart from a list, one of those that is over 1 kB costs the read anyway, and so does a
-    ///   status whose defaults aren't stored yet.
+    ///   are. Apart from a list, one of those that is over 1 kB costs the read anyway, or over 16 kB if
+    ///   it takes any JSON. So does a status whose defaults aren't stored yet.
     /// - A copy never decides that nothing changes, or that the closure failed: a read confirms it.
     /// - If the name now has another UID, `modify` and its kin return a 404 and write nothing.
     ///   `upsert` goes on from a read.
     /// - A copy of another name or namespace is an error, and so is a namespaced one with `Api::all`.
     ///
-    /// Whole parts of the copy may be set to `None` or emptied: its annotations, its status, or another
-    /// field that is a list, a map or a struct. Of a `DynamicObject`'s data, the parts are `spec`,
-    /// `status`, `data` and all of it. The server checks that it has none of what the copy lacks, so a
-    /// cleared part costs the read, unless it is `managedFields`. So does one that only looks cleared,
-    /// as a list with `#[serde(default)]` does if it isn't stored.
-    ///
-    /// A single value is no part, nor is anything inside a list, a map or a `Value`. If your reflector
-    /// takes out such a thing, and the closure looks at it, leave `cached` out.
+    /// Whole parts of the copy may be set to `None` or emptied, such as its annotations or its status.
+    /// That costs the read, and so does a part that only looks cleared, as a list with
+    /// `#[serde(default)]` does if it isn't stored. If your reflector trims what
+    /// [the check doesn't notice](crate::retrying!#a-cached-copy), and the closure looks at it, leave
+    /// `cached` out.
     pub fn cached(mut self, object: &K) -> Self {
         self.cached = Some(Cached::of(object));
         self
@@ -120,7 +117,8 @@ where
     ///
     /// It doesn't overrule a clear edit, so two items that exchange all their known values have changed
     /// places. But if it keeps an item that seems to have given way to a new one elsewhere, as
-    /// `InPlace` does for `[a, b]` to `[b, c]`, the edit is refused.
+    /// `InPlace` does for `[a, b]` to `[b, c]`, the edit is refused, unless `b` has a name and is
+    /// unchanged.
     pub fn match_items(mut self, items: Items) -> Self {
         self.items = Some(items);
         self
