@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, ResourceRequirements};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, ResourceRequirements, Secret};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, PostParams};
@@ -212,6 +212,19 @@ async fn an_annotation_that_was_trimmed_from_a_copy_can_be_removed() -> Result<(
         |live: &mut ConfigMap| (live.annotations_mut().remove("large"), counter::add_one(live)).1;
     retrying!(api, ONE_STEP).cached(&copy).modify("a", remove).await?;
     assert_eq!(json!(api.get("a").await?.annotations()), json!({"kept": "v"}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_secrets_blanked_value_costs_a_read() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let (api, tap) = (cluster.api::<Secret>(), cluster.tap());
+    let new = from_value(json!({"metadata": {"name": "a"}, "data": {"k": "Zm9v"}}))?;
+    let mut copy = api.create(&PostParams::default(), &new).await?;
+    copy.data.iter_mut().flatten().for_each(|(_, value)| value.0.clear());
+    let label = |live: &mut Secret| drop(live.labels_mut().insert("k".into(), "v".into()));
+    retrying!(tap.api(), ONE_STEP).cached(&copy).modify("a", label).await?;
+    assert_eq!(tap.summary(), ["PATCH 422", "GET 200", "PATCH 200"]);
     Ok(())
 }
 

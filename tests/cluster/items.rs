@@ -124,6 +124,11 @@ async fn the_servers_defaults_are_no_reason_to_refuse() -> Result<()> {
     let ports = json!(api.get("tcp").await?.spec.unwrap().ports);
     assert_eq!(ports, json!([{"port": 81, "protocol": "TCP", "targetPort": 81}]));
 
+    let in_place = retrying!(partial, Policy::DEFAULT).match_items(Meaning::InPlace);
+    in_place.modify("tcp", |live| live.spec.ports[0].port = 82).await?;
+    let ports = json!(api.get("tcp").await?.spec.unwrap().ports);
+    assert_eq!(ports, json!([{"port": 82, "protocol": "TCP", "targetPort": 81}]));
+
     let error = helper.modify("udp", |live| live.spec.ports[0].port = 81).await.unwrap_err();
     assert!(error.to_string().contains("`protocol`"), "{error}");
     Ok(())

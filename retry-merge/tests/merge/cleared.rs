@@ -15,22 +15,24 @@ struct Object<Spec> {
     spec: Spec,
 }
 
-/// Checks that a label is written from a full copy of `stored`, and not from one that `clear` changed.
-fn is_noticed<K: Serialize + DeserializeOwned>(mut stored: Value, clear: impl Fn(&mut K)) {
+/// Whether a label is written with no read, from a copy of `stored` that `clear` changed.
+fn is_trusted<K: Serialize + DeserializeOwned>(mut stored: Value, clear: impl Fn(&mut K)) -> bool {
     stored["metadata"] = json!({"resourceVersion": "1"});
-    let is_written = |copy: &K| {
-        let before = json::of(copy).unwrap();
-        let mut after = before.clone();
-        after["metadata"]["labels"] = json!({"k": "v"});
-        cached::patch::<K>(&before, &after, Part::Object).is_some_and(|patch| {
-            let kind = patch.content_type();
-            apply(stored.clone(), kind, from_slice(&patch.into_body()).unwrap()).is_some()
-        })
-    };
     let mut copy = from_value(stored.clone()).unwrap();
-    assert!(is_written(&copy), "a full copy costs a read");
     clear(&mut copy);
-    assert!(!is_written(&copy), "the cleared copy was trusted");
+    let before = json::of(&copy).unwrap();
+    let mut after = before.clone();
+    after["metadata"]["labels"] = json!({"k": "v"});
+    cached::patch::<K>(&before, &after, Part::Object).is_some_and(|patch| {
+        let kind = patch.content_type();
+        apply(stored, kind, from_slice(&patch.into_body()).unwrap()).is_some()
+    })
+}
+
+/// Checks that a label is written from a full copy of `stored`, and not from one that `clear` changed.
+fn is_noticed<K: Serialize + DeserializeOwned>(stored: Value, clear: impl Fn(&mut K)) {
+    assert!(is_trusted::<K>(stored.clone(), |_| {}), "a full copy costs a read");
+    assert!(!is_trusted(stored, clear), "the cleared copy was trusted");
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -184,4 +186,34 @@ fn an_entry_of_a_small_map() {
         },
     );
     is_noticed(stored, |it: &mut Object<BTreeMap<String, String>>| drop(it.spec.remove("b")));
+}
+
+#[test]
+fn a_large_map_only_if_it_was_emptied() {
+    type Texts = Object<BTreeMap<String, String>>;
+    let stored = json!({"spec": {"a": "1", "b": "2".repeat(2000)}});
+    is_noticed(stored.clone(), |it: &mut Texts| it.spec.clear());
+    assert!(is_trusted(stored, |it: &mut Texts| drop(it.spec.remove("a"))));
+}
+
+#[test]
+fn a_full_copy_costs_a_read_where_the_check_cannot_pass() {
+    #[derive(Serialize, Deserialize)]
+    struct Noted {
+        #[serde(flatten)]
+        lock: Lock,
+        notes: String,
+    }
+    let noted = |bytes| json!({"spec": {"locked": true, "notes": "n".repeat(bytes)}});
+    assert!(is_trusted::<Object<Value>>(noted(16_000), |_| {}));
+    assert!(!is_trusted::<Object<Value>>(noted(17_000), |_| {}));
+    assert!(!is_trusted::<Object<Value>>(json!({"spec": {"a": [null]}}), |_| {}));
+
+    assert!(is_trusted::<Value>(json!({"kind": "K", "a": 1}), |_| {}));
+    assert!(!is_trusted::<Value>(json!({"a": 1}), |_| {}));
+
+    let unknown = json!({"spec": {"locked": true, "notes": "n", "x": 1}});
+    assert!(is_trusted::<Object<Noted>>(noted(1), |_| {}));
+    assert!(!is_trusted::<Object<Noted>>(noted(2000), |_| {}));
+    assert!(!is_trusted::<Object<Noted>>(unknown, |_| {}));
 }
