@@ -8,8 +8,9 @@ use tokio::time::Instant;
 use crate::classify::{Failure, Fallible};
 use crate::event::{self, EventKind, GiveUpReason, RetryEvent, Site};
 use crate::observer;
-use crate::policy::{Policy, SoFar};
+use crate::policy::{NextWait, Policy, SoFar};
 use crate::process::Decision;
+use crate::rules::Rules;
 use crate::turn::{Key, Turn};
 use crate::wait::{Wait, unless};
 
@@ -27,6 +28,8 @@ struct Progress {
     /// `None` if the policy has no use for the time.
     clock: Option<Clock>,
     wait: Duration,
+    /// The sum of the policy's own waits.
+    waited: Duration,
     /// Whether the last error was one to retry, and no attempt follows it.
     is_cut_short: bool,
     /// Whether `until` was ready before the first attempt. It may not be ready, or even valid, twice.
@@ -39,6 +42,16 @@ struct Clock {
     attempt_started: Instant,
     /// The time in failed attempts, without the waits and the queueing between them.
     spent: Duration,
+}
+
+/// What decides and reports the end of an attempt. It is made anew for each, so that it takes no
+/// room in the future.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub policy: &'a Policy,
+    /// The crate's, where the compiler couldn't check the policy against them.
+    pub rules: Option<&'static Rules>,
+    pub site: Site<'a>,
 }
 
 /// Stands for `when` at a site that has only `observe`.
@@ -111,22 +124,20 @@ impl Call {
     #[inline]
     pub fn end_attempt(
         &mut self,
-        policy: &Policy,
-        site: Site<'_>,
+        terms: Terms<'_>,
         failure: Option<Failure<'_>>,
     ) -> ControlFlow<()> {
         if failure.is_none() && matches!(self.0, State::First(_)) {
             return ControlFlow::Break(());
         }
-        self.decide(policy, site, failure, &mut || false, &mut no_observe)
+        self.decide(terms, failure, &mut || false, &mut no_observe)
     }
 
     /// Apart from `end_attempt`, since these bounds take the compiler time to prove at every call.
     #[inline]
     pub fn end_attempt_with<R: Fallible>(
         &mut self,
-        policy: &Policy,
-        site: Site<'_>,
+        terms: Terms<'_>,
         failure: Option<Failure<'_>>,
         result: &R,
         when: impl FnOnce(&R::Error) -> bool,
@@ -137,22 +148,26 @@ impl Call {
         }
         let mut asked = result.error().map(|error| (when, error));
         let when = &mut || asked.take().is_some_and(|(when, error)| when(error));
-        self.decide(policy, site, failure, when, &mut observe)
+        self.decide(terms, failure, when, &mut observe)
     }
 
     #[cold]
     fn decide(
         &mut self,
-        policy: &Policy,
-        site: Site<'_>,
+        terms: Terms<'_>,
         failure: Option<Failure<'_>>,
         when: &mut dyn FnMut() -> bool,
         observe: &mut dyn FnMut(&RetryEvent<'_>),
     ) -> ControlFlow<()> {
-        let attempt = self.attempt();
-        let retryable =
-            failure.filter(|it| it.class.is_some_and(|class| policy.on.contains(class)) || when());
+        let (Terms { policy, rules, site }, attempt) = (terms, self.attempt());
         let class = failure.and_then(|failure| failure.class);
+        let listed = class.filter(|&class| policy.on.contains(class));
+        let barred =
+            rules.zip(listed).and_then(|(rules, class)| rules.check_class(policy, class).err());
+        let retryable = failure.filter(|_| (listed.is_some() && barred.is_none()) || when());
+        if let (Some(broken), None) = (barred, retryable) {
+            broken.trace_cut_short(site, attempt);
+        }
         if attempt == 1 && retryable.is_none() {
             if let Some(failure) = &failure {
                 Decision { class, gave_up: Some(GiveUpReason::NotRetryable) }.record();
@@ -161,31 +176,29 @@ impl Call {
             return ControlFlow::Break(());
         }
         let next = failure.map(|_| match retryable {
-            Some(failure) => self.progress().plan_wait(policy, failure.retry_after),
+            Some(failure) => self.progress().plan_wait(terms, failure.retry_after),
             None => Err(GiveUpReason::NotRetryable),
         });
         next.inspect(|next| Decision { class, gave_up: next.err() }.record());
-        self.report(policy, site, failure, next, observe);
+        self.report(terms, failure, next, observe);
         if matches!(next, Some(Ok(_))) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
     /// Records that `until` ended the wait after this failure.
     pub fn stop(
         &mut self,
-        policy: &Policy,
-        site: Site<'_>,
+        terms: Terms<'_>,
         failure: Option<Failure<'_>>,
         mut observe: impl FnMut(&RetryEvent<'_>),
     ) {
         self.progress().is_cut_short = true;
-        self.report(policy, site, failure, Some(Err(GiveUpReason::Stopped)), &mut observe);
+        self.report(terms, failure, Some(Err(GiveUpReason::Stopped)), &mut observe);
     }
 
     /// `next` is the wait that follows a failure, or why none does.
     fn report(
         &self,
-        policy: &Policy,
-        site: Site<'_>,
+        Terms { policy, site, .. }: Terms<'_>,
         failure: Option<Failure<'_>>,
         next: Option<Result<Duration, GiveUpReason>>,
         observe: &mut dyn FnMut(&RetryEvent<'_>),
@@ -242,6 +255,7 @@ impl Call {
                 attempt: 1,
                 clock,
                 wait: Duration::ZERO,
+                waited: Duration::ZERO,
                 is_cut_short: false,
                 is_stopped: false,
             }));
@@ -254,18 +268,33 @@ impl Call {
 }
 
 impl Progress {
-    fn plan_wait(&mut self, policy: &Policy, asked: Duration) -> Result<Duration, GiveUpReason> {
+    fn plan_wait(&mut self, terms: Terms<'_>, asked: Duration) -> Result<Duration, GiveUpReason> {
+        let wait = self.next_wait(terms, asked);
+        (self.wait, self.is_cut_short) = (wait.unwrap_or_default(), wait.is_err());
+        wait
+    }
+
+    /// The policy decides first, so the rules never end a call whose policy keeps them.
+    fn next_wait(
+        &mut self,
+        Terms { policy, rules, site }: Terms<'_>,
+        asked: Duration,
+    ) -> Result<Duration, GiveUpReason> {
         let (mean_attempt, elapsed) = self.clock.as_mut().map_or_else(Default::default, |clock| {
             clock.spent += clock.attempt_started.elapsed();
             (clock.spent / self.attempt, clock.call_started.elapsed())
         });
         let so_far = SoFar { attempts: self.attempt, mean_attempt, elapsed };
-        let wait = match policy.next_wait(so_far, asked, fastrand::f64()) {
-            Ok(_) if self.is_stopped => Err(GiveUpReason::Stopped),
-            wait => wait,
-        };
-        (self.wait, self.is_cut_short) = (wait.unwrap_or_default(), wait.is_err());
-        wait
+        let NextWait { length, own } = policy.next_wait(so_far, asked, fastrand::f64())?;
+        if self.is_stopped {
+            return Err(GiveUpReason::Stopped);
+        }
+        self.waited = self.waited.saturating_add(own);
+        let kept = rules.map_or(Ok(()), |it| it.check_wait(policy, self.attempt, self.waited));
+        kept.map(|()| length).map_err(|broken| {
+            broken.trace_cut_short(site, self.attempt);
+            broken.reason()
+        })
     }
 
     fn restart_attempt_clock(&mut self) {

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Debug, Display};
 
+use crate::const_text::Text;
+
 /// What kind of failure an error is. [`classify!`](crate::classify!) finds it.
 ///
 /// The `on` option names these in snake case, as in `on = [conflict, already_exists]`.
@@ -120,13 +122,23 @@ impl ClassSet {
     pub(crate) const fn contains(self, class: Class) -> bool {
         self.0 & (1 << class as u32) != 0
     }
+
+    /// Adds it to `text`, as `on` spells it.
+    pub(crate) const fn write(self, text: Text) -> Text {
+        let (mut text, mut separator, mut rest) = (text.str("["), "", Class::ALL.as_slice());
+        while let [class, after @ ..] = rest {
+            if self.contains(*class) {
+                (text, separator) = (text.str(separator).str(class.as_str()), ", ");
+            }
+            rest = after;
+        }
+        text.str("]")
+    }
 }
 
-/// As `on` spells it.
 impl Display for ClassSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let held = Class::ALL.into_iter().filter(|&class| self.contains(class));
-        write!(f, "[{}]", held.map(Class::as_str).collect::<Vec<_>>().join(", "))
+        f.write_str(self.write(Text::EMPTY).as_str())
     }
 }
 

@@ -6,6 +6,8 @@
 //! ```text
 //! const POLICY: Policy = enforce({ use runtime::__RETRY_RULES; { use crate::*; __RETRY_RULES } }, …);
 //! ```
+//!
+//! Where the policy is known only at run time, the site hands the rules to `Call` instead.
 
 #![allow(missing_docs, clippy::missing_panics_doc)]
 
@@ -13,7 +15,7 @@ use std::time::Duration;
 
 use crate::class::Class;
 use crate::policy::Policy;
-use crate::rules::{BrokenRule, Limit, Rules};
+use crate::rules::{Breach, BrokenRule, Rules};
 
 #[doc = include_str!("../docs/enforce.md")]
 #[macro_export]
@@ -55,6 +57,10 @@ impl Enforced {
         Self { rules: Some(rules), line, column }
     }
 
+    pub const fn rules(&self) -> Option<&Rules> {
+        self.rules.as_ref()
+    }
+
     /// The path rules out a module, and what sites will find rules out a function.
     pub const fn is_at_root(self, found: Self, module_path: &str) -> bool {
         let mut rest = module_path.as_bytes();
@@ -68,29 +74,22 @@ impl Enforced {
     }
 }
 
-macro_rules! breach {
-    ($what:literal) => {
-        panic!(concat!(
-            "this breaks the crate's retry rule ",
-            $what,
-            ", or add `waive = \"the reason\"`"
-        ))
-    };
-}
-
 #[track_caller]
 pub const fn enforce(enforced: Enforced, has_when: bool, policy: Policy) -> Policy {
     let Some(rules) = enforced.rules else { return policy };
-    match rules.check(&policy) {
-        Ok(()) if !has_when || rules.only_on.is_none() => policy,
-        Err(BrokenRule(Limit::Steps(_))) => breach!("`max_steps`: lower `steps`"),
-        Err(BrokenRule(Limit::TotalWait(_))) => {
-            breach!("`max_total_wait`: shorten the waits or set a `timeout`")
-        }
-        Ok(()) | Err(BrokenRule(Limit::On(_))) => {
-            breach!("`only_on`, which refuses other classes in `on`, and any `when`: remove them")
-        }
-    }
+    let broken = match (rules.check(&policy), rules.only_on) {
+        (Err(broken), _) => broken,
+        (Ok(()), Some(only)) if has_when => BrokenRule(Breach::When { only }),
+        (Ok(()), _) => return policy,
+    };
+    let fix = match broken.0 {
+        Breach::Steps { .. } => "Lower `steps`",
+        Breach::TotalWait { .. } => "Shorten the waits or set a `timeout`",
+        Breach::On { .. } => "Remove the other classes",
+        Breach::When { .. } => "Remove `when`",
+    };
+    let message = broken.text("this breaks the crate's retry rule").str(". ").str(fix);
+    panic!("{}", message.str(", or add `waive = \"the reason\"`").as_str())
 }
 
 /// For a policy that is known only at run time, and the options beside it.

@@ -82,9 +82,10 @@ impl Display for EventKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GiveUpReason {
-    /// The attempts ran out.
+    /// The attempts ran out, or reached the rule `max_steps`.
     Steps,
-    /// The next wait would pass the `timeout`. With none, the server asked for more than a minute.
+    /// The next wait would pass the `timeout` or the rule `max_total_wait`. With no `timeout`, it
+    /// may also be that the server asked for more than a minute.
     Timeout,
     /// `until` was ready.
     Stopped,

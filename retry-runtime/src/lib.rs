@@ -32,6 +32,7 @@
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is only for generated code")]
 
 mod class;
+mod const_text;
 mod enforce;
 mod event;
 mod helpers;
@@ -83,7 +84,7 @@ pub use retry_macros::retrying;
 pub mod __private {
     // The attribute and `retry!`: the loop, and the arguments.
     pub use crate::argument::{KeepBorrowed, KeepCloned, KeepClosure, KeepLent, Probe, Reborrow};
-    pub use crate::call::{Call, no_observe, no_when};
+    pub use crate::call::{Call, Terms, no_observe, no_when};
     pub use crate::ending::{Held, give_up};
     pub use crate::event::Site;
     pub use crate::inference::{OutputType, observe, output};

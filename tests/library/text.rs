@@ -155,13 +155,25 @@ fn rules_check_a_policy_at_run_time() {
     let rules = Rules::new().max_steps(7).max_total_wait(ms(66)).only_on(&[Class::Conflict]);
     let broken = |text: &str| rules.check(&text.parse().unwrap()).err().map(|it| it.to_string());
     assert_eq!(broken("steps = 7"), None);
-    assert!(broken("steps = 8").unwrap().ends_with("`max_steps`: it may make at most 7 attempts"));
-    assert!(
-        broken("base = 1s").unwrap().ends_with("`max_total_wait`: it may wait at most 66ms in all")
-    );
-    assert!(
-        broken("on = [forbidden]").unwrap().ends_with("`only_on`: it may retry only [conflict]")
-    );
+    for (text, value, rule) in [
+        ("steps = 8", "`steps = 8`", "`max_steps`: it may make at most 7 attempts"),
+        (
+            "policy = CONTENDED",
+            "`steps = unlimited`",
+            "`max_steps`: it may make at most 7 attempts",
+        ),
+        (
+            "base = 1s",
+            "waits of up to 4.4s in all",
+            "`max_total_wait`: it may wait at most 66ms in all",
+        ),
+        ("on = [forbidden]", "`on = [forbidden]`", "`only_on`: it may retry only [conflict]"),
+    ] {
+        assert_eq!(
+            broken(text).unwrap(),
+            format!("with {value}, the policy breaks the rule {rule}")
+        );
+    }
     assert_eq!(Rules::new().check(&Policy::CONTENDED), Ok(()));
 }
 

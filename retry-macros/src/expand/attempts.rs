@@ -54,10 +54,8 @@ impl Attempts<'_> {
         });
         let number = options.attempt.iter();
         let (failure, at_output) = (self.failure(&paths), generated_at(self.output_span));
-        let line = quote!(::core::line!());
-        let ending = quote_spanned! {at_output=>
-            __retry_policy, #private::Site::new(#site, ::core::module_path!(), #line), #failure
-        };
+        let terms = rules::terms(options, &quote_spanned!(span=> __retry_policy), site, &paths);
+        let ending = quote_spanned!(at_output=> #terms, #failure);
         let next = if options.when.is_none() && options.observe.is_none() {
             quote_spanned!(at_output=> __retry_call.end_attempt(#ending))
         } else {

@@ -6,7 +6,7 @@ use syn::Expr;
 
 use super::Paths;
 
-pub fn expand(api: &Expr, policy: &TokenStream, paths: &Paths) -> TokenStream {
+pub fn expand(api: &Expr, terms: &TokenStream, paths: &Paths) -> TokenStream {
     let Paths { runtime, private, kube, status_reader } = paths;
     // The user's expressions stay outside the block, so a temporary lives to the statement's end.
     // As an argument, `&api` is coerced through any reference or `Arc`.
@@ -19,13 +19,13 @@ pub fn expand(api: &Expr, policy: &TokenStream, paths: &Paths) -> TokenStream {
                 fn retrying<'api, K>(
                     self,
                     api: &'api #kube::Api<K>,
-                    policy: &#runtime::Policy,
+                    terms: #private::Terms<'_>,
                 ) -> #runtime::Retrying<'api, 'static, #kube::Api<K>, K, Self> {
-                    #private::retrying(api, *policy, ::core::module_path!(), ::core::line!())
+                    #private::retrying(api, terms)
                 }
             }
             __RetryKube
         })
-        .retrying(&(#api), #policy)
+        .retrying(&(#api), #terms)
     }
 }

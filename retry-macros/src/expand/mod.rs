@@ -138,7 +138,8 @@ pub fn retrying(input: TokenStream) -> TokenStream {
     }
     let options = Options { policy: Some(ungroup(&policy).clone()), ..options };
     let paths = Paths::new(&options);
-    helpers::expand(&api, &rules::checked_policy(&options, options.policy.as_ref(), &paths), &paths)
+    let policy = rules::checked_policy(&options, options.policy.as_ref(), &paths);
+    helpers::expand(&api, &rules::terms(&options, &policy, &quote!("retrying"), &paths), &paths)
 }
 
 /// Splits off the `N` expressions that come before the options.

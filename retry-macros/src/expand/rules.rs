@@ -58,6 +58,23 @@ pub fn checked_policy(options: &Options, start: Option<&Expr>, paths: &Paths) ->
     }
 }
 
+/// The `Terms` of a site called `name`, with the rules that are left to check as the call runs.
+pub fn terms(
+    options: &Options,
+    policy: &TokenStream,
+    name: &TokenStream,
+    paths: &Paths,
+) -> TokenStream {
+    let private = &paths.private;
+    let rules = if known(options) == Known::AtRunTime && options.waive.is_none() {
+        quote!({ const ENFORCED: &#private::Enforced = &#private::rules!(); ENFORCED.rules() })
+    } else {
+        quote!(::core::option::Option::None)
+    };
+    let site = quote!(#private::Site::new(#name, ::core::module_path!(), ::core::line!()));
+    quote!(#private::Terms { policy: #policy, rules: #rules, site: #site })
+}
+
 fn known(options: &Options) -> Known {
     fn of<T>(setting: Option<&Setting<T>>, may_be_const_generic: bool) -> Known {
         match setting.map(|setting| &setting.source) {

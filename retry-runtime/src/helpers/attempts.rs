@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::adapter::{Adapter, Fault, Verb};
 use super::once::Failed;
 use super::target::Target;
-use crate::call::{Call, no_observe};
+use crate::call::{Call, Terms, no_observe};
 use crate::class::Class;
 use crate::classify::{Failure, class_of_reply};
 use crate::policy::Policy;
@@ -81,14 +81,14 @@ impl<'a, 'until, Api, Kube: Adapter<Api>> Attempts<'a, 'until, Api, Kube> {
         &mut self,
         result: Result<T, Stop<Kube::Error, E>>,
     ) -> Option<Result<T, Ended<Kube::Error, E>>> {
-        let (policy, site) = (&self.target.helper.policy, self.target.site());
+        let terms = self.target.terms();
         let (error, is_race) = match result {
             Ok(done) => {
-                _ = self.call.end_attempt(policy, site, None);
+                _ = self.call.end_attempt(terms, None);
                 return Some(Ok(done));
             }
             Err(Stop::Closure(error)) => {
-                _ = self.call.end_attempt(policy, site, Some(Failure::default()));
+                _ = self.call.end_attempt(terms, Some(Failure::default()));
                 return Some(Err(Ended::Closure(error)));
             }
             Err(Stop::GaveUp(error)) => return Some(Err(Ended::Kube(error))),
@@ -96,7 +96,7 @@ impl<'a, 'until, Api, Kube: Adapter<Api>> Attempts<'a, 'until, Api, Kube> {
             Err(Stop::Race(error)) => (error, true),
             Err(Stop::Own(fault)) => (Kube::error(fault), false),
         };
-        if self.goes_on(policy, Target::<Api, Kube>::read(&error), is_race) {
+        if self.goes_on(terms.policy, Target::<Api, Kube>::read(&error), is_race) {
             self.last_error = Some(error);
             return None;
         }
@@ -167,13 +167,14 @@ impl<'a, 'until, Api, Kube: Adapter<Api>> Attempts<'a, 'until, Api, Kube> {
 
     /// With `is_forced`, the failure is one to retry whatever the policy's `on`.
     fn goes_on(&mut self, policy: &Policy, failure: Failure<'_>, is_forced: bool) -> bool {
-        let (site, failure, result) = (self.target.site(), Some(failure), &Err::<(), _>(()));
+        let terms = Terms { policy, ..self.target.terms() };
+        let (failure, result) = (Some(failure), &Err::<(), _>(()));
         let when = |(): &()| is_forced;
-        self.call.end_attempt_with(policy, site, failure, result, when, no_observe).is_continue()
+        self.call.end_attempt_with(terms, failure, result, when, no_observe).is_continue()
     }
 
     fn stop(&mut self, failure: Failure<'_>) {
-        self.call.stop(&self.target.helper.policy, self.target.site(), Some(failure), no_observe);
+        self.call.stop(self.target.terms(), Some(failure), no_observe);
     }
 
     /// kube's error has no code if a proxy answered with JSON of its own.

@@ -20,8 +20,10 @@ use std::marker::PhantomData;
 
 use retry_merge::{Items, Part};
 
+use crate::call::Terms;
 use crate::event::Site;
 use crate::policy::Policy;
+use crate::rules::Rules;
 use adapter::Adapter;
 use cached::Cached;
 pub use outcome::Outcome;
@@ -36,6 +38,7 @@ use until::Until;
 pub struct Retrying<'api, 'until, Api, K, Kube> {
     api: &'api Api,
     policy: Policy,
+    rules: Option<&'static Rules>,
     site: Site<'static>,
     cached: Option<Cached<K>>,
     items: Option<Items>,
@@ -49,14 +52,13 @@ pub struct Retrying<'api, 'until, Api, K, Kube> {
 #[allow(missing_docs)]
 pub fn retrying<'api, Api, K, Kube>(
     api: &'api Api,
-    policy: Policy,
-    module_path: &'static str,
-    line: u32,
+    Terms { policy, rules, site }: Terms<'_>,
 ) -> Retrying<'api, 'static, Api, K, Kube> {
     Retrying {
         api,
-        policy,
-        site: Site::new("retrying", module_path, line),
+        policy: *policy,
+        rules,
+        site: Site::new(site.name, site.module_path, site.line),
         cached: None,
         items: None,
         until: Until::never(),
@@ -133,10 +135,32 @@ where
         stop: impl IntoFuture<IntoFuture: Send + 'until>,
     ) -> Retrying<'api, 'until, Api, K, Kube> {
         let Self {
-            api, policy, site, cached, items, in_turn, field_manager, dry_run, kube, ..
+            api,
+            policy,
+            rules,
+            site,
+            cached,
+            items,
+            in_turn,
+            field_manager,
+            dry_run,
+            kube,
+            ..
         } = self;
         let until = Until::new(stop.into_future());
-        Retrying { api, policy, site, cached, items, until, in_turn, field_manager, dry_run, kube }
+        Retrying {
+            api,
+            policy,
+            rules,
+            site,
+            cached,
+            items,
+            until,
+            in_turn,
+            field_manager,
+            dry_run,
+            kube,
+        }
     }
 
     /// Has this process's calls on one object take turns, as the

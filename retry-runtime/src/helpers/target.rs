@@ -7,6 +7,7 @@ use super::Retrying;
 use super::adapter::{Adapter, Fault, Request, Verb};
 use super::cached::Snapshot;
 use super::once::Failed;
+use crate::call::Terms;
 use crate::class::Class;
 use crate::classify::{self, Failure};
 use crate::event::Site;
@@ -19,9 +20,11 @@ pub(super) struct Target<'a, 'until, Api, Kube: Adapter<Api>> {
 }
 
 impl<'a, Api, Kube: Adapter<Api>> Target<'a, '_, Api, Kube> {
-    pub(super) fn site(&self) -> Site<'a> {
+    pub(super) fn terms(&self) -> Terms<'a> {
         let resource = Kube::url(self.helper.api).rsplit('/').next();
-        Site { name: self.operation, object: Some(self.name), resource, ..self.helper.site }
+        let site =
+            Site { name: self.operation, object: Some(self.name), resource, ..self.helper.site };
+        Terms { policy: &self.helper.policy, rules: self.helper.rules, site }
     }
 
     pub(super) fn url(&self) -> String {

@@ -206,16 +206,17 @@ impl Policy {
         so_far: SoFar,
         asked: Duration,
         draw: f64,
-    ) -> Result<Duration, GiveUpReason> {
+    ) -> Result<NextWait, GiveUpReason> {
         if so_far.attempts >= self.steps {
             return Err(GiveUpReason::Steps);
         }
-        let wait = self.schedule.wait(so_far.attempts, so_far.mean_attempt, draw).max(asked);
+        let own = self.schedule.wait(so_far.attempts, so_far.mean_attempt, draw);
+        let length = own.max(asked);
         let allowed = match self.timeout {
-            Some(timeout) => so_far.elapsed.saturating_add(wait) <= timeout,
+            Some(timeout) => so_far.elapsed.saturating_add(length) <= timeout,
             None => asked <= LONGEST_RETRY_AFTER,
         };
-        if allowed { Ok(wait) } else { Err(GiveUpReason::Timeout) }
+        if allowed { Ok(NextWait { length, own }) } else { Err(GiveUpReason::Timeout) }
     }
 }
 
@@ -233,4 +234,11 @@ pub(crate) struct SoFar {
     /// would forget it.
     pub(crate) mean_attempt: Duration,
     pub(crate) elapsed: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct NextWait {
+    pub(crate) length: Duration,
+    /// What it would be, had the server asked for none.
+    pub(crate) own: Duration,
 }
