@@ -46,12 +46,19 @@ fn retries(options: &Options) -> String {
 
 fn errors(options: &Options) -> String {
     let name = |class: String| if class.contains('_') { format!("`{class}`") } else { class };
-    let mut errors: Vec<_> = match (&options.on, &options.policy) {
-        (Some(classes), _) => classes.iter().map(ToString::to_string).map(name).collect(),
+    let mut errors = match (&options.on, &options.policy) {
+        (Some(_), _) => Vec::new(),
         (None, None) => vec!["conflict".to_owned()],
-        (None, Some(_)) if options.when.is_some() => vec!["its classes".to_owned()],
-        (None, Some(_)) => return String::new(),
+        (None, Some(_)) if options.when.is_none() && options.also_on.is_empty() => {
+            return String::new();
+        }
+        (None, Some(_)) => vec!["its classes".to_owned()],
     };
+    for class in options.classes().map(ToString::to_string).map(name) {
+        if !errors.contains(&class) {
+            errors.push(class);
+        }
+    }
     if options.when.is_some() {
         errors.push("the errors that `when` picks".to_owned());
     }

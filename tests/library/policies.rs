@@ -4,6 +4,7 @@ use std::panic::catch_unwind;
 use std::time::Duration;
 
 use retry_runtime::{Class, Policy, policy, retry, retry_on_conflict};
+use test_cluster::replies;
 
 use crate::flaky::{called, fails, lands, ms, refuse, write};
 
@@ -93,4 +94,24 @@ async fn a_constant_policys_timeout_bounds_unlimited_steps() {
     let call = retry!(policy = TIMED, steps = unlimited, async { refuse() });
     assert_eq!(fails(call).await, (10, 90));
     assert_eq!(policy!(policy = TIMED, steps = unlimited).max_total_wait(), ms(95));
+}
+
+#[tokio::test(start_paused = true)]
+async fn also_on_keeps_the_classes_of_the_policy() {
+    const ADDED: Policy = policy!(also_on = [not_found], policy = TEAM);
+
+    #[retry_on_conflict(policy = policy, also_on = [already_exists])]
+    async fn library(policy: Policy, reply: &str) -> kube::Result<()> {
+        called();
+        Err(replies::error(reply))
+    }
+
+    let callers = Policy::DEFAULT.on(&[Class::NotFound]);
+    for (reply, attempts) in [("already-exists", 5), ("not-found", 5), ("stale-replace", 1)] {
+        assert_eq!(fails(library(callers, reply)).await.0, attempts, "{reply}");
+    }
+    assert_eq!(fails(retry!(also_on = [conflict], on = [], async { refuse() })).await.0, 5);
+    assert!(ADDED.to_string().ends_with("on = [conflict, already_exists, not_found]"));
+    let parsed: Policy = "also_on = [not_found], on = [forbidden]".parse().unwrap();
+    assert!(parsed.to_string().ends_with("on = [not_found, forbidden]"));
 }

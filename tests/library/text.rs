@@ -77,7 +77,7 @@ fn each_slip_gets_a_message_that_holds_the_fix() {
     for (text, fix) in [
         (
             "retries = 3",
-            "the options are `steps`, `base`, `factor`, `cap`, `jitter`, `timeout`, `on`, `policy`",
+            "the options are `steps`, `base`, `factor`, `cap`, `jitter`, `timeout`, `on`, `also_on`, `policy`",
         ),
         ("steps: 5", "as in `steps = 5`"),
         ("steps = 5 base = 1s", "expected a `,`"),

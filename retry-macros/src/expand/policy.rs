@@ -51,12 +51,18 @@ pub fn chain(
     if let Some(on) = &options.on {
         chain.set(Name::On, &classes(on, paths));
     }
+    if !options.also_on.is_empty() {
+        chain.set(Name::AlsoOn, &classes(&options.also_on, paths));
+    }
     chain.expr
 }
 
 /// `[already_exists]` is `&[Class::AlreadyExists]`.
-pub fn classes(names: &[Ident], Paths { runtime, .. }: &Paths) -> TokenStream {
-    let variants = names.iter().map(|class| {
+pub fn classes<'a>(
+    names: impl IntoIterator<Item = &'a Ident>,
+    Paths { runtime, .. }: &Paths,
+) -> TokenStream {
+    let variants = names.into_iter().map(|class| {
         let name = class.to_string();
         let words = name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
         format_ident!("{}", words.collect::<String>())

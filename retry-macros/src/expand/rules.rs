@@ -49,7 +49,7 @@ pub fn checked_policy(options: &Options, start: Option<&Expr>, paths: &Paths) ->
                 Some(Source::Keyword) => u32::MAX,
                 Some(Source::Constant(_)) | None => 1,
             };
-            let on = policy::classes(options.on.as_deref().unwrap_or_default(), paths);
+            let on = policy::classes(options.classes(), paths);
             let check =
                 options.waive.is_none().then(|| check("enforce_overrides", quote!(#steps, #on)));
             let check = check.iter();

@@ -26,6 +26,7 @@ pub struct Options {
     pub jitter: Option<Setting<f64>>,
     pub timeout: Option<Setting<Duration>>,
     pub on: Option<Vec<Ident>>,
+    pub also_on: Vec<Ident>,
     pub observe: Option<Expr>,
     pub policy: Option<Expr>,
     pub when: Option<Expr>,
@@ -74,12 +75,17 @@ impl Options {
 
     /// `false` only if the options rule it out. Without `on`, a policy may hold any class.
     pub fn may_retry(&self, class: &str) -> bool {
-        self.when.is_some() || self.on.as_ref().is_none_or(|on| on.iter().any(|it| it == class))
+        self.when.is_some() || self.on.is_none() || self.classes().any(|it| it == class)
     }
 
     /// With `on = []`, `when` alone decides.
     pub fn classifies(&self) -> bool {
-        self.on.as_ref().is_none_or(|classes| !classes.is_empty())
+        self.on.is_none() || self.classes().next().is_some()
+    }
+
+    /// Those that `on` and `also_on` name.
+    pub fn classes(&self) -> impl Iterator<Item = &Ident> {
+        self.on.iter().flatten().chain(&self.also_on)
     }
 }
 
@@ -102,6 +108,7 @@ impl OptionParser {
             Name::Jitter => options.jitter = Some(value()?.number(Some("full"))?),
             Name::Timeout => options.timeout = Some(value()?.duration(None)?),
             Name::On => options.on = Some(value()?.classes()?),
+            Name::AlsoOn => options.also_on = value()?.classes()?,
             Name::Observe => options.observe = Some(value()?.expr),
             Name::Policy => options.policy = Some(value()?.expr),
             Name::Crate => options.runtime = Some(value()?.path()?),

@@ -46,6 +46,16 @@ fn the_paragraph_says_how_often_and_how_long() {
             "on conflict: any number of attempts. Stops waiting when `stop` is ready",
             "",
         ),
+        (
+            quote!(steps = 1, also_on = [conflict, not_found]),
+            "on conflict or `not_found`: 1 attempt, waiting at most 0 ms in all",
+            "",
+        ),
+        (
+            quote!(policy = policy, also_on = [already_exists]),
+            "on its classes or `already_exists` by the policy `policy`",
+            "",
+        ),
         (quote!(policy = platform::TEAM), "by the policy [`platform::TEAM`]", ""),
         (
             quote!(policy = self.policy, steps = 3),

@@ -11,7 +11,7 @@ const OPTIONS: &[&str] = &[
     "",
     r#"steps = 5, base = "10ms", factor = 1.5, cap = "1m 30s", jitter = 0.1, timeout = LIMIT"#,
     r#"steps = unlimited, timeout = "1s", base = adaptive, cap = "1s", jitter = full,"#,
-    "on = [conflict, not_found], when = move |e| e.is(a, b), observe = |e| self.log(e), attempt = n",
+    "on = [conflict], also_on = [not_found], when = move |e| e.is(a, b), observe = |e| self.log(e), attempt = n",
     "policy = policy!(policy = T::P, steps = a::N), until = self.stop(), give_up = |e, n| e, waive = \"w\", allow = [stale_write]",
     "policy = self.policy, steps = N, key = (\"a\", [name, b]), crate = a::b, kube = none",
 ];

@@ -319,6 +319,7 @@ fn a_version_is_stale_only_where_its_refusal_may_be_retried() {
         ("policy = TEAM, on = [throttled, unavailable]", "", ""),
         ("on = [patch_rejected]", "", "old"),
         ("on = [throttled, conflict]", "old", "old"),
+        ("on = [throttled], also_on = [conflict]", "old", "old"),
         ("on = [throttled], when = is_stale", "old", "old"),
         ("policy = TEAM", "old", "old"),
     ] {

@@ -167,7 +167,18 @@ impl Policy {
     /// If `classes` holds [`Class::Other`].
     #[track_caller]
     pub const fn on(mut self, classes: &[Class]) -> Self {
-        self.on = ClassSet::of(classes);
+        self.on = ClassSet::of(&[]);
+        self.also_on(classes)
+    }
+
+    /// Adds to the set of classes to retry.
+    ///
+    /// # Panics
+    ///
+    /// If `classes` holds [`Class::Other`].
+    #[track_caller]
+    pub const fn also_on(mut self, classes: &[Class]) -> Self {
+        self.on = self.on.union(ClassSet::of(classes));
         assert!(
             !self.on.contains(Class::Other),
             "`on` can't hold `Class::Other`: pick those errors out with `when`"

@@ -56,8 +56,8 @@ pub(super) fn from_options<'a>(
         }
         given.push((name, value));
     }
-    // The others override it, in whatever order they come.
-    given.sort_by_key(|(name, _)| *name != Name::Policy);
+    // In whatever order they come, the others override `policy`, and `also_on` adds to `on`.
+    given.sort_by_key(|(name, _)| (*name != Name::Policy, *name == Name::AlsoOn));
     let policy = given
         .iter()
         .try_fold(Policy::DEFAULT, |policy, (name, value)| set(policy, *name, value))?;
@@ -101,7 +101,8 @@ fn set(policy: Policy, name: Name, value: &str) -> Result<Policy, String> {
         (Name::Cap, _) => policy.cap(duration(name, value)?),
         (Name::Jitter, _) => policy.jitter(ranges::checked_jitter(float(name, value)?)?),
         (Name::Timeout, _) => policy.timeout(duration(name, value)?),
-        (Name::On, _) => policy.on(&classes(value)?),
+        (Name::On, _) => policy.on(&classes(name, value)?),
+        (Name::AlsoOn, _) => policy.also_on(&classes(name, value)?),
         (Name::Policy, _) => {
             let word = value.trim_start_matches("Policy::");
             let named = NAMED.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
@@ -142,7 +143,7 @@ fn duration(name: Name, text: &str) -> Result<Duration, String> {
     exact.ok_or_else(|| name.usage())
 }
 
-fn classes(text: &str) -> Result<Vec<Class>, String> {
+fn classes(name: Name, text: &str) -> Result<Vec<Class>, String> {
     let list = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
     let class = |word| {
         values::class(word)?;
@@ -151,7 +152,7 @@ fn classes(text: &str) -> Result<Vec<Class>, String> {
             .find(|class| class.as_str() == word)
             .expect("the grammar names only classes that exist"))
     };
-    split(list.ok_or_else(|| Name::On.usage())?).map(unquote).map(class).collect()
+    split(list.ok_or_else(|| name.usage())?).map(unquote).map(class).collect()
 }
 
 /// Splits at each comma and line break that is outside brackets and quotes.

@@ -51,6 +51,7 @@ impl<T> _Store<T> {
 async fn _blocks() -> kube::Result<()> {
     retry!(policy = SLOW, timeout = "200ms", on = [conflict], async { _kept().await }).await?;
     retry!(on = [conflict, not_found], async { _kept().await }).await?; // broken
+    retry!(also_on = [forbidden], async { _kept().await }).await?; // broken
     retry!(when = |_| true, async { _kept().await }).await // broken
 }
 
