@@ -24,6 +24,12 @@ fn text_may_be_typed_many_ways() {
         "steps = 7\r\nbase = 1s 500ms,\r\njitter = full\r\non = [\r\n  conflict,\r\n  not_found\r\n]\r\n",
         "'steps = 7, base = \"1.5 s\", jitter = full, on = [conflict, not_found]'",
         "\u{feff}steps\u{a0}=\u{a0}7, base = 1.5s, jitter = full, on = [conflict, not_found]",
+        "steps=7,on=conflict,not_found,base=1.5s,jitter=full",
+        "on = 'conflict, not_found'\nsteps = 7\nbase = 1.5s\njitter = full",
+        "on=conflict,also_on=not_found,steps=7,base=1.5s,jitter=full",
+        "on=conflict, not_found, Backoff, factor=1, steps=7, base=1.5s, jitter=full",
+        r#" {"steps": 7, "base": "1.5s", "jitter": "full", "on": ["conflict", "not_found"]} "#,
+        r#"'{"steps": 7, "base": "1.5s", "jitter": "full", "also_on": "not_found"}'"#,
         "factor = 1.0, steps = 7, policy = Policy::BACKOFF, base = 1.5s, jitter = full, on = [conflict, not_found]",
     ] {
         assert_eq!(text.parse::<Policy>().unwrap().to_string(), WANTED.to_string(), "{text}");
@@ -73,6 +79,55 @@ fn a_file_may_hold_the_text_or_a_map() {
 }
 
 #[test]
+fn a_preset_may_stand_alone_in_any_case() {
+    for text in
+        ["contended", " CONTENDED\n", "'Contended'", "Policy::CONTENDED", "policy=contended"]
+    {
+        assert_eq!(text.parse::<Policy>().unwrap().to_string(), Policy::CONTENDED.to_string());
+    }
+}
+
+#[test]
+fn text_and_files_build_on_a_policy() {
+    const TEAM: Policy =
+        policy!(steps = 7, cap = "1s", timeout = "9s", on = [not_found], observe = |_| {});
+    #[derive(serde::Deserialize)]
+    struct Config {
+        #[serde(deserialize_with = "on_team")]
+        retry: Policy,
+    }
+    fn on_team<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Policy, D::Error> {
+        serde::de::DeserializeSeed::deserialize(TEAM, input)
+    }
+
+    let contended = Policy::CONTENDED.observe(|_| {});
+    for (text, yaml, expected) in [
+        ("steps=8", "retry: {steps: 8}", TEAM.steps(8)),
+        (r#"{"steps": 8}"#, "retry: steps=8", TEAM.steps(8)),
+        ("", "retry:", TEAM),
+        ("null", "retry: ~", TEAM),
+        ("{}", "retry: {}", TEAM),
+        ("on=conflict", "retry: {'on': conflict}", TEAM.on(&[Class::Conflict])),
+        ("also_on=conflict", "retry: {also_on: [conflict]}", TEAM.also_on(&[Class::Conflict])),
+        ("steps=unlimited", "retry: {steps: unlimited}", TEAM.steps(u32::MAX)),
+        (
+            "base=adaptive",
+            "retry: {base: adaptive}",
+            policy!(policy = TEAM, base = adaptive, cap = "1s"),
+        ),
+        ("contended", "retry: contended", contended),
+        ("steps=3, contended", "retry: {steps: 3, policy: contended}", contended.steps(3)),
+    ] {
+        let from_file = serde_saphyr::from_str::<Config>(yaml).unwrap().retry;
+        for read in [TEAM.with_options(text).unwrap(), from_file] {
+            assert_eq!(format!("{read:?}"), format!("{expected:?}"), "{text}");
+        }
+    }
+    let null: Policy = serde_json::from_str("null").unwrap();
+    assert_eq!(null.to_string(), Policy::DEFAULT.to_string());
+}
+
+#[test]
 fn each_slip_gets_a_message_that_holds_the_fix() {
     for (text, fix) in [
         (
@@ -83,7 +138,17 @@ fn each_slip_gets_a_message_that_holds_the_fix() {
         ("steps = 5 base = 1s", "expected a `,`"),
         ("steps = 5; base = 1s", "expected a `,`"),
         ("base = 1,5s", "unknown option `5s`"),
-        ("on = conflict", "as in `on = [conflict, already_exists]`"),
+        ("on =", "as in `on = [conflict, already_exists]`"),
+        ("on = ','", "as in `on = [conflict, already_exists]`"),
+        ("on = [conflict", "as in `on = [conflict, already_exists]`"),
+        ("on = conflict, notfound", "did you mean `not_found`?"),
+        ("on = conflict, steps: 5", "as in `steps = 5`"),
+        ("contented", "did you mean `CONTENDED`?"),
+        ("fast", "`policy`, `DEFAULT`, `BACKOFF`, `CONTENDED`"),
+        ("backoff, contended", "`policy` is given twice"),
+        ("{steps: 5}", "must be a JSON object"),
+        (r#"{"steps": 5} base=1s"#, "must be a JSON object"),
+        (r#"{"steps": 5, "steps": 6}"#, "given twice"),
         ("when = busy", "only be set in code"),
         ("policy = fast", "`DEFAULT`, `BACKOFF`, `CONTENDED`"),
         ("steps = unlimited", "needs a `timeout`"),

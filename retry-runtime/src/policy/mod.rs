@@ -1,10 +1,10 @@
 //! What to retry, how often and for how long.
 
-mod in_files;
 pub mod keywords;
 mod parse;
 mod print;
 pub mod ranges;
+mod read;
 
 /// The macros' own rules for names and values, so that text and code can't disagree.
 #[allow(dead_code, reason = "some of it is about options that only the macros have")]
@@ -17,8 +17,8 @@ use std::time::Duration;
 use crate::class::{Class, ClassSet};
 use crate::event::{GiveUpReason, RetryEvent};
 use crate::schedule::{Base, Jitter, Schedule};
-pub use parse::PolicyError;
 use ranges::{valid_factor, valid_jitter, valid_steps};
+pub use read::PolicyError;
 
 /// With no `timeout`, a server that asks for a longer wait than this gets none.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -40,8 +40,12 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// # As text
 ///
 /// A policy can come from a flag, a variable or a file. Its text is the options of `policy!`, apart
-/// from `observe`. Quotes are optional, and a line break does for a comma. `policy` names one of this
-/// type's constants. With serde, a map of the same options does too.
+/// from `observe`, `allow` and `crate`:
+///
+/// - Quotes are optional, and so are the brackets around classes. A line break does for a comma.
+/// - A preset is one of this type's constants, in any case. It may stand alone, as in `contended` or
+///   `contended, timeout=10s`, or be the value of `policy`.
+/// - A JSON object of the same options does too, and with serde so does any map.
 ///
 /// ```
 /// use retry_runtime::Policy;
@@ -58,7 +62,8 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// # Ok::<_, Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// An option that is left out keeps its default, so empty text is [`DEFAULT`](Self::DEFAULT).
+/// Text builds on [`DEFAULT`](Self::DEFAULT), or on your own policy with [`with_options`](Self::with_options)
+/// or `DeserializeSeed`. An option that is left out keeps that policy's value, and empty text or `null` keeps all of it.
 /// An unknown option or a bad value is an error, with the macro's message. What `Display` prints
 /// parses back to the same policy, without its observer.
 #[derive(Clone, Copy)]

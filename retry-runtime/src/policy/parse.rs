@@ -1,7 +1,5 @@
 //! A policy from text, by the grammar that the macros use.
 
-use std::fmt::{self, Display};
-use std::str::FromStr;
 use std::time::Duration;
 
 use super::grammar::name::{Name, Usage};
@@ -13,44 +11,45 @@ use crate::class::Class;
 const NAMED: [(&str, Policy); 3] =
     [("DEFAULT", Policy::DEFAULT), ("BACKOFF", Policy::BACKOFF), ("CONTENDED", Policy::CONTENDED)];
 
-/// The error of parsing a [`Policy`] from text. It says what is wrong, and how to write it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PolicyError(String);
+/// An option's name, and the text of its value if it has one.
+pub(super) type Written = (String, Option<String>);
 
-impl Display for PolicyError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+pub(super) fn from_text(start: Policy, text: &str) -> Result<Policy, String> {
+    let mut options: Vec<Written> = Vec::new();
+    for part in split(text).map(str::trim) {
+        let end = part.find(|c: char| !c.is_alphanumeric() && c != '_');
+        let (word, rest) = part.split_at(end.unwrap_or(part.len()));
+        let value = rest.trim_start().strip_prefix('=');
+        let is_bare = value.is_none() && Name::ALL.iter().all(|name| name.as_str() != word);
+        if preset(unquote(part)).is_some() {
+            options.push((Name::Policy.to_string(), Some(part.to_owned())));
+        } else if let (true, Some(list)) = (is_bare, options.last_mut().and_then(open_list)) {
+            list.extend([",", part]);
+        } else if is_bare && rest.is_empty() {
+            let valid: Vec<_> = text_names().chain(NAMED.map(|it| it.0)).collect();
+            return Err(words::unknown("option", word, &valid));
+        } else {
+            let word = if word.is_empty() { part } else { word };
+            options.push((word.to_owned(), value.map(str::to_owned)));
+        }
     }
+    from_options(start, &options)
 }
 
-impl std::error::Error for PolicyError {}
-
-/// Reads options as [`policy!`](crate::policy!) takes them. [`Policy`](Policy#as-text) has the details.
-impl FromStr for Policy {
-    type Err = PolicyError;
-
-    fn from_str(text: &str) -> Result<Self, PolicyError> {
-        let options = split(unquote(text)).map(|option| {
-            let option = option.trim();
-            let end = option.find(|c: char| !c.is_alphanumeric() && c != '_');
-            let (name, rest) = option.split_at(end.unwrap_or(option.len()));
-            (if name.is_empty() { option } else { name }, rest.trim_start().strip_prefix('='))
-        });
-        from_options(options).map_err(PolicyError)
-    }
+/// Classes with no brackets, which go on past a comma, as in `on=conflict,not_found`.
+fn open_list((word, value): &mut Written) -> Option<&mut String> {
+    let takes_classes = matches!(name(word), Ok(Name::On | Name::AlsoOn));
+    value.as_mut().filter(|list| takes_classes && !unquote(list).starts_with('['))
 }
 
-/// Each option is a name, and the text of its value if it has one.
-pub(super) fn from_options<'a>(
-    options: impl Iterator<Item = (&'a str, Option<&'a str>)>,
-) -> Result<Policy, String> {
+pub(super) fn from_options(start: Policy, options: &[Written]) -> Result<Policy, String> {
     let mut given: Vec<(Name, &str)> = Vec::new();
     for (word, value) in options {
         let name = name(word)?;
         if given.iter().any(|(seen, _)| *seen == name) {
             return Err(format!("`{name}` is given twice: keep one"));
         }
-        let value = value.map(unquote).ok_or_else(|| name.usage())?;
+        let value = value.as_deref().map(unquote).ok_or_else(|| name.usage())?;
         if value.contains('=') {
             return Err(format!("expected a `,` after the option `{name}`"));
         }
@@ -58,11 +57,10 @@ pub(super) fn from_options<'a>(
     }
     // In whatever order they come, the others override `policy`, and `also_on` adds to `on`.
     given.sort_by_key(|(name, _)| (*name != Name::Policy, *name == Name::AlsoOn));
-    let policy = given
-        .iter()
-        .try_fold(Policy::DEFAULT, |policy, (name, value)| set(policy, *name, value))?;
+    let policy = given.iter().try_fold(start, |policy, (name, value)| set(policy, *name, value))?;
 
-    let has_cap = given.iter().any(|(name, _)| *name == Name::Cap);
+    let has_cap =
+        policy.schedule.cap != Duration::MAX || given.iter().any(|(name, _)| *name == Name::Cap);
     if given.contains(&(Name::Steps, "unlimited")) && policy.timeout.is_none() {
         Err(values::UNLIMITED_NEEDS_BOUND.to_owned())
     } else if given.contains(&(Name::Base, "adaptive")) && !has_cap {
@@ -72,22 +70,28 @@ pub(super) fn from_options<'a>(
     }
 }
 
+fn is_text(name: Name) -> bool {
+    name.belongs_to(Usage::Policy) && ![Name::Observe, Name::Crate].contains(&name)
+}
+
+fn text_names() -> impl Iterator<Item = &'static str> {
+    Name::ALL.iter().copied().filter(|name| is_text(*name)).map(Name::as_str)
+}
+
 fn name(word: &str) -> Result<Name, String> {
-    let is_text = |name: &Name| {
-        name.belongs_to(Usage::Policy) && ![Name::Observe, Name::Crate].contains(name)
-    };
     match Name::ALL.iter().find(|name| name.as_str() == word) {
-        Some(name) if is_text(name) => Ok(*name),
+        Some(name) if is_text(*name) => Ok(*name),
         Some(name) => Err(format!("`{name}` can only be set in code")),
         None if word == "true" => {
             Err("unknown option `true`: YAML 1.1 reads `on` so, unless it is in quotes".to_owned())
         }
-        None => {
-            let valid: Vec<_> =
-                Name::ALL.iter().copied().filter(is_text).map(Name::as_str).collect();
-            Err(words::unknown("option", word, &valid))
-        }
+        None => Err(words::unknown("option", word, &text_names().collect::<Vec<_>>())),
     }
+}
+
+fn preset(text: &str) -> Option<Policy> {
+    let word = text.trim_start_matches("Policy::");
+    NAMED.into_iter().find_map(|(name, policy)| name.eq_ignore_ascii_case(word).then_some(policy))
 }
 
 fn set(policy: Policy, name: Name, value: &str) -> Result<Policy, String> {
@@ -104,9 +108,9 @@ fn set(policy: Policy, name: Name, value: &str) -> Result<Policy, String> {
         (Name::On, _) => policy.on(&classes(name, value)?),
         (Name::AlsoOn, _) => policy.also_on(&classes(name, value)?),
         (Name::Policy, _) => {
-            let word = value.trim_start_matches("Policy::");
-            let named = NAMED.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
-            named.ok_or_else(|| words::unknown("policy name", value, &NAMED.map(|it| it.0)))?.1
+            let unknown = || words::unknown("policy name", value, &NAMED.map(|it| it.0));
+            // Text can't name an observer, so it doesn't take one away.
+            Policy { observer: policy.observer, ..preset(value).ok_or_else(unknown)? }
         }
         (other, _) => return Err(format!("`{other}` can only be set in code")),
     })
@@ -144,7 +148,10 @@ fn duration(name: Name, text: &str) -> Result<Duration, String> {
 }
 
 fn classes(name: Name, text: &str) -> Result<Vec<Class>, String> {
-    let list = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+    let list = match text.strip_prefix('[') {
+        Some(inside) => inside.strip_suffix(']'),
+        None => split(text).next().map(|_| text),
+    };
     let class = |word| {
         values::class(word)?;
         Ok(Class::ALL
@@ -171,7 +178,7 @@ fn split(text: &str) -> impl Iterator<Item = &str> {
     parts.filter(|part| !part.trim().is_empty())
 }
 
-fn unquote(text: &str) -> &str {
+pub(super) fn unquote(text: &str) -> &str {
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let inside =
         |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|it| !it.contains(quote));

@@ -3,6 +3,8 @@
 use std::fmt::{self, Debug, Display};
 use std::time::Duration;
 
+use serde::{Serialize, Serializer};
+
 use super::Policy;
 use super::grammar::values::LONGEST_STRING;
 use crate::schedule::{Base, Jitter, Schedule};
@@ -29,6 +31,13 @@ impl Display for Policy {
             f,
             "steps = {steps}, base = {base}, factor = {factor}{cap}, jitter = {jitter}{timeout}, on = {on}"
         )
+    }
+}
+
+/// As the text that `Display` prints.
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

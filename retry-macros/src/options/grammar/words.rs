@@ -3,7 +3,9 @@
 /// Suggests the one valid word that is nearest, or else lists them all.
 pub fn unknown(what: &str, word: &str, valid: &[&str]) -> String {
     let plural = if what.ends_with('s') { "es" } else { "s" };
-    let near = valid.iter().filter_map(|valid| Some((slip(&word.to_lowercase(), valid)?, valid)));
+    let near = valid
+        .iter()
+        .filter_map(|valid| Some((slip(&word.to_lowercase(), &valid.to_lowercase())?, valid)));
     match near.min_by_key(|(length, _)| *length) {
         Some((_, nearest)) => format!("unknown {what} `{word}`: did you mean `{nearest}`?"),
         None => format!("unknown {what} `{word}`; the {what}{plural} are {}", list(valid)),
