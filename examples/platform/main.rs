@@ -7,9 +7,9 @@
 
 use std::time::{Duration, Instant};
 
-use acme_operator::{Operator, claim};
+use acme_operator::{Operator, claim_if_unchanged};
 use acme_platform::retry::Policy;
-use acme_platform::{Metrics, RULES};
+use acme_platform::{Metrics, RULES, WRITES};
 use anyhow::Context;
 use clap::Parser;
 use test_cluster::{Cluster, counter};
@@ -19,8 +19,9 @@ use tokio_util::sync::CancellationToken;
 #[derive(Parser)]
 #[command(name = "platform")]
 struct Args {
-    /// How to retry a write of the contact
-    #[arg(long, value_name = "POLICY", default_value = "steps = 3, base = 10s")]
+    /// How to retry a write of the contact, on top of the team's policy
+    #[arg(long, value_name = "OPTIONS", default_value = "steps = 3, base = 10s")]
+    #[arg(value_parser = |options: &str| WRITES.with_options(options))]
     retry: Policy,
     /// When to stop, unless Ctrl-C comes first
     #[arg(long, value_name = "SECONDS", default_value_t = 2)]
@@ -31,14 +32,15 @@ struct Args {
 async fn main() -> anyhow::Result<()> {
     let Args { retry: policy, stop_after } = Args::parse();
     RULES.check(&policy).context("--retry")?;
+    println!("Retrying with {policy}");
     let metrics = Metrics::install()?;
 
     let cluster = Cluster::real()
         .await
         .context("try `scripts/with-apiserver cargo run --example platform`")?;
     counter::create(&cluster.api(), "calm").await?;
-    counter::create(&cluster.api(), "busy").await?;
-    claim(&cluster.api(), "busy", "search").await?;
+    let busy = counter::create(&cluster.api(), "busy").await?;
+    claim_if_unchanged(&cluster.api(), busy, "search").await?;
     let tap = cluster.tap();
     tap.lose_races("calm", 3);
     tap.lose_races("busy", u32::MAX);

@@ -6,7 +6,6 @@ use std::time::Duration;
 /// Room for the longest message, which lists every class twice.
 const CAPACITY: usize = 640;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Text {
     bytes: [u8; CAPACITY],
     length: usize,

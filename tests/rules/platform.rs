@@ -2,6 +2,8 @@
 
 #![allow(missing_docs, unexpected_cfgs, clippy::missing_errors_doc)]
 
+pub mod bans;
+
 use retry_runtime::{Policy, Rules, policy, retry_on_conflict};
 
 retry_runtime::enforce!(Rules::new().max_steps(20));

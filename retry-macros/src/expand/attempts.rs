@@ -8,7 +8,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Type};
 
 use super::arguments::Arguments;
-use super::{Paths, generated_at, inline, rules};
+use super::{Paths, bans, generated_at, inline, rules};
 use crate::function::{Binding, Body, Passing};
 use crate::options::{Options, ungroup};
 
@@ -45,7 +45,7 @@ impl Attempts<'_> {
         let give_up = self.scoped(options.give_up.as_ref());
         let hooks = quote!(#when #observe #give_up);
         let Arguments { before_loop, before_code, before_hooks, before_wait, code } =
-            Arguments::new(self.bindings, self.body.code.stream(), &hooks, private);
+            Arguments::new(self.bindings, bans::lift(self.body.code.stream()), &hooks, private);
 
         let attempt = self.attempt(&before_code, code, private);
         let let_key = self.scoped(options.key.as_ref()).map(|key| {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attempts;
+mod bans;
 mod helpers;
 mod inline;
 mod paths;

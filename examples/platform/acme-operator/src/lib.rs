@@ -1,5 +1,5 @@
 //! An operator that gives each config map a team, and then records that team's contact in it.
-//! It gets its retries from the platform crate alone.
+//! It gets its retries from the platform crate alone, and its `clippy.toml` bans a `replace` that has none.
 
 #![allow(clippy::missing_errors_doc)]
 
@@ -21,7 +21,7 @@ enforce!(acme_platform::RULES);
 pub struct Operator {
     /// The config maps to look after.
     pub api: Api<ConfigMap>,
-    /// From a flag, so it must pass `RULES.check`.
+    /// From a flag, so each call holds it to the rules as it runs.
     pub policy: Policy,
     /// Cancel it to stop.
     pub shutdown: CancellationToken,
@@ -33,6 +33,17 @@ pub async fn claim(api: &Api<ConfigMap>, name: &str, team: &str) -> kube::Result
     let mut live = api.get(name).await?;
     live.labels_mut().insert("team".to_owned(), team.to_owned());
     api.replace(name, &PostParams::default(), &live).await
+}
+
+/// Labels the config map as it was `seen`. If anyone has changed it since, that is an error.
+#[expect(clippy::disallowed_methods, reason = "a conflict means that the claim is lost")]
+pub async fn claim_if_unchanged(
+    api: &Api<ConfigMap>,
+    mut seen: ConfigMap,
+    team: &str,
+) -> kube::Result<ConfigMap> {
+    seen.labels_mut().insert("team".to_owned(), team.to_owned());
+    api.replace(&seen.name_any(), &PostParams::default(), &seen).await
 }
 
 impl Operator {

@@ -8,7 +8,7 @@ pub use metrics::Metrics;
 pub use retry_runtime as retry;
 use retry_runtime::{Class, Policy, Rules, policy};
 
-/// What every operator is held to. A policy from a flag is checked at start-up.
+/// What every operator is held to. A policy from a flag is held to it as it runs.
 pub const RULES: Rules = Rules::new()
     .max_steps(10)
     .max_total_wait(Duration::from_secs(30))

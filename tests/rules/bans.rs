@@ -1,0 +1,64 @@
+//! Where the bans in `clippy.toml` fire. Clippy runs this test: it fails on any that is not expected,
+//! and on an `#[expect]` that isn't met.
+
+#![allow(clippy::unused_async)]
+
+use retry_runtime::{retry, retry_on_conflict};
+
+type Reply = Result<(), String>;
+
+pub struct Api;
+
+impl Api {
+    pub async fn replace(&self, _: &str, (): &(), (): &()) -> Reply {
+        Ok(())
+    }
+
+    pub async fn replace_status(&self, _: &str, (): &(), (): &()) -> Reply {
+        Ok(())
+    }
+
+    pub async fn delete(&self) -> Reply {
+        Ok(())
+    }
+}
+
+#[retry_on_conflict(kube = none)]
+pub async fn lifted(api: &Api) -> Reply {
+    let mut last = api.replace("a", &(), &()).await;
+    last?;
+    last = Api::replace_status(api, "a", &(), &()).await;
+    tokio::try_join!(api.replace("a", &(), &()))?;
+    tokio::select! { reply = api.replace("a", &(), &()) => reply? }
+    last.and(api.replace_status("a", &(), &()).await)
+}
+
+pub async fn in_a_block(api: &Api) -> Reply {
+    retry!(kube = none, async { api.replace("a", &(), &()).await }).await
+}
+
+#[expect(clippy::disallowed_methods)]
+pub async fn outside(api: &Api) -> Reply {
+    api.replace("a", &(), &()).await
+}
+
+#[expect(clippy::disallowed_methods)]
+#[retry_on_conflict(kube = none)]
+pub async fn another_ban_in_the_same_statement(api: &Api) -> Reply {
+    api.replace("a", &(), &()).await.and(api.delete().await)
+}
+
+#[expect(clippy::disallowed_methods)]
+#[retry_on_conflict(kube = none)]
+pub async fn another_method_of_that_name(name: &str) -> Result<String, String> {
+    Ok(name.replace('a', "b"))
+}
+
+#[retry_on_conflict(kube = none)]
+pub async fn a_nested_function(api: &Api) -> Reply {
+    #[expect(clippy::disallowed_methods)]
+    async fn nested(api: &Api) -> Reply {
+        api.replace("a", &(), &()).await
+    }
+    nested(api).await
+}
