@@ -104,7 +104,7 @@ impl Arguments {
         });
         self.before_code.extend(quote_spanned! {span=>
             #(#cfgs)* let _ = &mut #name;
-            #(#cfgs)* let __retry_loan = #access.lend(&#name);
+            #(#cfgs)* let _kept_for_the_next_attempt = #access.lend(&#name);
         });
         self.before_code.extend(match passing {
             Passing::OwnedAsRef => Some(quote_spanned!(span=> #(#cfgs)* let #name = &#name;)),

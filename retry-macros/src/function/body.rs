@@ -74,6 +74,13 @@ fn returned_block<'a>(
 ) -> Result<&'a mut Vec<Stmt>> {
     let name = &sig.ident;
     let not_async = || {
+        if wrappers::is_from_async_trait(sig) {
+            let message = format!(
+                "under `#[async_trait]`, an attribute above this one hides the body of `{name}`: \
+                 swap the two, so that `#[retry_on_conflict]` comes first"
+            );
+            return Error::new(Span::call_site(), message);
+        }
         let message = format!(
             "`{name}` is not `async`: make it an `async fn`, or end it with an `async` block"
         );

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod body;
+mod consumed;
 mod output;
 pub mod types;
 mod wrappers;
@@ -81,6 +82,7 @@ impl Function {
         let mut body = Body::find(&item.head.sig, &item.block)?;
         let output = output::of_attempt(&item.head.sig)?;
         let bindings = bindings::collect(&mut item.head.sig, &mut body, output.as_ref());
+        consumed::check(&item.head.sig.generics, &bindings, &body.code)?;
         Ok(Self { item, body, output, bindings })
     }
 

@@ -33,6 +33,10 @@ pub fn is_instrumented(block: &Group) -> bool {
     block.stream().into_iter().any(|token| is_word(Some(&token), INSTRUMENTED))
 }
 
+pub fn is_from_async_trait(sig: &Signature) -> bool {
+    sig.generics.lifetimes().any(|param| param.lifetime.ident == "async_trait")
+}
+
 /// The user's own statements. Takes out the `let`s that bring the arguments to them.
 pub fn users_code<'a>(
     sig: &Signature,
@@ -40,7 +44,7 @@ pub fn users_code<'a>(
     arguments: &mut Vec<Local>,
 ) -> &'a mut Vec<Stmt> {
     let stmts = inside_instrument(stmts);
-    if sig.generics.lifetimes().any(|param| param.lifetime.ident == "async_trait") {
+    if is_from_async_trait(sig) {
         return inside_instrument(inside_async_trait(stmts, arguments));
     }
     stmts

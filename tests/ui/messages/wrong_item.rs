@@ -24,6 +24,13 @@ fn returns_early(early: bool) -> futures::future::BoxFuture<'static, kube::Resul
     Box::pin(async { Ok(()) })
 }
 
+// What `#[async_trait]` and then `#[autometrics]` make of a method.
+#[retry_on_conflict]
+fn _measured<'async_trait>() -> futures::future::BoxFuture<'async_trait, kube::Result<()>> {
+    let result = (move || Box::pin(async move { Ok(()) }))();
+    result
+}
+
 #[retry_on_conflict(attempt = count)]
 async fn hides(count: u32) -> kube::Result<u32> {
     Ok(count)

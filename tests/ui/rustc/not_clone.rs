@@ -28,12 +28,6 @@ async fn _consumes(unique: Unique) -> kube::Result<Vec<u8>> {
     Ok(unique.0)
 }
 
-#[retry_on_conflict]
-async fn _calls_once(change: impl FnOnce()) -> kube::Result<()> {
-    change();
-    Ok(())
-}
-
 impl Unique {
     #[retry_on_conflict]
     async fn _mutates_self(mut self) -> kube::Result<Option<u8>> {
