@@ -143,7 +143,7 @@ pub fn total_wait(options: &Options) -> Option<f64> {
 }
 
 /// Rounds up, so that "at most" holds.
-fn show(seconds: f64) -> String {
+pub fn show(seconds: f64) -> String {
     let (amount, unit) = match seconds {
         ..1.0 => (seconds * 1000.0, "ms"),
         ..120.0 => (seconds, "s"),

@@ -10,6 +10,7 @@ mod helpers;
 mod items;
 mod kinds;
 mod kit;
+mod lost_updates;
 mod merging;
 #[path = "../../retry-merge/tests/merge/model/mod.rs"]
 mod model;

@@ -66,7 +66,7 @@ async fn the_backoff_saturates_at_a_day() {
 
 #[tokio::test(start_paused = true)]
 async fn a_timeout_never_cuts_a_write_short() {
-    let slow_write = retry!(timeout = "1s", async {
+    let slow_write = retry!(steps = 5, timeout = "1s", async {
         sleep(ms(5000)).await;
         Ok::<_, kube::Error>(called())
     });

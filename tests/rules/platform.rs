@@ -38,3 +38,45 @@ fn a_library_is_held_to_its_rules_though_it_never_polls_the_future() {
     let messages = String::from_utf8_lossy(&built.stderr);
     assert_eq!(messages.matches("retry rule `max_steps`").count(), 1, "{messages}");
 }
+
+#[cfg(lossy)]
+#[retry_on_conflict(kube = none)]
+pub async fn lossy(api: &Maps) -> Result<(), String> {
+    let live = api.get("a").await?;
+    api.patch("a", (), Merge(Map { count: live.count + 1 })).await
+}
+
+#[cfg(lossy)]
+pub use kube_like::*;
+
+#[cfg(lossy)]
+mod kube_like {
+    pub struct Maps;
+    pub struct Merge(pub Map);
+    pub struct Map {
+        pub count: u32,
+    }
+
+    impl Maps {
+        pub async fn get(&self, _: &str) -> Result<Map, String> {
+            Ok(Map { count: 0 })
+        }
+
+        pub async fn patch(&self, _: &str, (): (), _: Merge) -> Result<(), String> {
+            Ok(())
+        }
+    }
+}
+
+/// Cargo gives `--cap-lints` to a dependency from git or a registry.
+#[test]
+fn an_unversioned_patch_stops_only_its_authors_build() {
+    let build = |flags: &[&str]| {
+        let mut cargo = std::process::Command::new(env!("CARGO"));
+        cargo.args(["rustc", "--lib", "--", "--cfg", "lossy"]).args(flags).output().unwrap()
+    };
+    let own = build(&["--allow", "deprecated"]);
+    assert!(!own.status.success());
+    assert!(String::from_utf8_lossy(&own.stderr).contains("allow = [unversioned_patch]"));
+    assert!(build(&["--cap-lints", "allow"]).status.success());
+}

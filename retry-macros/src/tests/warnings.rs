@@ -24,17 +24,23 @@ fn stale_in(function: &str) -> Vec<String> {
 fn check(warning: Warning, options: &str, cases: &str) {
     let signature = "async fn f(&mut self, api: &Api<Pod>, p: &PostParams, ctx: &Ctx, old: &Pod, \
                      mut owned: Pod, queue: &mut Vec<u8>, mut list: Vec<u8>, tx: mpsc::Sender<u8>, \
-                     permit: Option<Arc<OwnedSemaphorePermit>>, lent: &Sender<u8>) -> Result<Pod>";
+                     permit: Option<Arc<OwnedSemaphorePermit>>, lent: &Sender<u8>, \
+                     cache: &Store<Pod>, slot: &mut Option<u8>, out: Option<&mut u8>) -> Result<Pod>";
+    let mut wrong = Vec::new();
     for case in cases.trim().lines() {
         let (expected, body) = case.split_once('|').unwrap();
         let function = format!("{signature} {{ {body} }}");
         let found = findings(options, &function);
-        assert!(found.iter().all(|finding| finding.warning == warning), "{body}");
-        let names: Vec<_> = found.iter().map(|finding| &finding.name).collect();
-        assert_eq!(names, expected.split_whitespace().collect::<Vec<_>>(), "{body}");
+        let found: Vec<_> = found.iter().map(|it| (it.warning, &*it.name)).collect();
+        if !found.iter().copied().eq(expected.split_whitespace().map(|name| (warning, name))) {
+            wrong.push(format!("{found:?} in {body}"));
+        }
         let allowed = format!("allow = [{}], {options}", warning.as_str());
-        assert!(findings(&allowed, &function).is_empty(), "{body}");
+        if !findings(&allowed, &function).is_empty() {
+            wrong.push(format!("not allowed: {body}"));
+        }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
@@ -129,6 +135,7 @@ fn a_version_from_outside_is_seen_however_it_is_sent() {
               | if attempt == 1 { return api.replace(n, p, old).await; } read_and_write().await
               | let v = if attempt == 1 { old.resource_version() } else { fresh() }; api.patch(n, p, &Patch::Merge(json!({"metadata": {"resourceVersion": v}}))).await
               | cache.replace(name, &Default::default(), old)
+              | if exists { api.replace(n, p, old).await } else { api.create(p, old).await }
     "#;
     check(Warning::StaleWrite, "attempt = attempt", cases);
 }
@@ -180,6 +187,255 @@ fn an_error_of_a_replace_must_not_be_thrown_away() {
         live | let _ = api.replace(n, p, &live).await; done()
     ";
     check(Warning::HiddenConflict, "when = is_write", with_when);
+}
+
+#[test]
+fn an_error_that_is_only_logged_or_tested_is_hidden() {
+    let cases = r#"
+        live | if let Err(e) = WRITE { warn!("failed: {e}"); } done()
+        live | if let Err(error) = WRITE { tracing::error!(%error); return Ok(requeue); } done()
+        live | if let Ok(new) = WRITE { keep(new); } done()
+        live | let Ok(new) = WRITE else { return done() }; Ok(new)
+        live | match WRITE { Ok(_) => info!("saved"), Err(e) => eprintln!("{}", e) } done()
+        live | match WRITE { Ok(_) => {} Err(Error::Api(e)) if e.code == 404 => {} Err(e) => warn!(?e) } done()
+        live | match WRITE { Err(kube::Error::Api(e)) => warn!(?e), other => { other?; } } done()
+        live | match WRITE { Ok(new) => Ok(new), Err(e) => { error!(%e); Err(Error::Write) } }
+        live | WRITE.map_err(|e| { error!("{e}"); Error::Write })
+        live | Ok(WRITE.is_ok())
+        live | if WRITE.is_err() { count(); } done()
+        live | Ok(WRITE.unwrap_or_else(|e| { warn!(?e); live }))
+        live | Ok(WRITE.unwrap_or_default())
+        live | let result = WRITE; if let Err(e) = &result { warn!(?e); } Ok(result.is_ok())
+        live | let _result = WRITE; done()
+        live | for n in names { if let Err(e) = WRITE { warn!(?e); continue; } } done()
+        live | if let Err(e) = WRITE { warn!(?e); } api.replace(other, p, &next).await
+             | if let Err(e) = WRITE { warn!(?e); return Err(e.into()); } done()
+             | if let Err(e) = WRITE { bail!("failed: {e}"); } done()
+             | if let Err(e) = WRITE { errors.push(e); } done()
+             | if let Err(e) = WRITE { if !is_gone(&e) { Err(e)? } } done()
+             | match WRITE { Ok(_) => done(), Err(Error::Api(e)) if e.code == 404 => done(), Err(e) => Err(e) }
+             | match WRITE { Err(Error::Api(Status { code: 409, .. })) => Ok(false), other => other.map(|_| true) }
+             | match WRITE { Ok(_) => {} Err(e) if is_stale(&e) => return Err(e), Err(e) => warn!(?e) } done()
+             | match WRITE { Ok(_) => {} Err(Error::Api(e)) if e.code == 409 => return Err(Stale), Err(e) => warn!(?e) } done()
+             | match WRITE { Ok(new) => Ok(new), Err(_) => Err(Error::Conflict) }
+             | match WRITE { Ok(new) => Ok(new), Err(_) => panic!("no") }
+             | let result = WRITE; if let Err(e) = &result { warn!(?e); } result
+             | let result = WRITE; count(result.is_ok()); result?; done()
+             | let result = WRITE; if result.is_err() { bail!("{result:?}") } done()
+             | let result = WRITE; report(&result); done()
+             | if WRITE?.status.is_ok() { count(); } done()
+             | for _ in 0..3 { if WRITE.is_ok() { break; } } done()
+             | loop { match WRITE { Ok(new) => return Ok(new), Err(e) => warn!(?e) } }
+             | if api.replace(n, p, old).await.is_ok() { return done(); } let live = api.get(n).await?; WRITE
+             | Ok(api.replace(n, &dry_run, &live).await.is_ok())
+    "#;
+    let written = |cases: &str| cases.replace("WRITE", "api.replace(n, p, &live).await");
+    check(Warning::HiddenConflict, "", &written(cases));
+    let with_when = r"
+             | if WRITE.is_err() { return Err(Error::Write); } done()
+             | match WRITE { Ok(new) => Ok(new), Err(_) => Err(Error::Write) }
+        live | if let Err(e) = WRITE { warn!(?e); } done()
+    ";
+    check(Warning::HiddenConflict, "when = is_write", &written(with_when));
+}
+
+#[test]
+fn the_error_of_a_patch_is_hidden_only_if_it_has_a_version() {
+    let cases = r#"
+        patch           | let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}})); let _ = api.patch(n, p, &patch).await; done()
+        Patch::Merge(…) | let live = api.get(n).await?; Ok(api.patch_status(n, p, &Patch::Merge(&live)).await.is_ok())
+        Patch::Apply(…) | let mut j = json!({}); j["metadata"]["resourceVersion"] = v; api.patch(n, p, &Patch::Apply(j)).await.ok(); done()
+                        | let _ = api.patch(n, p, &Patch::Merge(json!({"metadata": {"labels": {}}}))).await; done()
+                        | let _ = api.patch(n, p, &Patch::Merge(json!({"metadata": {"resourceVersion": null}}))).await; done()
+                        | let _ = api.patch(n, p, &Patch::Json(from_value(json!([{"op": "remove", "path": "/a"}]))?)).await; done()
+                        | let _ = api.patch(n, p, &Patch::Apply(old)).await; let _ = api.patch(n, p, &build()).await; done()
+    "#;
+    check(Warning::HiddenConflict, "", cases);
+}
+
+/// Each line is whether it is refused, a `|`, and what runs between a read into `live` and a `SEND(…)`.
+fn check_patches(method: &str, cases: &str) {
+    let cases = cases.trim().lines().map(|case| {
+        let (refused, code) = case.split_once('|').unwrap();
+        let name = if refused.trim().is_empty() { "" } else { "Patch::Merge(…)" };
+        let (before, patch) = code.split_once("SEND").unwrap();
+        format!(
+            "{name} | let mut live = api.get(n).await?; {before} \
+             api.{method}(n, p, &Patch::Merge{patch}).await\n"
+        )
+    });
+    check(Warning::UnversionedPatch, "", &cases.collect::<String>());
+}
+
+#[test]
+fn what_was_read_must_not_go_back_in_a_patch_with_no_version() {
+    let cases = r#"
+        x | SEND(json!({"spec": {"replicas": live.spec.unwrap().replicas.unwrap_or(0) + 1}}))
+        x | let mut all = live.finalizers().to_vec(); all.push(f); SEND(&json!({"metadata": {"finalizers": all}}))
+        x | live.labels_mut().insert(k, v); SEND(json!({"metadata": {"name": n, "labels": live.labels()}}))
+        x | let count: u32 = live.data.unwrap()["count"].parse()?; SEND(json!({"data": {KEY: format!("{count}")}}))
+        x | let mut count = count_of(&live); count += 1; SEND(json!({"data": {"count": count.to_string()}}))
+        x | let mut all = vec![new]; for it in live.spec.items { all.push(it); } SEND(json!({"spec": {"items": all}}))
+        x | let all = match live.spec { Some(Spec { items, .. }) => items, None => vec![] }; SEND(json!({"spec": {"items": all}}))
+        x | let mut n1 = 0; if let Some(spec) = &live.spec { n1 = spec.n; } SEND(json!({"spec": {"n": n1}}))
+        x | let mut j = json!({}); j["spec"]["paused"] = json!(!live.spec.paused); SEND(j)
+        x | SEND(Pod { spec: live.spec, ..Default::default() })
+        x | SEND(Pod { metadata: ObjectMeta { labels: live.metadata.labels, ..ObjectMeta::default() }, spec })
+        x | SEND(ObjectMeta { labels: live.metadata.labels, ..Default::default() }.into_request_partial::<Pod>())
+        x | let j = json!({"data": live.data}); debug!("{}", j); note(j.to_string()); SEND(&j)
+          | SEND(json!({"spec": {"paused": true}}))
+          | if live.spec.paused { return done(); } SEND(json!({"spec": {"paused": true}}))
+          | SEND(json!({"metadata": {"resourceVersion": live.resource_version()}, "spec": live.spec}))
+          | let mut j = json!({"spec": live.spec}); j["metadata"] = json!({"resourceVersion": v}); SEND(j)
+          | let mut j = json!({"spec": live.spec}); if let Some(v) = v { j["metadata"]["resourceVersion"] = v; } SEND(j)
+          | let mut j = json!({"spec": live.spec}); j[a][b] = v; SEND(j)
+          | let mut j = json!({"spec": live.spec}); add_version(&mut j, &live); SEND(j)
+          | let mut j = Pod { spec: live.spec, ..Default::default() }; j.meta_mut().resource_version = v; SEND(j)
+          | SEND(json!({"metadata": {VERSION: v}, "spec": live.spec}))
+          | SEND(json!({"metadata": precondition(&live), "spec": live.spec}))
+          | SEND(Change { meta, spec: live.spec })
+          | live.spec.n += 1; SEND(&live)
+          | SEND(json!({"metadata": live.metadata, "spec": live.spec}))
+          | SEND(Pod { spec: next(live.spec), ..live })
+          | SEND(build(&live.spec))
+          | SEND(json!({"spec": {"secret": secret_name(&live)}}))
+          | let other = api.get(m).await?; SEND(json!({"spec": other.spec}))
+          | let other = secrets.get(n).await?; SEND(json!({"data": other.data}))
+          | let other = api.get(&live.spec.source).await?; SEND(json!({"data": other.data}))
+          | let ip = allocate(&live.spec).await?; SEND(json!({"spec": {"ip": ip}}))
+          | let n = next(); SEND(json!({"spec": live.spec}))
+          | let api = Api::all(c); SEND(json!({"spec": live.spec}))
+          | SEND(json!({"metadata": {"name": live.name_any(), "uid": live.metadata.uid, "labels": {"ns": live.namespace()}}}))
+          | SEND(json!({"spec": {"owner": format!("{}-x", live.meta().name.as_ref().unwrap())}}))
+          | live.spec.n = 3; SEND(json!({"spec": {"n": live.spec.n}}))
+          | live.spec.as_mut().unwrap().n = 3; SEND(json!({"spec": {"n": live.spec.unwrap().n}}))
+          | let mut all = live.spec.items; all.clear(); SEND(json!({"spec": {"items": all}}))
+          | let (old, new) = (live.spec.n, 3); SEND(json!({"spec": {"n": new}}))
+          | let items = live.spec.items; let items = wanted(); SEND(json!({"spec": {"items": items}}))
+          | SEND(json!({"status": {"replicas": live.spec.replicas}}))
+    "#;
+    check_patches("patch", cases);
+}
+
+#[test]
+fn a_status_may_describe_the_rest_of_the_object() {
+    let cases = r#"
+        x | let mut all = live.status.unwrap_or_default().conditions; all.push(new); SEND(json!({"status": {"conditions": all}}))
+        x | let all = live.status.as_ref().and_then(|it| it.conditions.clone()); SEND(json!({"status": {"conditions": with(all, new)}}))
+        x | let status = live.status.get_or_insert_default(); status.ready = true; SEND(json!({"status": status}))
+        x | SEND(json!({"status": Status { ready: true, ..live.status.unwrap() }}))
+        x | SEND(json!({"status": {"n": live.data["status"]["n"]}}))
+          | SEND(json!({"status": {"observedGeneration": live.metadata.generation, "replicas": live.spec.replicas + 1}}))
+          | SEND(json!({"status": {"team": live.labels().get("team")}}))
+          | SEND(json!({"status": status_for(&live)}))
+          | live.status = Some(Status { ready: true }); SEND(json!({"status": live.status}))
+          | let mut status = live.status; if a { status.phase = A; } else { status.phase = B; } SEND(json!({"status": {"phase": status.phase}}))
+    "#;
+    check_patches("patch_status", cases);
+    check_patches("patch", cases);
+}
+
+#[test]
+fn a_patch_and_its_read_are_seen_however_they_are_written() {
+    let cases = r#"
+        patch | let all = api.get_status(n).await?.status.list; let patch = Patch::Merge(json!({"status": {"list": all}})); api.patch_status(n, p, &patch).await
+        patch | let n = name(); let Some(live) = self.pods.get_opt(&n).await? else { return x }; let patch = Patch::Strategic(json!({"spec": live.spec})); self.pods.patch(n.as_str(), &pp, &patch).await
+        patch | let name = old.name_any(); let live = api.get(&old.name_any()).await?; let patch = Patch::Merge(json!({"spec": live.spec})); api.patch(&name, p, &patch).await
+        patch | let live = match api.get("a").await { Ok(it) => it, Err(e) => return Err(e) }; let patch = Patch::Merge(json!({"spec": live.spec})); api.patch(&live.name_any(), p, &patch).await
+        patch | let scale = api.get_scale(n).await?; let patch = Patch::Merge(json!({"spec": {"replicas": scale.spec.replicas}})); api.patch_scale(n, p, &patch).await
+        patch | let live = if attempt == 1 { old.clone() } else { api.get(n).await? }; let patch = Patch::Merge(json!({"spec": live.spec})); api.patch(n, p, &patch).await
+        patch | for pod in api.list(l).await?.items { let patch = Patch::Merge(json!({"spec": pod.spec})); api.patch(&pod.name_any(), p, &patch).await?; } done()
+        patch | let live = api.get(n).await?; let patch = Patch::Merge(json!({"spec": live.spec})); if let Err(e) = api.patch(n, p, &patch).await { warn!(?e); } done()
+              | for pod in api.list(l).await?.items { api.patch(n, p, &Patch::Merge(json!({"spec": pod.spec}))).await?; } done()
+              | let live = api.get(n).await?; api.patch(n, p, &Patch::Apply(json!({"spec": live.spec}))).await
+              | let live = api.get(n).await?; api.patch(n, &p.dry_run(), &Patch::Merge(json!({"spec": live.spec}))).await
+              | let mut name = a; let live = api.get(name).await?; name = b; api.patch(name, p, &Patch::Merge(json!({"spec": live.spec}))).await
+              | api.patch(n, p, &Patch::Merge(json!({"spec": old.spec}))).await
+    "#;
+    check(Warning::UnversionedPatch, "attempt = attempt", cases);
+}
+
+#[test]
+fn an_object_from_a_store_is_stale() {
+    let cases = r#"
+        cache     | let mut pod = (*cache.get(&key).unwrap()).clone(); change(&mut pod); api.replace(n, p, &pod).await
+        ctx.pods  | let Some(pod) = ctx.pods.get(&ObjectRef::new(n)) else { return x }; api.replace(n, p, &pod).await
+        ctx.store | let pod = ctx.store.get(&key).map(Arc::unwrap_or_clone).ok_or(Gone)?; api.replace_status(n, p, &pod).await
+        cache     | let pod = cache.find(|it| it.is(n)); if let Some(pod) = pod { api.replace(n, p, &pod).await?; } done()
+        cache     | let pod = cache.get(&key).unwrap(); api.patch(n, p, &Patch::Merge(json!({"metadata": {"resourceVersion": pod.resource_version()}}))).await
+                  | let pod = if attempt == 1 { cache.get(&key).unwrap() } else { api.get(n).await? }; api.replace(n, p, &pod).await
+                  | let mut pod = cache.get(&key).unwrap(); if attempt > 1 { pod = api.get(n).await?; } api.replace(n, p, &pod).await
+                  | let pod = match cache.get(&key) { Some(it) if attempt == 1 => it, _ => api.get(n).await? }; api.replace(n, p, &pod).await
+                  | if attempt == 1 { return api.replace(n, p, &cache.get(&key).unwrap()).await; } other().await
+                  | let mut pod = cache.get(&key).unwrap(); refresh(&mut pod).await?; api.replace(n, p, &pod).await
+                  | let pod = ctx.store.get(&key).await?; api.replace(n, p, &pod).await
+                  | let mut live = api.get(n).await?; live.spec = cache.get(&key).unwrap().spec; api.replace(n, p, &live).await
+                  | let pod = cache.get(&key).unwrap(); api.patch(n, p, &Patch::Merge(json!({"spec": pod.spec}))).await
+    "#;
+    check(Warning::StaleWrite, "attempt = attempt", cases);
+}
+
+#[test]
+fn a_fresh_version_does_not_mend_an_object_from_outside() {
+    let cases = r"
+        owned | let live = api.get(n).await?; owned.metadata.resource_version = live.resource_version(); api.replace(n, p, &owned).await
+        old   | let mut new = old.clone(); new.meta_mut().resource_version = api.get_metadata(n).await?.metadata.resource_version; api.replace_status(n, p, &new).await
+        owned | if let Some(live) = api.get_opt(n).await? { owned.metadata.resource_version.clone_from(&live.metadata.resource_version); } api.replace(n, p, &owned).await
+        old   | let live = api.get(n).await?; api.replace(n, p, &Pod { metadata: live.metadata, ..old.clone() }).await
+        cache | let mut new = cache.get(&key).unwrap(); new.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &new).await
+              | let mut live = api.get(n).await?; live.spec = old.spec.clone(); api.replace(n, p, &live).await
+              | let live = api.get(n).await?; merge(&mut owned, &live); owned.metadata.resource_version = live.resource_version(); api.replace(n, p, &owned).await
+              | let live = api.get(n).await?; let mut new = build(); new.metadata.resource_version = live.resource_version(); api.replace(n, p, &new).await
+              | let made = api.patch(n, p, &j).await?; owned.metadata.resource_version = made.resource_version(); api.replace_status(n, p, &owned).await
+              | let live = api.get(n).await?; owned.metadata.resource_version = live.resource_version(); api.patch(n, p, &Patch::Apply(&owned)).await
+    ";
+    check(Warning::StaleWrite, "", cases);
+}
+
+#[test]
+fn an_item_must_not_be_taken_before_a_failure() {
+    let cases = r"
+        queue        | while let Some(item) = queue.pop() { live.items.push(item); } save(&live).await
+        queue        | if queue.last().is_none() { return x; } live.items.push(queue.remove(0)); save(&live).await
+        self.pending | let Some(item) = self.pending.pop_front() else { return x }; save(item).await
+        self.pending | let item = self.pending.remove(&key); save(item).await
+        queue        | save(queue.split_off(1)).await
+        queue        | save(json!({ITEM: queue.pop()})).await
+        slot         | if slot.is_some() { live.item = slot.take(); } save(&live).await
+        slot         | save(Option::take(slot)).await
+        self.next    | save(self.next.take().unwrap()).await
+                     | save(queue.iter().take(3)).await
+                     | save(self.items.by_ref().take(3)).await
+                     | save(list.pop()).await
+                     | save(out.take()).await
+                     | save(queue.clone().pop()).await
+                     | save(queue.last()).await?; queue.pop(); done()
+                     | self.seen.remove(&key); let _ = self.timer.take(); save(&live).await
+                     | let item = queue.pop(); let saved = save(item).await; if saved.is_err() { queue.push(item); } saved
+                     | self.sending = self.next.take(); save(&self.sending).await
+                     | let gone = self.db.remove(&key).await?; save(gone).await
+    ";
+    check(Warning::DrainedInput, "", cases);
+}
+
+#[test]
+fn a_timeout_must_be_in_reach_of_the_default_steps() {
+    for (options, is_unreached) in [
+        (r#"timeout = "30s""#, true),
+        (r#"timeout = "30s", base = "1s", on = [conflict, not_found]"#, true),
+        (r#"timeout = "40ms""#, false),
+        (r#"timeout = "30s", base = "10s""#, false),
+        (r#"timeout = "30s", steps = 5"#, false),
+        (r#"timeout = "30s", policy = TEAM"#, false),
+        (r#"timeout = "30s", base = BASE"#, false),
+        (r#"timeout = "30s", also_on = [throttled]"#, false),
+        (r#"timeout = "30s", key = name"#, false),
+        ("timeout = LIMIT", false),
+        (r#"timeout = "30s", allow = [unreached_timeout]"#, false),
+    ] {
+        let found = findings(options, "async fn f() -> R { g().await }");
+        assert_eq!(found.len(), usize::from(is_unreached), "{options}");
+    }
 }
 
 #[test]

@@ -7,36 +7,37 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprMethodCall};
 
+use super::names::Names;
 use super::scan::Scan;
-use super::syntax::{OTHER_READS, READS, any_word, is_kubes_word, is_one_of};
+use super::syntax::{LISTS, OTHER_READS, READS, any_word, is_kubes_word, is_one_of};
 use super::trace::{Act, Fate, Place};
-use super::values::Names;
 
 impl Scan<'_> {
     pub fn awaited(&mut self, future: &Expr, fate: Fate) {
         let (is_channel, is_read) = match future {
             Expr::MethodCall(ExprMethodCall { method, args, .. }) => (
                 method == "send" && args.len() == 1,
-                is_one_of(method, READS) || is_one_of(method, OTHER_READS),
+                [READS, LISTS, OTHER_READS].iter().any(|names| is_one_of(method, names)),
             ),
             _ => (false, false),
         };
-        let may_fail = !is_channel && !matches!(fate, Fate::Unknown | Fate::Ignored(_));
+        let may_fail =
+            !is_channel && matches!(fate, Fate::Raised | Fate::Returned | Fate::Replaced(_));
         let may_write = may_fail && !is_read && self.is_given_a_client(future);
         self.note(Act::Await { may_fail, may_write });
     }
 
     /// Notes that a write goes through `receiver`, and so through what that was made from.
     pub fn writes_through(&mut self, receiver: &Expr) {
-        for Mention { place, .. } in mentions_in(&mut self.names, receiver) {
+        for Use { place, .. } in uses_in(&mut self.names, receiver) {
             self.clients.extend(lineage(&self.names, place));
         }
     }
 
     fn is_given_a_client(&mut self, future: &Expr) -> bool {
-        let mentions = mentions_in(&mut self.names, future);
+        let uses = uses_in(&mut self.names, future);
         any_word(future.to_token_stream(), is_client)
-            || mentions.iter().any(|it| self.holds_client(&it.place) || self.may_hold_client(it))
+            || uses.iter().any(|it| self.holds_client(&it.place) || self.may_hold_client(it))
     }
 
     fn holds_client(&self, place: &Place) -> bool {
@@ -45,7 +46,7 @@ impl Scan<'_> {
     }
 
     /// `self` and the context may, and so may a part of them that is handed to other code.
-    fn may_hold_client(&self, Mention { place, is_receiver }: &Mention) -> bool {
+    fn may_hold_client(&self, Use { place, is_receiver }: &Use) -> bool {
         let is_drained = |it: &Place| {
             self.steps
                 .iter()
@@ -78,18 +79,18 @@ fn lineage(names: &Names, place: Place) -> impl Iterator<Item = Place> {
     successors(Some(place), |it| names.variables[it.variable].source.clone())
 }
 
-struct Mention {
+struct Use {
     place: Place,
     is_receiver: bool,
 }
 
-fn mentions_in(names: &mut Names, expr: &Expr) -> Vec<Mention> {
-    struct Mentions<'a>(&'a mut Names, Vec<Mention>);
+fn uses_in(names: &mut Names, expr: &Expr) -> Vec<Use> {
+    struct Uses<'a>(&'a mut Names, Vec<Use>);
 
-    impl Mentions<'_> {
+    impl Uses<'_> {
         fn note(&mut self, expr: &Expr, is_receiver: bool) {
             match (self.0.place(expr), expr) {
-                (Some(place), _) => self.1.push(Mention { place, is_receiver }),
+                (Some(place), _) => self.1.push(Use { place, is_receiver }),
                 (None, Expr::MethodCall(call)) => {
                     self.note(&call.receiver, true);
                     call.args.iter().for_each(|arg| self.visit_expr(arg));
@@ -99,13 +100,13 @@ fn mentions_in(names: &mut Names, expr: &Expr) -> Vec<Mention> {
         }
     }
 
-    impl Visit<'_> for Mentions<'_> {
+    impl Visit<'_> for Uses<'_> {
         fn visit_expr(&mut self, expr: &Expr) {
             self.note(expr, false);
         }
     }
 
-    let mut mentions = Mentions(names, Vec::new());
-    mentions.visit_expr(expr);
-    mentions.1
+    let mut uses = Uses(names, Vec::new());
+    uses.visit_expr(expr);
+    uses.1
 }

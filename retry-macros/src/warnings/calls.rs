@@ -1,170 +1,166 @@
 //! The part of the scan that knows what a call does, going by its name.
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
-use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
-use syn::{Expr, ExprCall, ExprMethodCall, Pat};
+use proc_macro2::Ident;
+use syn::{Expr, ExprCall, ExprMethodCall};
 
-use super::scan::Scan;
+use super::drains::takes;
+use super::handlers::drops_its_argument;
+use super::scan::{Operand, Scan};
 use super::syntax::{
-    HARMLESS, KEEP_ERROR, ONE_ARGUMENT_WRITES, OTHER_WRITES, SAME_OBJECT, WRAPPERS, WRITES,
-    any_word, function_name, is_kubes_word, is_one_of, untyped,
+    ADDING, HARMLESS, KEEP_ERROR, LENDING, MAPPING, SAME_OBJECT, WRAPPERS, WRITES, accessed,
+    function_name, is_one_of, literal_key,
 };
-use super::trace::{Act, Fate, Lasting, Origin, Write};
+use super::trace::{Act, Change, Fate, Takes, Value};
 use crate::options::{text_of, ungroup};
-use crate::tokens::{compact, mentions};
 
 impl Scan<'_> {
-    pub fn method_call(&mut self, call: &ExprMethodCall, fate: Fate, is_awaited: bool) {
+    pub fn method_call(&mut self, call: &ExprMethodCall, fate: Fate, is_awaited: bool) -> Value {
         let ExprMethodCall { receiver, method, .. } = call;
-        let args: Vec<_> = call.args.iter().collect();
-        let fate_of_receiver = match (&*method.to_string(), &args[..]) {
-            ("ok", []) => Fate::Ignored(method.span()),
-            ("map_err", [mapper]) if ignores_its_argument(mapper) => Fate::Replaced(method.span()),
-            ("unwrap" | "expect", _) => Fate::Raised,
-            _ if is_one_of(method, KEEP_ERROR) => fate,
-            _ => Fate::Unknown,
-        };
-        self.expr(receiver, fate_of_receiver);
-        if let ("append", [source]) = (&*method.to_string(), &args[..]) {
-            if self.drain(source, method.span(), true) {
-                self.pour(self.steps.len() - 1, receiver);
-                return self.touch(receiver);
+        let receiver = (&**receiver, self.expr(receiver, fate_of_receiver(call, fate)));
+        if let (true, Some(source), 1) = (method == "append", call.args.first(), call.args.len()) {
+            if self.is_lent(source) && self.drain(source, method.span(), Takes::All) {
+                self.pour(self.steps.len() - 1, receiver.0);
+                let lent = if let Expr::Reference(it) = source { &it.expr } else { source };
+                let added = self.expr(lent, Fate::Unknown);
+                self.change(receiver.0, Change::Adds(added));
+                return Value::Unknown;
             }
         }
         let since = self.steps.len();
-        for arg in &args {
-            self.visit_expr(arg);
+        let args: Vec<_> =
+            call.args.iter().map(|it| (it, self.argument(it, method, &receiver.1))).collect();
+        if is_one_of(method, ADDING) {
+            self.pour(since, receiver.0);
         }
-        if is_one_of(method, &["extend", "push", "push_back", "insert"]) {
-            self.pour(since, receiver);
+        let reply = self.write(method, &receiver, &args, fate, is_awaited);
+        self.other_write(call, &args, is_awaited);
+        let takes = takes(call, fate).filter(|_| !is_awaited);
+        if !takes.is_some_and(|takes| self.drain(receiver.0, method.span(), takes)) {
+            if let Some(change) = change_by(method, &args) {
+                self.change(receiver.0, change);
+            }
+            self.pass(method, &args);
         }
-        self.write(method, receiver, &args, fate, is_awaited);
-        self.other_write(call, is_awaited);
-        if method == "drain" && !is_awaited && self.drain(receiver, method.span(), false) {
-            return;
-        }
-        if !is_one_of(method, SAME_OBJECT) && !is_one_of(method, HARMLESS) {
-            self.touch(receiver);
-        }
-        self.pass(method, &args);
+        let answer = reply.or_else(|| self.read(method, &receiver, &args, is_awaited));
+        answer.unwrap_or_else(|| result_of(method, receiver.1, &args))
     }
 
-    pub fn call(&mut self, call: &ExprCall, fate: Fate, is_awaited: bool) {
-        let args: Vec<_> = call.args.iter().collect();
+    pub fn call(&mut self, call: &ExprCall, fate: Fate, is_awaited: bool) -> Value {
         let Some(name) = function_name(&call.func) else {
-            return visit::visit_expr_call(self, call);
+            return self.parts(&Expr::Call(call.clone()));
         };
-        let is_from_mem = || text_of(&call.func).contains("mem::");
-        match args[..] {
-            [taken] if name == "take" && is_from_mem() && self.drain(taken, name.span(), false) => {
-                return;
+        let path = text_of(&call.func);
+        match call.args.iter().collect::<Vec<_>>()[..] {
+            [taken]
+                if name == "take"
+                    && (path.contains("mem::") || path.contains("Option::"))
+                    && self.drain(taken, name.span(), Takes::All) =>
+            {
+                let lent = if let Expr::Reference(it) = taken { &it.expr } else { taken };
+                return self.expr(lent, Fate::Unknown);
             }
             [dropped @ Expr::Path(_)]
-                if name == "drop" && (is_from_mem() || text_of(&call.func) == "drop") =>
+                if name == "drop" && (path.contains("mem::") || path == "drop") =>
             {
-                let place = self.names.place(dropped);
-                return place.into_iter().for_each(|it| self.note(Act::Drop(it, name.span())));
+                if let Some(place) = self.names.place(dropped) {
+                    self.note(Act::Drop(place, name.span()));
+                }
+                return Value::Unknown;
             }
-            _ => args.iter().for_each(|arg| self.visit_expr(arg)),
+            _ => {}
         }
-        self.write(name, &call.func, args.get(1..).unwrap_or_default(), fate, is_awaited);
+        let args: Vec<_> = call.args.iter().map(|it| (it, self.expr(it, Fate::Unknown))).collect();
+        if let [(_, api), rest @ ..] = &args[..] {
+            self.write(name, &(&call.func, api.clone()), rest, fate, is_awaited);
+        }
         self.pass(name, &args);
-    }
-
-    /// Notes that `source` is emptied, if it is a place itself and not a clone of one. With
-    /// `must_be_lent`, only if it is plainly a `&mut`.
-    fn drain(&mut self, source: &Expr, span: Span, must_be_lent: bool) -> bool {
-        let is_copy = any_word(source.to_token_stream(), |word| SAME_OBJECT.contains(&word));
-        let Some(place) = self.names.place(source).filter(|_| !is_copy) else { return false };
-        let is_lent = match (source, &self.names.variables[place.variable].origin) {
-            (Expr::Reference(borrow), _) => borrow.mutability.is_some(),
-            (Expr::Path(_), Origin::Outside { lasting, .. }) => *lasting == Lasting::Borrowed,
-            _ => false,
-        };
-        if is_lent || !must_be_lent {
-            self.note(Act::Drain { place, span, into: None });
-        }
-        is_lent || !must_be_lent
-    }
-
-    /// Notes that what was drained from the step `since` on goes into `target`.
-    pub fn pour(&mut self, since: usize, target: &Expr) {
-        let target = self.names.place(target);
-        for step in &mut self.steps[since..] {
-            if let Act::Drain { into, .. } = &mut step.act {
-                into.clone_from(&target);
+        match (&*name.to_string(), &args[..]) {
+            ("default" | "new", []) => Value::Empty,
+            ("Merge" | "Strategic", [(_, body)]) => Value::Merge(body.clone().into()),
+            (_, [(_, first), ..]) if is_one_of(name, WRAPPERS) || is_one_of(name, SAME_OBJECT) => {
+                first.clone()
             }
+            _ => all_of(&args),
         }
     }
 
-    fn write(&mut self, method: &Ident, api: &Expr, args: &[&Expr], fate: Fate, is_awaited: bool) {
-        let [.., params, object] = args else { return };
-        if !WRITES.iter().any(|(name, count)| method == name && args.len() == *count) {
+    /// A closure that `map` or the like calls is given the receiver, and stands for its result.
+    fn argument(&mut self, argument: &Expr, method: &Ident, receiver: &Value) -> Value {
+        let is_called = is_one_of(method, MAPPING) || method == "unwrap_or_else";
+        match ungroup(argument) {
+            Expr::Closure(closure) if is_called => self.arm(|scan| {
+                let given = if is_one_of(method, MAPPING) { receiver } else { &Value::Unknown };
+                closure.inputs.iter().for_each(|input| scan.bind(input, given.clone()));
+                scan.expr(&closure.body, Fate::Unknown)
+            }),
+            argument => self.expr(argument, Fate::Unknown),
+        }
+    }
+
+    /// The callee may change a `&mut`, which a bare variable may be too.
+    fn pass(&mut self, callee: &Ident, args: &[Operand<'_>]) {
+        let is_write = WRITES.iter().any(|(name, _)| callee == name);
+        if is_one_of(callee, SAME_OBJECT) || is_one_of(callee, WRAPPERS) || is_write {
             return;
         }
-        self.writes_through(api);
-        let words = self.words_of(params);
-        let is_default = || is_awaited && compact(params) == "&Default::default()";
-        let is_kubes =
-            any_word(words.clone(), is_kubes_word) || any_word(self.words_of(api), is_kubes_word);
-        if !is_kubes && !is_default() {
-            return self.note(Act::OtherWrite);
-        }
-        let object = match ungroup(object) {
-            Expr::Reference(borrow) => &*borrow.expr,
-            object => object,
-        };
-        let write = Write {
-            is_replace: method.to_string().starts_with("replace"),
-            sent: self.names.value(object),
-            span: object.span(),
-            text: text_of(object),
-            fate: if is_awaited { fate } else { Fate::Unknown },
-            is_dry_run: any_word(words, |word| word.to_lowercase().contains("dry")),
-            is_for_some_attempts: self.is_for_some_attempts,
-        };
-        self.note(Act::Write(write));
-    }
-
-    fn other_write(&mut self, call: &ExprMethodCall, is_awaited: bool) {
-        let names = match call.args.len() {
-            0 => return,
-            1 => ONE_ARGUMENT_WRITES,
-            _ => OTHER_WRITES,
-        };
-        let mut operands = call.args.iter().chain([&*call.receiver]);
-        if is_one_of(&call.method, names)
-            && (is_awaited || operands.any(|it| any_word(self.words_of(it), is_kubes_word)))
-        {
-            self.writes_through(&call.receiver);
-            self.note(Act::OtherWrite);
-        }
-    }
-
-    /// `expr`, and the declaration of its variable.
-    fn words_of(&mut self, expr: &Expr) -> TokenStream {
-        let variable = self.names.place(expr).filter(|place| place.fields.is_empty());
-        let declaration = variable.map(|place| &self.names.variables[place.variable].declaration);
-        quote!(#expr #declaration)
-    }
-
-    /// A bare variable may be a `&mut`, through which the callee changes it.
-    fn pass(&mut self, callee: &Ident, args: &[&Expr]) {
-        let is_write = WRITES.iter().any(|(name, _)| callee == name);
-        if !is_one_of(callee, SAME_OBJECT) && !is_one_of(callee, WRAPPERS) && !is_write {
-            let bare = args.iter().filter(|arg| matches!(arg, Expr::Path(_) | Expr::Field(_)));
-            bare.for_each(|arg| self.touch(arg));
+        for (arg, _) in args {
+            let is_lent = matches!(arg, Expr::Reference(it) if it.mutability.is_some());
+            if is_lent || matches!(arg, Expr::Path(_) | Expr::Field(_)) {
+                self.change(arg, Change::Unknown(all_of(args)));
+            }
         }
     }
 }
 
-fn ignores_its_argument(function: &Expr) -> bool {
-    let Expr::Closure(closure) = ungroup(function) else { return false };
-    match closure.inputs.first().map(untyped) {
-        Some(Pat::Wild(_)) => true,
-        Some(Pat::Ident(it)) => !mentions(closure.body.to_token_stream(), &it.ident),
-        _ => false,
+fn fate_of_receiver(call: &ExprMethodCall, fate: Fate) -> Fate {
+    let (span, drops) = (call.method.span(), || call.args.first().is_some_and(drops_its_argument));
+    match &*call.method.to_string() {
+        "ok" => Fate::Ignored(span),
+        "map_err" if drops() => Fate::Replaced(span),
+        "unwrap_or" | "unwrap_or_default" => Fate::Logged(span),
+        "unwrap_or_else" | "map_or_else" if drops() => Fate::Logged(span),
+        "is_ok" | "is_err" | "is_ok_and" | "map_or" => Fate::Tested(span),
+        "unwrap" | "expect" => Fate::Raised,
+        _ if is_one_of(&call.method, KEEP_ERROR) => fate,
+        _ => Fate::Unknown,
     }
+}
+
+/// What the method may do to its receiver.
+fn change_by(method: &Ident, args: &[Operand<'_>]) -> Option<Change> {
+    Some(match (&*method.to_string(), args) {
+        ("clear", []) => Change::To(Value::Empty),
+        ("clone_from", [(_, value)]) => Change::To(value.clone()),
+        _ if is_one_of(method, ADDING) => Change::Adds(all_of(args)),
+        _ if is_one_of(method, SAME_OBJECT) || is_one_of(method, HARMLESS) => return None,
+        _ => Change::Unknown(all_of(args)),
+    })
+}
+
+fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
+    let is_same = |method: &Ident| {
+        is_one_of(method, SAME_OBJECT)
+            || is_one_of(method, LENDING)
+            || is_one_of(method, &["ok", "iter", "iter_mut", "into_iter"])
+    };
+    let values = || args.iter().map(|(_, value)| value.clone());
+    let name = method.to_string();
+    if let (Some(path), []) = (accessed(&name), args) {
+        return path.into_iter().fold(receiver, Value::field);
+    }
+    match (&*name, args) {
+        ("into_request_partial", []) => receiver.nested(&["metadata"]),
+        ("unwrap_or" | "unwrap_or_else", _) => Value::either(values().chain([receiver])),
+        ("get", [(key, _)]) if literal_key(key).is_some() => {
+            literal_key(key).iter().fold(receiver, |whole, key| whole.field(key))
+        }
+        ("map", [(function, _)]) if function_name(function).is_some_and(is_same) => receiver,
+        (_, [.., (Expr::Closure(_), _)]) if is_one_of(method, MAPPING) => Value::either(values()),
+        _ if is_same(method) => receiver,
+        _ => Value::MadeFrom(values().chain([receiver]).collect()),
+    }
+}
+
+fn all_of(args: &[Operand<'_>]) -> Value {
+    Value::MadeFrom(args.iter().map(|(_, value)| value.clone()).collect())
 }

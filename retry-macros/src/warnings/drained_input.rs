@@ -1,7 +1,7 @@
 //! An input that one attempt empties, and the next finds empty.
 
 use super::Finding;
-use super::trace::{Act, Lasting, Origin, Place, Trace};
+use super::trace::{Act, Lasting, Origin, Place, Takes, Trace};
 use crate::options::Warning;
 
 pub fn find(trace: &Trace) -> Vec<Finding> {
@@ -12,18 +12,25 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
         )
     };
     let findings = trace.steps.iter().enumerate().filter_map(|(at, step)| {
-        let Act::Drain { place, span, into } = &step.act else { return None };
+        let Act::Drain { place, span, into, takes } = &step.act else { return None };
         let is_refilled = trace.touches(place).next().is_some();
         let is_moved = into.as_ref().is_some_and(lasts);
         let is_lost = lasts(place) && !is_refilled && !is_moved && may_retry_after(trace, at);
+        let advice = match takes {
+            Takes::All => {
+                "is emptied before an await that may fail, so the next attempt finds nothing in \
+                 it: read or clone it here, and empty it after the write"
+            }
+            Takes::Some => {
+                "gives up an item before an await that may fail, so the next attempt doesn't find \
+                 that item: read or clone it here, and take it out after the write"
+            }
+        };
         is_lost.then(|| Finding {
             warning: Warning::DrainedInput,
             span: *span,
             name: trace.name_of(place),
-            advice:
-                "is emptied before an await that may fail, so the next attempt finds nothing in \
-                     it: read or clone it here, and empty it after the write"
-                    .to_owned(),
+            advice: advice.to_owned(),
         })
     });
     findings.collect()
@@ -36,7 +43,7 @@ fn may_retry_after(trace: &Trace, at: usize) -> bool {
     let after = || (at..trace.steps.len()).filter(|&step| trace.leads_to(at, step)).map(act);
     let writes = |act: &Act| match act {
         Act::Write(write) => !write.is_dry_run,
-        act => matches!(act, Act::OtherWrite),
+        act => matches!(act, Act::OtherWrite { .. }),
     };
     let may_write = |act: &Act| writes(act) || matches!(act, Act::Await { may_write: true, .. });
     after().any(|act| matches!(act, Act::Await { may_fail: true, .. }))

@@ -6,12 +6,20 @@
 mod awaits;
 mod calls;
 mod drained_input;
+mod drains;
+mod handlers;
 mod hidden_conflict;
 mod kept_argument;
+mod macros;
+mod names;
+mod requests;
 mod scan;
+mod sources;
 mod stale_write;
 mod syntax;
 mod trace;
+mod unreached_timeout;
+mod unversioned_patch;
 mod values;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -25,7 +33,7 @@ use crate::options::{Options, Warning};
 pub struct Finding {
     pub warning: Warning,
     pub span: Span,
-    /// The variable that it is about.
+    /// The variable or option that it is about.
     pub name: String,
     /// What is wrong with that, and the fix.
     pub advice: String,
@@ -38,7 +46,9 @@ pub fn emit(find: impl FnOnce() -> Vec<Finding>) -> TokenStream {
         let note = format!("`{name}` {advice}, or add `allow = [{}]`", warning.as_str());
         let declared = Ident::new(warning.as_str(), Span::call_site());
         let used = Ident::new(warning.as_str(), span);
-        quote!({ #[deprecated(note = #note)] fn #declared() {} #used(); })
+        // Cargo caps lints in a dependency, so unlike `compile_error!` this stops only the author's build.
+        let level = warning.is_error().then(|| quote!(#[deny(deprecated)]));
+        quote!({ #[deprecated(note = #note)] fn #declared() {} #level #used(); })
     };
     catch_unwind(AssertUnwindSafe(|| find().into_iter().map(warn).collect())).unwrap_or_default()
 }
@@ -51,10 +61,12 @@ pub fn find(options: &Options, code: &Group, bindings: Option<&[Binding]>) -> Ve
 
     let wanted = Warning::ALL.into_iter().filter(|warning| !options.allow.contains(warning));
     let findings = wanted.flat_map(|warning| match warning {
+        Warning::UnversionedPatch => unversioned_patch::find(&trace),
         Warning::StaleWrite => stale_write::find(&trace, options),
         Warning::HiddenConflict => hidden_conflict::find(&trace, options.when.is_some()),
         Warning::DrainedInput => drained_input::find(&trace),
         Warning::KeptArgument => kept_argument::find(&trace),
+        Warning::UnreachedTimeout => unreached_timeout::find(options),
     });
     findings.collect()
 }

@@ -1,18 +1,22 @@
 //! Walks the body once, in the order that it runs, and notes each step that a warning may ask about.
 
-use proc_macro2::{Group, Ident, TokenTree};
+use proc_macro2::{Group, Ident, Span};
 use quote::ToTokens;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{BinOp, Block, Expr, Item, Local, Macro, Pat, PatIdent, Stmt};
+use syn::{
+    BinOp, Block, Expr, ExprBinary, ExprIf, ExprLit, ExprMatch, Item, Lit, Local, Macro, Pat,
+    PatIdent, Stmt, UnOp,
+};
 
-use super::syntax::{ENDING_MACROS, READING_MACROS, is_one_of, untyped};
-use super::trace::{Act, Arm, Fate, Lasting, Origin, Place, Step, Trace, Value};
-use super::values::Names;
+use super::handlers::{Handler, fate_in};
+use super::names::Names;
+use super::syntax::{literal_key, untyped};
+use super::trace::{Act, Arm, Change, Fate, Lasting, Origin, Place, Step, Trace, Value};
 use crate::function::{Binding, Passing};
 use crate::options::ungroup;
-use crate::tokens::{self, mentions};
+use crate::tokens::mentions;
 
 /// `None` if the code doesn't parse, which the compiler will report.
 pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>) -> Option<Trace> {
@@ -31,6 +35,13 @@ pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>)
         scan.names.bind(name, origin, Some(Box::new(ty.clone())));
     }
     scan.stmts(&stmts, Fate::Returned);
+    for step in &mut scan.steps {
+        if let Act::Write(write) = &mut step.act {
+            if let Fate::Held(index) = write.fate {
+                write.fate = scan.held[index].fate();
+            }
+        }
+    }
     Some(Trace { variables: scan.names.variables, steps: scan.steps })
 }
 
@@ -46,6 +57,39 @@ pub struct Scan<'a> {
     pub is_for_some_attempts: bool,
     /// Whether the expression at hand is the operand of `.await`.
     is_awaited: bool,
+    pub may_repeat: bool,
+    pub mentions: usize,
+    pub held: Vec<Held>,
+    /// The values of the parts of an expression that has no rule of its own.
+    operands: Vec<Value>,
+}
+
+/// An expression that has been scanned, and its value.
+pub type Operand<'a> = (&'a Expr, Value);
+
+/// A variable that may hold a write's result.
+pub struct Held {
+    /// `None` until it is bound.
+    pub variable: Option<usize>,
+    span: Span,
+    pub uses: Vec<Fate>,
+}
+
+impl Held {
+    /// The error is lost only if every use loses it.
+    fn fate(&self) -> Fate {
+        let mut lost = Fate::Logged(self.span);
+        for fate in &self.uses {
+            match fate {
+                Fate::Unknown | Fate::Raised | Fate::Returned | Fate::Held(_) => {
+                    return Fate::Unknown;
+                }
+                Fate::Ignored(_) | Fate::Logged(_) => {}
+                Fate::Replaced(_) | Fate::Tested(_) => lost = Fate::Tested(self.span),
+            }
+        }
+        lost
+    }
 }
 
 impl Scan<'_> {
@@ -53,32 +97,40 @@ impl Scan<'_> {
         self.steps.push(Step { act, arms: self.arms.clone() });
     }
 
+    /// Notes that other code may change `expr`.
     pub fn touch(&mut self, expr: &Expr) {
         if let Expr::Tuple(targets) = expr {
             targets.elems.iter().for_each(|target| self.touch(target));
         }
+        self.change(expr, Change::Unknown(Value::Unknown));
+    }
+
+    pub fn change(&mut self, expr: &Expr, change: Change) {
         if let Some(place) = self.names.place(expr) {
-            self.note(Act::Touch(place, None));
+            self.note(Act::Touch(place, change));
         }
     }
 
-    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
-        let (depth, was_for_some) = (self.names.scope.len(), self.is_for_some_attempts);
-        visit(self);
+    fn scoped(&mut self, visit: impl FnOnce(&mut Self) -> Value) -> Value {
+        let depth = self.names.scope.len();
+        let outer = (self.is_for_some_attempts, self.may_repeat);
+        let value = visit(self);
         self.names.scope.truncate(depth);
-        self.is_for_some_attempts = was_for_some;
+        (self.is_for_some_attempts, self.may_repeat) = outer;
+        value
     }
 
     /// Code that may not run.
-    fn arm(&mut self, visit: impl FnOnce(&mut Self)) {
-        self.arm_of(self.next_arm, visit);
+    pub fn arm(&mut self, visit: impl FnOnce(&mut Self) -> Value) -> Value {
+        self.arm_of(self.next_arm, visit)
     }
 
     /// Code that runs only if the other arms of `choice` don't.
-    fn arm_of(&mut self, choice: usize, visit: impl FnOnce(&mut Self)) {
+    fn arm_of(&mut self, choice: usize, visit: impl FnOnce(&mut Self) -> Value) -> Value {
         self.enter_arm(choice);
-        self.scoped(visit);
+        let value = self.scoped(visit);
         self.arms.pop();
+        value
     }
 
     fn enter_arm(&mut self, choice: usize) {
@@ -86,120 +138,236 @@ impl Scan<'_> {
         self.next_arm += 1;
     }
 
-    fn condition(&mut self, expr: &Expr) {
-        let attempt = self.attempt.filter(|name| mentions(expr.to_token_stream(), name));
-        self.is_for_some_attempts |= attempt.is_some();
-        self.visit_expr(expr);
+    pub fn condition(&mut self, expr: &Expr) {
+        self.decides(expr);
+        self.expr(expr, Fate::Unknown);
     }
 
-    fn stmts(&mut self, stmts: &[Stmt], fate: Fate) {
+    /// Notes that `expr` picks the branch.
+    fn decides(&mut self, expr: &Expr) {
+        let attempt = self.attempt.filter(|name| mentions(expr.to_token_stream(), name));
+        self.is_for_some_attempts |= attempt.is_some();
+    }
+
+    fn stmts(&mut self, stmts: &[Stmt], fate: Fate) -> Value {
         self.scoped(|scan| {
+            let mut value = Value::either([]);
             for (index, stmt) in stmts.iter().enumerate() {
+                let is_last = index + 1 == stmts.len();
                 match stmt {
-                    Stmt::Expr(tail, None) if index + 1 == stmts.len() => scan.expr(tail, fate),
+                    Stmt::Expr(tail, None) if is_last => value = scan.expr(tail, fate),
+                    Stmt::Macro(tail) if is_last && tail.semi_token.is_none() => {
+                        value = scan.macro_call(&tail.mac);
+                    }
+                    Stmt::Expr(expr, Some(_)) => _ = scan.expr(expr, Fate::Ignored(expr.span())),
+                    Stmt::Expr(expr, None) => _ = scan.expr(expr, Fate::Unknown),
                     stmt => scan.visit_stmt(stmt),
                 }
             }
-        });
+            value
+        })
     }
 
-    pub fn expr(&mut self, expr: &Expr, fate: Fate) {
+    pub fn expr(&mut self, expr: &Expr, fate: Fate) -> Value {
         let is_awaited = std::mem::take(&mut self.is_awaited);
         match ungroup(expr) {
+            Expr::Path(it) => match it.path.get_ident() {
+                Some(name) => self.mention(name, fate),
+                None => Value::Unknown,
+            },
             Expr::Paren(it) => self.expr(&it.expr, fate),
+            Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => {
+                self.expr(&it.expr, Fate::Unknown)
+            }
             Expr::Try(it) => self.expr(&it.expr, Fate::Raised),
             Expr::Await(it) => {
                 self.is_awaited = true;
-                self.expr(&it.base, fate);
+                let value = self.expr(&it.base, fate);
                 self.awaited(&it.base, fate);
+                // Any other answer is from elsewhere, whatever was asked.
+                let is_object =
+                    matches!(value, Value::Read(_) | Value::Listed(_) | Value::Reply(_));
+                if is_object { value } else { Value::Unknown }
             }
             Expr::MethodCall(call) => self.method_call(call, fate, is_awaited),
             Expr::Call(call) => self.call(call, fate, is_awaited),
-            Expr::Assign(it) => self.assign(&it.left, &it.right),
-            Expr::Reference(it) => {
-                self.visit_expr(&it.expr);
-                it.mutability.inspect(|_| self.touch(&it.expr));
+            Expr::Macro(it) => self.macro_call(&it.mac),
+            Expr::Struct(it) => self.literal(it),
+            Expr::Tuple(it) => {
+                let parts = it.elems.iter().map(|part| self.expr(part, Fate::Unknown));
+                let fields = parts.enumerate().map(|(index, part)| (index.to_string(), part));
+                Value::Built(fields.collect(), Value::Unknown.into())
             }
-            // What is changed is the field, and not all that `meta_mut()` lends.
-            Expr::Field(it) => match &*it.base {
-                Expr::MethodCall(call) if call.method == "meta_mut" => {
-                    self.visit_expr(&call.receiver);
-                }
-                base => self.visit_expr(base),
-            },
+            Expr::Assign(it) => self.assign(&it.left, &it.right),
+            Expr::Binary(it) => self.binary(it),
+            Expr::Reference(it) => {
+                let value = self.expr(&it.expr, fate);
+                it.mutability.inspect(|_| self.touch(&it.expr));
+                value
+            }
+            Expr::Field(it) => {
+                let whole = match &*it.base {
+                    // What is changed is the field, and not all that `meta_mut()` lends.
+                    Expr::MethodCall(call) if call.method == "meta_mut" => {
+                        self.expr(&call.receiver, Fate::Unknown).field("metadata")
+                    }
+                    base => self.expr(base, Fate::Unknown),
+                };
+                whole.field(&it.member.to_token_stream().to_string())
+            }
+            Expr::Index(it) => {
+                let whole = self.expr(&it.expr, Fate::Unknown);
+                self.expr(&it.index, Fate::Unknown);
+                literal_key(&it.index).iter().fold(whole, |whole, key| whole.field(key))
+            }
             Expr::Let(it) => {
                 self.touch(&it.expr);
-                self.visit_expr(&it.expr);
-                self.visit_pat(&it.pat);
+                let value = self.expr(&it.expr, fate);
+                self.bind(&it.pat, value);
+                Value::Unknown
             }
             expr => self.control(expr, fate),
         }
     }
 
-    fn control(&mut self, expr: &Expr, fate: Fate) {
+    fn control(&mut self, expr: &Expr, fate: Fate) -> Value {
         match expr {
             Expr::Block(it) => self.stmts(&it.block.stmts, fate),
-            Expr::If(it) => self.scoped(|scan| {
-                let depth = scan.names.scope.len();
-                scan.condition(&it.cond);
-                let choice = scan.next_arm;
-                scan.arm_of(choice, |scan| scan.stmts(&it.then_branch.stmts, fate));
-                scan.names.scope.truncate(depth);
-                if let Some((_, otherwise)) = &it.else_branch {
-                    scan.arm_of(choice, |scan| scan.expr(otherwise, fate));
-                }
-            }),
-            Expr::Match(it) => self.scoped(|scan| {
-                scan.touch(&it.expr);
-                scan.condition(&it.expr);
-                let choice = scan.next_arm;
-                for arm in &it.arms {
-                    scan.arm_of(choice, |scan| {
-                        scan.visit_pat(&arm.pat);
-                        scan.expr(&arm.body, fate);
-                    });
-                }
-            }),
-            Expr::Binary(it) if matches!(it.op, BinOp::And(_) | BinOp::Or(_)) => {
-                self.visit_expr(&it.left);
-                // What a `let` on the right binds stays in scope.
-                self.enter_arm(self.next_arm);
-                self.visit_expr(&it.right);
-                self.arms.pop();
-            }
+            Expr::If(it) => self.scoped(|scan| scan.branches(it, fate)),
+            Expr::Match(it) => self.scoped(|scan| scan.cases(it, fate)),
             Expr::Return(it) => {
-                it.expr.iter().for_each(|value| self.expr(value, Fate::Returned));
+                it.expr.iter().for_each(|value| _ = self.expr(value, Fate::Returned));
                 self.note(Act::Exit { ends_attempt: true });
+                Value::either([])
             }
             Expr::Break(_) | Expr::Continue(_) => {
-                visit::visit_expr(self, expr);
+                self.parts(expr);
                 self.note(Act::Exit { ends_attempt: false });
+                Value::either([])
             }
             Expr::ForLoop(it) => {
-                self.visit_expr(&it.expr);
+                let items = self.expr(&it.expr, Fate::Unknown);
+                let item = self.item_of(items);
                 self.arm(|scan| {
-                    scan.visit_pat(&it.pat);
-                    scan.visit_block(&it.body);
-                });
+                    scan.may_repeat |= matches!(*it.expr, Expr::Range(_));
+                    scan.bind(&it.pat, item);
+                    scan.stmts(&it.body.stmts, Fate::Unknown)
+                })
             }
             Expr::While(_) | Expr::Loop(_) | Expr::Closure(_) | Expr::Async(_) => {
-                self.arm(|scan| visit::visit_expr(scan, expr));
+                self.arm(|scan| {
+                    scan.may_repeat |= match expr {
+                        Expr::While(it) => !matches!(*it.cond, Expr::Let(_)),
+                        expr => matches!(expr, Expr::Loop(_)),
+                    };
+                    scan.parts(expr);
+                    Value::Unknown
+                })
             }
-            _ => visit::visit_expr(self, expr),
+            _ => self.parts(expr),
         }
     }
 
-    fn assign(&mut self, left: &Expr, right: &Expr) {
+    /// Scans each part of an expression that has no rule of its own.
+    pub fn parts(&mut self, expr: &Expr) -> Value {
+        let outer = std::mem::take(&mut self.operands);
+        visit::visit_expr(self, expr);
+        Value::MadeFrom(std::mem::replace(&mut self.operands, outer).into())
+    }
+
+    fn branches(&mut self, it: &ExprIf, fate: Fate) -> Value {
+        let depth = self.names.scope.len();
+        let otherwise = it.else_branch.as_ref().map(|(_, otherwise)| otherwise);
+        let tested = match &*it.cond {
+            Expr::Let(test) => {
+                let then = Handler { pat: Some(&test.pat), code: it.then_branch.to_token_stream() };
+                let otherwise = Handler { pat: None, code: otherwise.to_token_stream() };
+                fate_in([then, otherwise], it.if_token.span)
+            }
+            _ => Fate::Unknown,
+        };
+        self.decides(&it.cond);
+        self.expr(&it.cond, tested);
+        let choice = self.next_arm;
+        let then = self.arm_of(choice, |scan| scan.stmts(&it.then_branch.stmts, fate));
+        self.names.scope.truncate(depth);
+        let otherwise = otherwise.map(|it| self.arm_of(choice, |scan| scan.expr(it, fate)));
+        Value::either([then].into_iter().chain(otherwise))
+    }
+
+    fn cases(&mut self, it: &ExprMatch, fate: Fate) -> Value {
+        let handlers = it
+            .arms
+            .iter()
+            .map(|arm| Handler { pat: Some(&arm.pat), code: arm.body.to_token_stream() });
+        self.touch(&it.expr);
+        self.decides(&it.expr);
+        let matched = self.expr(&it.expr, fate_in(handlers, it.match_token.span));
+        let choice = self.next_arm;
+        let values = it.arms.iter().map(|arm| {
+            self.arm_of(choice, |scan| {
+                scan.bind(&arm.pat, matched.clone());
+                scan.expr(&arm.body, fate)
+            })
+        });
+        Value::either(values)
+    }
+
+    fn binary(&mut self, ExprBinary { left, op, right, .. }: &ExprBinary) -> Value {
+        let first = self.expr(left, Fate::Unknown);
+        let may_skip = matches!(op, BinOp::And(_) | BinOp::Or(_));
+        // What a `let` on the right binds stays in scope.
+        if may_skip {
+            self.enter_arm(self.next_arm);
+        }
+        let mut value = Value::MadeFrom([first, self.expr(right, Fate::Unknown)].into());
+        if may_skip {
+            self.arms.pop();
+        }
+        let assigns = matches!(op, BinOp::AddAssign(_) | BinOp::SubAssign(_));
+        if (assigns || matches!(op, BinOp::Add(_) | BinOp::Sub(_)))
+            && matches!(**right, Expr::Lit(ExprLit { lit: Lit::Int(_), .. }))
+        {
+            value = Value::Counted(value.into());
+        }
+        if assigns {
+            self.change(left, Change::To(value.clone()));
+        }
+        value
+    }
+
+    fn assign(&mut self, left: &Expr, right: &Expr) -> Value {
         if let Expr::Infer(it) = left {
             return self.expr(right, Fate::Ignored(it.span()));
         }
-        let (value, since) = (self.names.value(right), self.steps.len());
-        self.visit_expr(right);
+        let since = self.steps.len();
+        let value = self.expr(right, Fate::Unknown);
         self.pour(since, left);
-        self.visit_expr(left);
-        match self.names.place(left) {
-            Some(place) => self.note(Act::Touch(place, Some(value))),
-            None => self.touch(left),
+        self.expr(left, Fate::Unknown);
+        match left {
+            // It may be any item.
+            Expr::Index(it) if literal_key(&it.index).is_none() => {
+                self.change(left, Change::Adds(value));
+            }
+            Expr::Tuple(_) => self.touch(left),
+            _ => self.change(left, Change::To(value)),
+        }
+        Value::Unknown
+    }
+
+    /// What becomes of an error in the initialiser.
+    fn fate_in_let(&mut self, local: &Local, otherwise: Option<&Expr>) -> Fate {
+        match (untyped(&local.pat), otherwise) {
+            (Pat::Wild(it), _) => Fate::Ignored(it.span()),
+            (Pat::Ident(it), _) => {
+                self.held.push(Held { variable: None, span: it.ident.span(), uses: Vec::new() });
+                Fate::Held(self.held.len() - 1)
+            }
+            (Pat::TupleStruct(it), Some(otherwise)) if it.path.is_ident("Ok") => {
+                let otherwise = Handler { pat: None, code: otherwise.to_token_stream() };
+                fate_in([otherwise], local.let_token.span)
+            }
+            _ => Fate::Unknown,
         }
     }
 }
@@ -208,7 +376,8 @@ impl Visit<'_> for Scan<'_> {
     fn visit_item(&mut self, _: &Item) {}
 
     fn visit_expr(&mut self, expr: &Expr) {
-        self.expr(expr, Fate::Unknown);
+        let value = self.expr(expr, Fate::Unknown);
+        self.operands.push(value);
     }
 
     fn visit_block(&mut self, block: &Block) {
@@ -216,42 +385,31 @@ impl Visit<'_> for Scan<'_> {
     }
 
     fn visit_pat_ident(&mut self, pat: &PatIdent) {
-        self.names.bind(&pat.ident, Origin::Inside(Value::Unknown), None);
+        self.names.bind(&pat.ident, Origin::Inside { value: Value::Unknown, is_mut: true }, None);
         visit::visit_pat_ident(self, pat);
     }
 
     fn visit_local(&mut self, local: &Local) {
-        let Some(init) = &local.init else { return self.visit_pat(&local.pat) };
-        let (pat, value) = (untyped(&local.pat), self.names.value(&init.expr));
-        let fate = if let Pat::Wild(it) = pat { Fate::Ignored(it.span()) } else { Fate::Unknown };
-        self.expr(&init.expr, fate);
-        init.diverge.iter().for_each(|(_, it)| self.arm(|scan| scan.visit_expr(it)));
+        let Some(init) = &local.init else { return self.bind(&local.pat, Value::either([])) };
+        let otherwise = init.diverge.as_ref().map(|(_, otherwise)| &**otherwise);
+        let fate = self.fate_in_let(local, otherwise);
+        let value = self.expr(&init.expr, fate);
+        otherwise.inspect(|it| _ = self.arm(|scan| scan.expr(it, Fate::Unknown)));
 
-        let is_some =
-            |it: &syn::PatTupleStruct| it.path.is_ident("Some") && matches!(value, Value::Read);
-        let whole = match pat {
-            Pat::TupleStruct(it) if is_some(it) => it.elems.first(),
-            pat => Some(pat),
-        };
-        if let Some(Pat::Ident(PatIdent { ident, by_ref: None, .. })) = whole {
-            self.names.bind_local(ident, value, local);
-        } else {
+        if !matches!(untyped(&local.pat), Pat::Ident(PatIdent { by_ref: None, .. })) {
             self.touch(&init.expr);
-            self.visit_pat(pat);
+        }
+        let (source, first) = (self.names.source(&init.expr), self.names.variables.len());
+        self.bind(&local.pat, value);
+        if self.names.variables.len() == first + 1 {
+            self.names.declare(local, source);
+        }
+        if let Fate::Held(index) = fate {
+            self.held[index].variable = Some(first);
         }
     }
 
     fn visit_macro(&mut self, mac: &Macro) {
-        let is_in = |names| mac.path.segments.last().is_some_and(|it| is_one_of(&it.ident, names));
-        if is_in(READING_MACROS) {
-            return;
-        }
-        tokens::any(mac.tokens.clone(), &mut |token| {
-            if let Some(TokenTree::Ident(name)) = token.at(0) {
-                self.names.resolve(name).into_iter().for_each(|it| self.note(Act::Touch(it, None)));
-            }
-            false
-        });
-        self.note(Act::Exit { ends_attempt: is_in(ENDING_MACROS) });
+        self.macro_call(mac);
     }
 }

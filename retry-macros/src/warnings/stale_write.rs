@@ -1,13 +1,16 @@
-//! A write of a resourceVersion that can't be current.
+//! A write of a resourceVersion that can't be current, or of an old object under one that is.
 
 use proc_macro2::Span;
 
 use super::Finding;
-use super::trace::{Act, Fate, Lasting, Origin, Place, Trace, VERSION, Value, Write};
+use super::sources::{Link, Root, sources};
+use super::trace::{
+    Act, Change, Fate, Lasting, Mention, Origin, Place, Trace, VERSION, Value, Write,
+};
 use crate::options::{Options, Warning};
 
 /// The object from outside whose version a write sends.
-struct Source {
+struct Outside {
     object: Place,
     /// Where the version is put into another value, and the number of that mention.
     copied_at: Option<(Span, usize)>,
@@ -18,17 +21,22 @@ struct Source {
 pub fn find(trace: &Trace, options: &Options) -> Vec<Finding> {
     // A JSON patch that tests a stale version gets a 422.
     let is_retried = |(_, write): &(usize, &Write)| {
-        options.may_retry("conflict") || (!write.is_replace && options.may_retry("patch_rejected"))
+        options.may_retry("conflict")
+            || (!write.is_replace() && options.may_retry("patch_rejected"))
     };
     let mut copies = Vec::new();
     let findings = trace.writes().filter(is_retried).filter_map(|(at, write)| {
-        let Some(Source { object, copied_at, names_version }) =
+        let Some(Outside { object, copied_at, names_version }) =
             follow(trace, &write.sent, &VERSION, at)
         else {
-            return second_write(trace, at, write);
+            return second_write(trace, at, write)
+                .or_else(|| from_store(trace, at, write))
+                .or_else(|| under_fresh_version(trace, at, write));
         };
         // What a patch is made from is often a desired state, with no version in it.
-        let is_doubtful = write.is_for_some_attempts || !(write.is_replace || names_version);
+        let is_doubtful = is_optimistic(trace, at, write)
+            || is_created(trace, &object)
+            || !(write.is_replace() || names_version);
         if is_doubtful || copied_at.is_some_and(|(_, it)| copies.contains(&it)) {
             return None;
         }
@@ -45,10 +53,33 @@ pub fn find(trace: &Trace, options: &Options) -> Vec<Finding> {
     findings.collect()
 }
 
+/// Whether the write only tries an old copy, and a read follows if that fails.
+fn is_optimistic(trace: &Trace, at: usize, write: &Write) -> bool {
+    write.is_for_some_attempts || trace.has_fallback(at, write)
+}
+
+/// The server refuses to create an object that has a version, so this one has none.
+fn is_created(trace: &Trace, object: &Place) -> bool {
+    trace.steps.iter().enumerate().any(|(at, step)| {
+        let Act::OtherWrite { creates: Some(sent) } = &step.act else { return false };
+        follow(trace, sent, &VERSION, at).is_some_and(|it| it.object == *object)
+    })
+}
+
 /// Where the part of `value` at `path` comes from, as the step `at` sees it.
-fn follow(trace: &Trace, value: &Value, path: &[&str], at: usize) -> Option<Source> {
+fn follow(trace: &Trace, value: &Value, path: &[&str], at: usize) -> Option<Outside> {
     match value {
-        Value::Unknown | Value::Read => None,
+        Value::Unknown
+        | Value::Empty
+        | Value::Read(_)
+        | Value::Listed(_)
+        | Value::Reply(_)
+        | Value::Cached(..)
+        | Value::Either(_)
+        | Value::MadeFrom(_)
+        | Value::Counted(_) => None,
+        Value::Merge(body) => follow(trace, body, path, at),
+        Value::Field(whole, name) => follow(trace, whole, &[&[&**name], path].concat(), at),
         Value::Built(fields, rest) => {
             let (first, inner) = path.split_first()?;
             match fields.iter().find(|(name, _)| name == first) {
@@ -56,32 +87,32 @@ fn follow(trace: &Trace, value: &Value, path: &[&str], at: usize) -> Option<Sour
                 None => follow(trace, rest, path, at),
             }
         }
-        Value::CopyOf(place, span, mention) => {
+        Value::CopyOf(Mention { place, span, number, .. }) => {
             let mut source = follow_place(trace, &place.join(path), at)?;
             source.names_version |= path.is_empty();
             if path.len() < VERSION.len() {
-                source.copied_at.get_or_insert((*span, *mention));
+                source.copied_at.get_or_insert((*span, *number));
             }
             Some(source)
         }
     }
 }
 
-fn follow_place(trace: &Trace, place: &Place, at: usize) -> Option<Source> {
+fn follow_place(trace: &Trace, place: &Place, at: usize) -> Option<Outside> {
     let fields: Vec<_> = place.fields.iter().map(String::as_str).collect();
     let touches: Vec<_> = trace.touches(place).collect();
     match (&trace.variables[place.variable].origin, &touches[..]) {
         (Origin::Outside { lasting: Lasting::Fixed, .. }, _) | (Origin::Outside { .. }, []) => {
             let fields = fields.strip_suffix(&VERSION)?.iter().map(ToString::to_string).collect();
-            Some(Source {
+            Some(Outside {
                 object: Place { variable: place.variable, fields },
                 copied_at: None,
                 names_version: false,
             })
         }
-        (Origin::Inside(value), []) => follow(trace, value, &fields, at),
+        (Origin::Inside { value, .. }, []) => follow(trace, value, &fields, at),
         (_, &[only]) if trace.precedes(only, at) => {
-            let Act::Touch(target, Some(value)) = &trace.steps[only].act else { return None };
+            let Act::Touch(target, Change::To(value)) = &trace.steps[only].act else { return None };
             follow(trace, value, fields.get(target.fields.len()..)?, only)
         }
         _ => None,
@@ -91,14 +122,17 @@ fn follow_place(trace: &Trace, place: &Place, at: usize) -> Option<Source> {
 /// The first write of an object that was read gives it a new version, which the second lacks.
 fn second_write(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
     let replaced = |write: &Write| match &write.sent {
-        Value::CopyOf(place, ..) if write.is_replace && place.fields.is_empty() => {
+        Value::CopyOf(Mention { place, .. }) if write.is_replace() && place.fields.is_empty() => {
             Some(place.clone())
         }
         _ => None,
     };
     let object = replaced(write)?;
     let version = object.join(&VERSION);
-    let is_read = matches!(trace.variables[object.variable].origin, Origin::Inside(Value::Read));
+    let is_read = matches!(
+        trace.variables[object.variable].origin,
+        Origin::Inside { value: Value::Read(_), .. }
+    );
     let outdates = |(earlier, first): (usize, &Write)| {
         replaced(first).as_ref() == Some(&object)
             && matches!(first.fate, Fate::Raised)
@@ -113,5 +147,54 @@ fn second_write(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
              conflicts with that one: keep the first reply, as in `{name} = api.replace(…).await?`"
         );
         Finding { warning: Warning::StaleWrite, span: write.span, name, advice }
+    })
+}
+
+/// A cache lags, so it may give each attempt the version that the first one had.
+fn from_store(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
+    let versions = sources(trace, &write.sent, &VERSION, at);
+    let [version] = &versions.iter().filter(|it| it.link == Link::Same).collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let Root::Cached(store, span) = version.root else { return None };
+    // Other code can give it a newer version only if something has asked the server for one.
+    let has_asked = trace.steps[..at].iter().any(|step| matches!(step.act, Act::Await { .. }));
+    let is_doubtful = (version.may_be_changed && has_asked) || is_optimistic(trace, at, write);
+    (!is_doubtful).then(|| Finding {
+        warning: Warning::StaleWrite,
+        span,
+        name: store.to_owned(),
+        advice: "is a cache, which can give every attempt the same old resourceVersion: read the \
+                 object with `Api::get`, or use the cache only if `attempt` is 1"
+            .to_owned(),
+    })
+}
+
+/// The server takes the write, though the rest of the object is from before the other writer's change.
+fn under_fresh_version(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
+    let versions = sources(trace, &write.sent, &VERSION, at);
+    let is_fresh = versions.iter().any(|it| it.link == Link::Same && it.root.is_read());
+    // No code names this field, so it comes from wherever the bulk of the object does.
+    let rest = sources(trace, &write.sent, &["*"], at);
+    let is_merged = rest.iter().any(|it| it.root.is_read());
+    let name = match &rest.iter().filter(|it| it.link == Link::Same).collect::<Vec<_>>()[..] {
+        [only] => match only.root {
+            Root::Outside(variable) => {
+                let fields = only.path.split_last()?.1.to_vec();
+                trace.name_of(&Place { variable, fields })
+            }
+            Root::Cached(store, _) => store.to_owned(),
+            Root::Unknown | Root::Empty | Root::Read(_) | Root::Reply(_) => return None,
+        },
+        _ => return None,
+    };
+    (write.is_replace() && is_fresh && !is_merged).then(|| Finding {
+        warning: Warning::StaleWrite,
+        span: write.span,
+        name,
+        advice: "is older than the read whose resourceVersion it is sent with, so it overwrites \
+                 what others have written: change the object that was read, and write that"
+            .to_owned(),
     })
 }

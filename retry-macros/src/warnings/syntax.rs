@@ -1,8 +1,9 @@
 //! The names by which the warnings recognise kube's calls and the standard library's.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
-use syn::{Expr, Pat};
+use syn::{Expr, ExprLit, Lit, Macro, Pat};
 
+use super::trace::VERSION;
 use crate::options::ungroup;
 use crate::tokens;
 
@@ -32,22 +33,56 @@ pub const OTHER_WRITES: &[&str] = &[
 pub const ONE_ARGUMENT_WRITES: &[&str] =
     &["commit", "restart", "cordon", "uncordon", "ensure_created"];
 
-/// kube's methods that give an object to change and send back.
-pub const READS: &[&str] = &["get", "get_opt", "get_status", "get_scale", "get_with"];
-
+/// kube's methods that take an object's name first, and give that object or a part of it.
 #[rustfmt::skip]
-pub const OTHER_READS: &[&str] = &[
-    "list", "list_metadata", "get_metadata", "get_metadata_with", "get_metadata_opt", "get_metadata_opt_with",
-    "get_subresource", "get_approval", "get_resize", "get_ephemeral_containers", "watch", "watch_metadata", "logs",
-    "log_stream", "entry",
+pub const READS: &[&str] = &[
+    "get", "get_opt", "get_status", "get_scale", "get_with", "get_metadata", "get_metadata_with", "get_metadata_opt",
+    "get_metadata_opt_with", "get_approval", "get_resize", "get_ephemeral_containers",
 ];
+
+pub const LISTS: &[&str] = &["list", "list_metadata"];
+
+pub const OTHER_READS: &[&str] =
+    &["get_subresource", "watch", "watch_metadata", "logs", "log_stream", "entry"];
 
 /// Methods and functions whose result is their operand in another form.
 #[rustfmt::skip]
 pub const SAME_OBJECT: &[&str] = &[
     "clone", "to_owned", "as_ref", "as_deref", "borrow", "deref", "unwrap_or_clone", "to_vec", "unwrap",
-    "unwrap_or_default", "expect", "map_err", "context", "with_context",
+    "unwrap_or_default", "expect", "map_err", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err",
+    "ok_or", "ok_or_else", "cloned", "as_str", "to_string",
 ];
+
+/// Methods that give a `&mut` to what their receiver holds.
+pub const LENDING: &[&str] =
+    &["as_mut", "as_deref_mut", "get_or_insert", "get_or_insert_with", "get_or_insert_default"];
+
+/// Methods of an `Option`, a `Result` or an iterator, which hand its contents to a closure and give the result.
+#[rustfmt::skip]
+pub const MAPPING: &[&str] = &[
+    "map", "and_then", "map_or", "map_or_else", "is_some_and", "is_none_or", "filter_map", "flat_map", "find_map",
+];
+
+/// Methods that put their arguments into their receiver.
+#[rustfmt::skip]
+pub const ADDING: &[&str] = &[
+    "extend", "extend_from_slice", "append", "push", "push_back", "push_front", "push_str", "insert",
+];
+
+/// Methods that take a part out of their receiver, and another part each time.
+pub const POPPING: &[&str] = &[
+    "pop",
+    "pop_front",
+    "pop_back",
+    "pop_first",
+    "pop_last",
+    "pop_if",
+    "swap_remove",
+    "split_off",
+];
+
+/// Methods that take one argument and a part out of their receiver. Doing so twice does no more.
+pub const REMOVING: &[&str] = &["remove", "remove_entry", "take_if"];
 
 /// Constructors and conversions that put their operand in a patch or an object.
 pub const WRAPPERS: &[&str] =
@@ -58,25 +93,47 @@ pub const WRAPPERS: &[&str] =
 pub const HARMLESS: &[&str] = &[
     "meta", "name_any", "name_unchecked", "namespace", "uid", "resource_version", "labels", "labels_mut",
     "annotations", "annotations_mut", "finalizers", "finalizers_mut", "owner_references", "owner_references_mut",
-    "is_empty", "len", "iter", "contains", "contains_key",
+    "is_empty", "len", "iter", "contains", "contains_key", "first", "last", "front", "back", "peek", "is_some", "is_none",
 ];
 
 /// Methods of a `Result` that keep its error, or wrap it.
 #[rustfmt::skip]
 pub const KEEP_ERROR: &[&str] = &[
-    "map", "map_err", "inspect", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err",
+    "map", "map_err", "inspect", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err", "as_ref",
 ];
 
-/// Macros that only read their arguments.
-#[rustfmt::skip]
-pub const READING_MACROS: &[&str] = &[
-    "format", "println", "eprintln", "trace", "debug", "info", "warn", "error", "assert", "assert_eq", "json",
-];
+pub const LOGGING_MACROS: &[&str] =
+    &["print", "println", "eprint", "eprintln", "trace", "debug", "info", "warn", "error", "event"];
 
-pub const ENDING_MACROS: &[&str] = &["bail", "panic", "unreachable", "todo", "unimplemented"];
+/// The other macros that only read their arguments.
+pub const READING_MACROS: &[&str] = &["format", "assert", "assert_eq", "json"];
+
+pub const PANICKING_MACROS: &[&str] = &["panic", "unreachable", "todo", "unimplemented"];
 
 pub fn is_one_of(ident: &Ident, names: &[&str]) -> bool {
     names.iter().any(|name| ident == name)
+}
+
+pub fn is_macro(mac: &Macro, names: &[&str]) -> bool {
+    mac.path.segments.last().is_some_and(|last| is_one_of(&last.ident, names))
+}
+
+/// The part of an object that a method of kube's `Resource`, `ResourceExt` or the like gives.
+pub fn accessed(method: &str) -> Option<Vec<&str>> {
+    Some(match method.trim_end_matches("_mut") {
+        "meta" => vec!["metadata"],
+        "name_any" | "name_unchecked" => vec!["metadata", "name"],
+        part @ ("spec" | "status") => vec![part],
+        field @ ("namespace" | "uid" | "resource_version" | "labels" | "annotations"
+        | "finalizers" | "owner_references") => vec!["metadata", field],
+        _ => return None,
+    })
+}
+
+/// The field that a string names in JSON or a map.
+pub fn literal_key(key: &Expr) -> Option<String> {
+    let Expr::Lit(ExprLit { lit: Lit::Str(key), .. }) = ungroup(key) else { return None };
+    Some(key.value().replace("resourceVersion", VERSION[1]))
 }
 
 pub fn function_name(function: &Expr) -> Option<&Ident> {

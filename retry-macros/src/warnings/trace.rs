@@ -1,5 +1,7 @@
 //! What the scan found: the body's variables, and its steps in the order that they run.
 
+use std::rc::Rc;
+
 use proc_macro2::Span;
 use quote::ToTokens;
 use syn::Type;
@@ -27,7 +29,10 @@ pub enum Origin {
         lasting: Lasting,
         ty: Option<Box<Type>>,
     },
-    Inside(Value),
+    Inside {
+        value: Value,
+        is_mut: bool,
+    },
 }
 
 /// What becomes of a change to a variable from outside.
@@ -54,12 +59,46 @@ pub struct Place {
 #[derive(Clone)]
 pub enum Value {
     Unknown,
-    /// An object that the server just gave.
-    Read,
-    /// The number tells one mention of the place from another.
-    CopyOf(Place, Span, usize),
+    /// `None`, `null`, a default, or what a literal leaves out.
+    Empty,
+    /// An object that a read just gave.
+    Read(Object),
+    /// The objects that `list` just gave, through this `Api`.
+    Listed(String),
+    /// An object that a write just gave.
+    Reply(Object),
+    /// An object from the reflector's `Store` of this name.
+    Cached(String, Span),
+    CopyOf(Mention),
+    Field(Rc<Value>, String),
     /// The fields that are spelled out, and what gives the rest.
-    Built(Vec<(String, Value)>, Box<Value>),
+    Built(Rc<[(String, Value)]>, Rc<Value>),
+    /// The body of a merge patch or a strategic one.
+    Merge(Rc<Value>),
+    /// One of these, by a branch. With none, the expression has no value or doesn't end.
+    Either(Rc<[Value]>),
+    /// Computed from these, in some way.
+    MadeFrom(Rc<[Value]>),
+    /// This, plus or minus a number.
+    Counted(Rc<Value>),
+}
+
+/// An object on the server. Code that names the same one is spelled the same here.
+#[derive(Clone, PartialEq)]
+pub struct Object {
+    pub api: String,
+    pub name: String,
+}
+
+/// One use of a place.
+#[derive(Clone)]
+pub struct Mention {
+    pub place: Place,
+    pub span: Span,
+    /// Tells it from the others.
+    pub number: usize,
+    /// How many steps come before it.
+    pub after: usize,
 }
 
 pub struct Step {
@@ -78,14 +117,18 @@ pub struct Arm {
 pub enum Act {
     Write(Write),
     /// Any other call that writes to the server, going by its name.
-    OtherWrite,
-    /// The code may change the place. An assignment says to what.
-    Touch(Place, Option<Value>),
+    OtherWrite {
+        /// The object that it is given, if it is `create`.
+        creates: Option<Value>,
+    },
+    /// The code may change the place.
+    Touch(Place, Change),
     /// `into` is the place that is given the contents, if one plainly is.
     Drain {
         place: Place,
         span: Span,
         into: Option<Place>,
+        takes: Takes,
     },
     Drop(Place, Span),
     Await {
@@ -100,9 +143,24 @@ pub enum Act {
     },
 }
 
+pub enum Change {
+    To(Value),
+    /// This is put into a collection.
+    Adds(Value),
+    /// Other code gets hold of it, along with this.
+    Unknown(Value),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Takes {
+    All,
+    Some,
+}
+
 /// A `replace*` or `patch*` call.
 pub struct Write {
-    pub is_replace: bool,
+    pub method: String,
+    pub object: Object,
     pub sent: Value,
     /// The last argument.
     pub span: Span,
@@ -111,6 +169,8 @@ pub struct Write {
     pub is_dry_run: bool,
     /// Whether it is under a condition on the attempt's number.
     pub is_for_some_attempts: bool,
+    /// Whether it is in a loop that may be a retry of the body's own.
+    pub may_repeat: bool,
 }
 
 /// What becomes of an expression's error.
@@ -124,6 +184,43 @@ pub enum Fate {
     Ignored(Span),
     /// By `.map_err(|_| …)`.
     Replaced(Span),
+    /// A branch lets go of it, and the code goes on.
+    Logged(Span),
+    /// A test or a branch lets go of it, and the code may return another.
+    Tested(Span),
+    /// It is in a variable, whose uses will tell. The number counts such variables.
+    Held(usize),
+}
+
+impl Value {
+    pub fn field(self, name: &str) -> Self {
+        match self {
+            Self::CopyOf(it) => Self::CopyOf(Mention { place: it.place.join(&[name]), ..it }),
+            Self::Listed(_) if name == "items" => self,
+            whole => Self::Field(whole.into(), name.to_owned()),
+        }
+    }
+
+    pub fn either(values: impl IntoIterator<Item = Self>) -> Self {
+        let is_none = |value: &Self| matches!(value, Self::Either(it) if it.is_empty());
+        match <[_; 1]>::try_from(values.into_iter().filter(|it| !is_none(it)).collect::<Vec<_>>()) {
+            Ok([only]) => only,
+            Err(values) => Self::Either(values.into()),
+        }
+    }
+
+    /// An object with nothing but this, at `path`.
+    pub fn nested(self, path: &[&str]) -> Self {
+        path.iter().rfold(self, |inner, &key| {
+            Self::Built([(key.to_owned(), inner)].into(), Self::Empty.into())
+        })
+    }
+}
+
+impl Write {
+    pub fn is_replace(&self) -> bool {
+        self.method.starts_with("replace")
+    }
 }
 
 impl Place {
@@ -150,6 +247,17 @@ impl Trace {
             Act::Write(write) => Some((index, write)),
             _ => None,
         })
+    }
+
+    /// Whether the write at `at` may fail, and the body then make it again by itself.
+    pub fn has_fallback(&self, at: usize, write: &Write) -> bool {
+        let is_again = |(later, other): (usize, &Write)| {
+            other.object == write.object
+                && (other.method == write.method || other.text == write.text)
+                && self.may_lead_to(at, later)
+        };
+        matches!(write.fate, Fate::Unknown | Fate::Logged(_) | Fate::Tested(_))
+            && self.writes().any(is_again)
     }
 
     /// The steps that may change `place`.

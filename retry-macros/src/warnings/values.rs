@@ -1,163 +1,147 @@
-//! Resolves names, and works out what an expression is made of.
+//! The part of the scan that carries values into variables, and says when two name the same object.
 
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenTree};
 use quote::ToTokens;
-use syn::ext::IdentExt;
-use syn::spanned::Spanned;
-use syn::{Expr, Local, UnOp};
+use syn::visit::Visit;
+use syn::{Expr, ExprStruct, Pat, PatIdent};
 
-use super::syntax::{READS, SAME_OBJECT, WRAPPERS, function_name, is_one_of};
-use super::trace::{Lasting, Origin, Place, VERSION, Value, Variable};
-use crate::function::written_name;
-use crate::options::ungroup;
-use crate::tokens::is_punct;
+use super::scan::Scan;
+use super::syntax::is_one_of;
+use super::trace::{Act, Change, Fate, Mention, Object, Origin, Place, Value};
+use crate::tokens;
 
-#[derive(Default)]
-pub struct Names {
-    /// Whether a name that nothing binds is a captured local.
-    pub captures: bool,
-    pub variables: Vec<Variable>,
-    /// Indexes of the variables in scope, the innermost last.
-    pub scope: Vec<usize>,
-    pub mentions: usize,
-}
-
-impl Names {
-    pub fn bind(&mut self, name: &Ident, origin: Origin, declaration: Option<Box<dyn ToTokens>>) {
-        self.scope.push(self.variables.len());
-        let name = written_name(&name.unraw());
-        self.variables.push(Variable { name, origin, declaration, source: None });
-    }
-
-    pub fn bind_local(&mut self, name: &Ident, value: Value, local: &Local) {
-        let source = local.init.as_ref().and_then(|init| self.source(&init.expr));
-        self.bind(name, Origin::Inside(value), Some(Box::new(local.clone())));
-        self.variables.last_mut().expect("just bound").source = source;
-    }
-
-    /// The place that `expr` starts from: a method's receiver, or a function's first argument.
-    fn source(&mut self, expr: &Expr) -> Option<Place> {
-        self.place(expr).or_else(|| match ungroup(expr) {
-            Expr::MethodCall(call) => self.source(&call.receiver),
-            Expr::Call(call) => self.source(call.args.first()?),
-            Expr::Await(it) => self.source(&it.base),
-            expr => self.source(operand(expr)?),
-        })
-    }
-
-    pub fn resolve(&mut self, ident: &Ident) -> Option<Place> {
-        let name = written_name(&ident.unraw());
-        let known =
-            self.scope.iter().rev().copied().find(|&index| self.variables[index].name == name);
-        let variable = known.or_else(|| {
-            (self.captures && !name.starts_with(char::is_uppercase)).then_some(())?;
-            let is_it =
-                |it: &Variable| it.name == name && matches!(it.origin, Origin::Outside { .. });
-            self.variables.iter().position(is_it).or_else(|| {
-                let origin = Origin::Outside { lasting: Lasting::Captured, ty: None };
-                self.variables.push(Variable { name, origin, declaration: None, source: None });
-                Some(self.variables.len() - 1)
-            })
-        })?;
-        Some(Place { variable, fields: Vec::new() })
-    }
-
-    /// The place that `expr` is, borrows or copies.
-    pub fn place(&mut self, expr: &Expr) -> Option<Place> {
-        match ungroup(expr) {
-            Expr::Path(path) => self.resolve(path.path.get_ident()?),
-            Expr::Field(it) => Some(self.place(&it.base)?.join(&[it.member.to_token_stream()])),
-            Expr::Index(it) => self.place(&it.expr),
-            Expr::MethodCall(call) if call.method == "resource_version" => {
-                Some(self.place(&call.receiver)?.join(&VERSION))
-            }
-            Expr::MethodCall(call) if is_one_of(&call.method, &["meta", "meta_mut"]) => {
-                Some(self.place(&call.receiver)?.join(&VERSION[..1]))
-            }
-            expr => self.place(operand(expr)?),
+impl Scan<'_> {
+    pub fn mention(&mut self, name: &Ident, fate: Fate) -> Value {
+        let Some(place) = self.names.resolve(name) else {
+            return if name == "None" { Value::Empty } else { Value::Unknown };
+        };
+        if let Some(held) = self.held.iter_mut().find(|it| it.variable == Some(place.variable)) {
+            held.uses.push(fate);
         }
+        self.mentions += 1;
+        let (number, after) = (self.mentions, self.steps.len());
+        Value::CopyOf(Mention { place, span: name.span(), number, after })
     }
 
-    pub fn value(&mut self, expr: &Expr) -> Value {
-        let expr = ungroup(expr);
-        if let (Some(place), false) = (self.place(expr), matches!(expr, Expr::Reference(_))) {
-            self.mentions += 1;
-            return Value::CopyOf(place, expr.span(), self.mentions);
-        }
-        match expr {
-            Expr::Await(it) if matches!(&*it.base, Expr::MethodCall(call) if is_one_of(&call.method, READS)) => {
-                Value::Read
+    /// Binds the pattern's variables to their parts of `value`.
+    pub fn bind(&mut self, pat: &Pat, value: Value) {
+        match pat {
+            Pat::Ident(PatIdent { ident, mutability, subpat: None, .. }) => {
+                self.names.bind(
+                    ident,
+                    Origin::Inside { value, is_mut: mutability.is_some() },
+                    None,
+                );
             }
-            Expr::Struct(it) => {
-                let fields = it.fields.iter();
-                let fields = fields
-                    .map(|it| (it.member.to_token_stream().to_string(), self.value(&it.expr)));
-                let fields = fields.collect();
-                Value::Built(
-                    fields,
-                    it.rest.as_ref().map_or(Value::Unknown, |it| self.value(it)).into(),
-                )
+            Pat::Type(it) => self.bind(&it.pat, value),
+            Pat::Reference(it) => self.bind(&it.pat, value),
+            Pat::Guard(it) => {
+                self.bind(&it.pat, value);
+                self.condition(&it.guard);
             }
-            Expr::Macro(it) if it.mac.path.segments.last().is_some_and(|it| it.ident == "json") => {
-                self.json(&it.mac.tokens.clone().into_iter().collect::<Vec<_>>())
-            }
-            Expr::Call(call)
-                if function_name(&call.func).is_some_and(|it| is_one_of(it, WRAPPERS)) =>
+            Pat::TupleStruct(it)
+                if it.path.get_ident().is_some_and(|it| is_one_of(it, &["Some", "Ok"])) =>
             {
-                call.args.first().map_or(Value::Unknown, |it| self.value(it))
+                it.elems.iter().for_each(|inner| self.bind(inner, value.clone()));
             }
-            expr => operand(expr).map_or(Value::Unknown, |it| self.value(it)),
+            Pat::Tuple(it) if !it.elems.iter().any(|it| matches!(it, Pat::Rest(_))) => {
+                for (index, inner) in it.elems.iter().enumerate() {
+                    self.bind(inner, value.clone().field(&index.to_string()));
+                }
+            }
+            Pat::Struct(it) => {
+                for field in &it.fields {
+                    let name = field.member.to_token_stream().to_string();
+                    self.bind(&field.pat, value.clone().field(&name));
+                }
+            }
+            pat => self.visit_pat(pat),
         }
     }
 
-    /// A value in `json!`. A JSON patch counts as the object whose version it tests or sets.
-    fn json(&mut self, tokens: &[TokenTree]) -> Value {
-        let built = |fields| Value::Built(fields, Value::Unknown.into());
-        match tokens {
-            [TokenTree::Group(object)] if object.delimiter() == Delimiter::Brace => {
-                let fields = entries(object.stream()).map(|(key, value)| {
-                    (key.replace("resourceVersion", VERSION[1]), self.json(&value))
-                });
-                built(fields.collect())
-            }
-            [TokenTree::Group(list)] if list.delimiter() == Delimiter::Bracket => {
-                let version = list.stream().into_iter().find_map(|operation| {
-                    let TokenTree::Group(operation) = operation else { return None };
-                    let field = |name| Some(entries(operation.stream()).find(|it| it.0 == name)?.1);
-                    let path = field("path")?.first()?.to_string();
-                    field("value").filter(|_| path == "\"/metadata/resourceVersion\"")
-                });
-                let version = version.map_or(Value::Unknown, |it| self.json(&it));
-                VERSION.iter().rfold(version, |inner, &key| built(vec![(key.to_owned(), inner)]))
-            }
-            _ => syn::parse2(tokens.iter().cloned().collect())
-                .map_or(Value::Unknown, |it| self.value(&it)),
+    /// An item of what a `for` goes through.
+    pub fn item_of(&mut self, items: Value) -> Value {
+        let Value::Listed(api) = self.unaliased(&items) else {
+            return Value::MadeFrom([items].into());
+        };
+        self.mentions += 1;
+        Value::Read(Object { api, name: format!("item {}", self.mentions) })
+    }
+
+    pub fn literal(&mut self, literal: &ExprStruct) -> Value {
+        let fields = literal.fields.iter();
+        let fields: Vec<_> = fields
+            .map(|it| (it.member.to_token_stream().to_string(), self.expr(&it.expr, Fate::Unknown)))
+            .collect();
+        // serde may send a field under another name.
+        let may_be_renamed =
+            |(name, _): &(String, _)| name.contains("meta") || name.contains("version");
+        let rest = match &literal.rest {
+            Some(rest) => self.expr(rest, Fate::Unknown),
+            None if fields.iter().any(may_be_renamed) => Value::Unknown,
+            None => Value::Empty,
+        };
+        Value::Built(fields.into(), rest.into())
+    }
+
+    /// Each of `api` and `name` is an expression and its value.
+    pub fn object(&mut self, api: (&Expr, &Value), name: (&Expr, &Value)) -> Object {
+        Object { api: self.spelling(api.0, api.1), name: self.spelling(name.0, name.1) }
+    }
+
+    /// The code, with each variable's index in place of its name, and with no copies in between.
+    pub fn spelling(&mut self, expr: &Expr, value: &Value) -> String {
+        if let Value::CopyOf(Mention { place, after, .. }) = self.unaliased(value) {
+            return match self.origin(&place) {
+                Some(Value::Read(object) | Value::Reply(object))
+                    if place.fields == ["metadata", "name"] =>
+                {
+                    object.name.clone()
+                }
+                _ => self.spell(&place, after),
+            };
         }
-    }
-}
-
-/// The expression that this one gives in another form.
-fn operand(expr: &Expr) -> Option<&Expr> {
-    match expr {
-        Expr::Paren(it) => Some(&it.expr),
-        Expr::Reference(it) => Some(&it.expr),
-        Expr::Try(it) => Some(&it.expr),
-        Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => Some(&it.expr),
-        Expr::MethodCall(call) if is_one_of(&call.method, SAME_OBJECT) => Some(&call.receiver),
-        Expr::Call(call) if is_one_of(function_name(&call.func)?, SAME_OBJECT) => call.args.first(),
-        _ => None,
-    }
-}
-
-/// The `"key": value`s of an object in `json!`.
-fn entries(object: TokenStream) -> impl Iterator<Item = (String, Vec<TokenTree>)> {
-    let tokens: Vec<_> = object.into_iter().collect();
-    let entries =
-        tokens.split(|token| is_punct(Some(token), ',')).filter_map(|entry| match entry {
-            [TokenTree::Literal(key), _, value @ ..] => {
-                Some((key.to_string().trim_matches('"').to_owned(), value.to_vec()))
-            }
-            _ => None,
+        let mut words = Vec::new();
+        tokens::any(expr.to_token_stream(), &mut |token| {
+            let place = match token.at(0) {
+                Some(TokenTree::Ident(name)) if token.is_variable() => self.names.resolve(name),
+                _ => None,
+            };
+            let spelled = place.map(|it| self.spell(&it, self.steps.len()));
+            words.extend(spelled.or_else(|| token.at(0).map(ToString::to_string)));
+            false
         });
-    entries.collect::<Vec<_>>().into_iter()
+        words.join(" ").trim_start_matches("& ").to_owned()
+    }
+
+    fn spell(&self, place: &Place, after: usize) -> String {
+        format!("{}{:?}@{}", place.variable, place.fields, self.assignments(place, after))
+    }
+
+    /// What a variable was copied from, if nothing has been assigned to it since.
+    fn unaliased(&self, value: &Value) -> Value {
+        let mut value = value.clone();
+        while let Value::CopyOf(Mention { place, after, .. }) = &value {
+            match self.origin(place).filter(|_| self.assignments(place, *after) == 0) {
+                Some(origin @ (Value::CopyOf(_) | Value::Listed(_))) => {
+                    value = place.fields.iter().fold(origin.clone(), |it, name| it.field(name));
+                }
+                _ => break,
+            }
+        }
+        value
+    }
+
+    fn origin(&self, place: &Place) -> Option<&Value> {
+        match &self.names.variables[place.variable].origin {
+            Origin::Inside { value, .. } => Some(value),
+            Origin::Outside { .. } => None,
+        }
+    }
+
+    /// How many there are in the first `steps`.
+    fn assignments(&self, place: &Place, steps: usize) -> usize {
+        let assigns = |act: &Act| matches!(act, Act::Touch(it, Change::To(_) | Change::Adds(_)) if it.overlaps(place));
+        self.steps[..steps].iter().filter(|step| assigns(&step.act)).count()
+    }
 }

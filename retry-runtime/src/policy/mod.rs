@@ -40,7 +40,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// # As text
 ///
 /// A policy can come from a flag, a variable or a file. Its text is the options of `policy!`, apart
-/// from `observe`, `allow` and `crate`:
+/// from `observe` and `crate`:
 ///
 /// - Quotes are optional, and so are the brackets around classes. A line break does for a comma.
 /// - A preset is one of this type's constants, in any case. It may stand alone, as in `contended` or

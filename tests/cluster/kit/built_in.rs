@@ -73,7 +73,7 @@ async fn a_fresh_version_on_a_literal_or_on_a_copy_from_setup() {
 
 #[tokio::test]
 async fn a_fresh_version_on_the_pod_of_the_references_example() {
-    #[retry_on_conflict]
+    #[retry_on_conflict(allow = [stale_write])]
     async fn save_status(api: &Api<Pod>, name: &str, desired: &Pod) -> Result<Pod> {
         let mut desired = desired.clone();
         desired.metadata.resource_version = api.get(name).await?.resource_version();

@@ -149,7 +149,7 @@ async fn two_increments_in_one_body() {
 async fn a_drained_capture() {
     async fn call(client: Client) -> Result<ConfigMap> {
         let (api, mut wanted) = (maps(client), Some(("key".to_owned(), "value".to_owned())));
-        let call = retry!(async {
+        let call = retry!(allow = [drained_input], async {
             let mut live = api.get("a").await?;
             live.data.get_or_insert_default().extend(wanted.take());
             put(&api, &live).await

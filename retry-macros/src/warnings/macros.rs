@@ -1,0 +1,123 @@
+//! The part of the scan that reads macros: `json!`, `vec!` and `format!` in full, and others by their names.
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{Expr, Macro, Token, braced, bracketed, token};
+
+use super::scan::Scan;
+use super::syntax::{LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, is_macro, literal_key};
+use super::trace::{Act, Change, Fate, VERSION, Value};
+use crate::tokens::{self, compact, mentions};
+
+impl Scan<'_> {
+    pub fn macro_call(&mut self, mac: &Macro) -> Value {
+        if is_macro(mac, LOGGING_MACROS) {
+            return Value::Unknown;
+        }
+        let formatted = self.mentioned_in(&mac.tokens);
+        if let (true, Ok(json)) = (is_macro(mac, &["json"]), mac.parse_body()) {
+            return self.json(&json);
+        }
+        if is_macro(mac, &["format", "vec"]) {
+            if let Ok(operands) =
+                mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+            {
+                let operands = operands.iter().map(|operand| match operand {
+                    Expr::Assign(named) => self.expr(&named.right, Fate::Unknown),
+                    operand => self.expr(operand, Fate::Unknown),
+                });
+                return Value::MadeFrom(operands.chain(formatted).collect());
+            }
+        }
+        if is_macro(mac, READING_MACROS) {
+            return Value::Unknown;
+        }
+        tokens::any(mac.tokens.clone(), &mut |token| {
+            if let Some(TokenTree::Ident(name)) = token.at(0) {
+                if let Some(place) = self.names.resolve(name) {
+                    self.note(Act::Touch(place, Change::Unknown(Value::Unknown)));
+                }
+            }
+            false
+        });
+        let ends_attempt = is_macro(mac, &["bail"]) || is_macro(mac, PANICKING_MACROS);
+        self.note(Act::Exit { ends_attempt });
+        if ends_attempt { Value::either([]) } else { Value::Unknown }
+    }
+
+    /// Notes a use of each variable that the tokens name. Returns those that a string formats.
+    fn mentioned_in(&mut self, code: &TokenStream) -> Vec<Value> {
+        let names = self.names.scope.iter().map(|&index| &self.names.variables[index].name);
+        let names: Vec<_> = names.map(|name| Ident::new(name, Span::call_site())).collect();
+        let mut formatted = Vec::new();
+        for name in names.iter().filter(|name| mentions(code.clone(), name)) {
+            let value = self.mention(name, Fate::Unknown);
+            if tokens::any(code.clone(), &mut |token| token.formats(&name.to_string())) {
+                formatted.push(value);
+            }
+        }
+        formatted
+    }
+
+    /// A JSON patch counts as the object whose version it tests or sets.
+    fn json(&mut self, json: &Json) -> Value {
+        match json {
+            Json::Object(entries) => {
+                let keys: Vec<_> = entries.iter().map(|(key, _)| literal_key(key)).collect();
+                // A key that is worked out may be any of those that seem to be left out.
+                let rest = if keys.contains(&None) { Value::Unknown } else { Value::Empty };
+                let values = entries.iter().map(|(_, value)| self.json(value));
+                let fields = keys.into_iter().map(Option::unwrap_or_default).zip(values);
+                Value::Built(fields.collect(), rest.into())
+            }
+            Json::List(items) => {
+                let values: Vec<_> = items.iter().map(|item| self.json(item)).collect();
+                match items.iter().position(Json::is_about_version) {
+                    Some(index) => values[index].clone().field("value").nested(&VERSION),
+                    None => Value::MadeFrom(values.into()),
+                }
+            }
+            Json::Code(expr) if compact(expr) == "null" => Value::Empty,
+            Json::Code(expr) => self.expr(expr, Fate::Unknown),
+        }
+    }
+}
+
+/// What `json!` takes.
+enum Json {
+    Object(Vec<(Expr, Json)>),
+    List(Vec<Json>),
+    Code(Box<Expr>),
+}
+
+impl Json {
+    /// Whether it is an operation of a JSON patch, on the resourceVersion.
+    fn is_about_version(&self) -> bool {
+        let Self::Object(entries) = self else { return false };
+        entries.iter().any(|(key, value)| {
+            compact(key) == "\"path\""
+                && matches!(value, Self::Code(it) if compact(it) == "\"/metadata/resourceVersion\"")
+        })
+    }
+}
+
+impl Parse for Json {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let inside;
+        if input.peek(token::Brace) {
+            braced!(inside in input);
+            let entry = |input: ParseStream<'_>| {
+                let key = input.parse()?;
+                input.parse::<Token![:]>()?;
+                Ok((key, input.parse()?))
+            };
+            Ok(Self::Object(inside.parse_terminated(entry, Token![,])?.into_iter().collect()))
+        } else if input.peek(token::Bracket) {
+            bracketed!(inside in input);
+            Ok(Self::List(inside.parse_terminated(Self::parse, Token![,])?.into_iter().collect()))
+        } else {
+            input.parse().map(Self::Code)
+        }
+    }
+}

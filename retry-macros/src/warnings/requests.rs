@@ -1,0 +1,112 @@
+//! The part of the scan that knows kube's reads and writes, going by their names.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprMethodCall};
+
+use super::scan::{Operand, Scan};
+use super::syntax::{
+    LISTS, ONE_ARGUMENT_WRITES, OTHER_WRITES, READS, WRITES, any_word, is_kubes_word, is_one_of,
+};
+use super::trace::{Act, Fate, Value, Write};
+use crate::options::{text_of, ungroup};
+use crate::tokens::compact;
+
+impl Scan<'_> {
+    /// What a read of the server or of a reflector's `Store` gives.
+    pub fn read(
+        &mut self,
+        method: &Ident,
+        (api, api_value): &Operand<'_>,
+        args: &[Operand<'_>],
+        is_awaited: bool,
+    ) -> Option<Value> {
+        let (first, first_value) = args.first()?;
+        if is_awaited && is_one_of(method, READS) {
+            Some(Value::Read(self.object((api, api_value), (first, first_value))))
+        } else if is_awaited && is_one_of(method, LISTS) {
+            Some(Value::Listed(self.spelling(api, api_value)))
+        } else if !is_awaited && is_one_of(method, &["get", "find"]) {
+            let is_store = compact(api).ends_with("store")
+                || any_word(self.words_of(api), |word| word == "Store")
+                || (method == "get" && any_word(self.words_of(first), |word| word == "ObjectRef"));
+            is_store.then(|| Value::Cached(text_of(api), method.span()))
+        } else {
+            None
+        }
+    }
+
+    /// Returns the server's reply, if this is one of kube's writes.
+    pub fn write(
+        &mut self,
+        method: &Ident,
+        (api, api_value): &Operand<'_>,
+        args: &[Operand<'_>],
+        fate: Fate,
+        is_awaited: bool,
+    ) -> Option<Value> {
+        let [.., (name, name_value), (params, _), (sent, sent_value)] = args else { return None };
+        WRITES.iter().find(|(name, count)| method == name && args.len() == *count)?;
+        self.writes_through(api);
+        let words = self.words_of(params);
+        let is_default = || is_awaited && compact(params) == "&Default::default()";
+        let is_kubes = any_word(words.clone(), is_kubes_word)
+            || any_word(self.words_of(api), is_kubes_word)
+            || any_word(self.words_of(sent), |word| word == "Patch");
+        if !is_kubes && !is_default() {
+            self.note(Act::OtherWrite { creates: None });
+            return None;
+        }
+        let sent = match ungroup(sent) {
+            Expr::Reference(borrow) => &*borrow.expr,
+            sent => sent,
+        };
+        let object = self.object((api, api_value), (name, name_value));
+        let write = Write {
+            method: method.to_string(),
+            object: object.clone(),
+            sent: sent_value.clone(),
+            span: sent.span(),
+            text: short_text(sent),
+            fate: if is_awaited { fate } else { Fate::Unknown },
+            is_dry_run: any_word(words, |word| word.to_lowercase().contains("dry")),
+            is_for_some_attempts: self.is_for_some_attempts,
+            may_repeat: self.may_repeat,
+        };
+        self.note(Act::Write(write));
+        is_awaited.then_some(Value::Reply(object))
+    }
+
+    pub fn other_write(&mut self, call: &ExprMethodCall, args: &[Operand<'_>], is_awaited: bool) {
+        let names = match call.args.len() {
+            0 => return,
+            1 => ONE_ARGUMENT_WRITES,
+            _ => OTHER_WRITES,
+        };
+        let mut operands = call.args.iter().chain([&*call.receiver]);
+        if is_one_of(&call.method, names)
+            && (is_awaited || operands.any(|it| any_word(self.words_of(it), is_kubes_word)))
+        {
+            self.writes_through(&call.receiver);
+            let sent = args.last().filter(|_| call.method == "create");
+            self.note(Act::OtherWrite { creates: sent.map(|(_, value)| value.clone()) });
+        }
+    }
+
+    /// `expr`, and the declaration of its variable.
+    fn words_of(&mut self, expr: &Expr) -> TokenStream {
+        let variable = self.names.place(expr).filter(|place| place.fields.is_empty());
+        let declaration = variable.map(|place| &self.names.variables[place.variable].declaration);
+        quote!(#expr #declaration)
+    }
+}
+
+/// For a message, which has no room for a whole patch.
+fn short_text(expr: &Expr) -> String {
+    match expr {
+        Expr::Call(call) => format!("{}(…)", text_of(&call.func)),
+        Expr::Struct(literal) => format!("{} {{ … }}", compact(&literal.path)),
+        expr => text_of(expr),
+    }
+}
