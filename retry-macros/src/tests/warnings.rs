@@ -289,6 +289,9 @@ fn what_was_read_must_not_go_back_in_a_patch_with_no_version() {
           | let mut j = json!({"spec": live.spec}); j["metadata"] = json!({"resourceVersion": v}); SEND(j)
           | let mut j = json!({"spec": live.spec}); if let Some(v) = v { j["metadata"]["resourceVersion"] = v; } SEND(j)
           | let mut j = json!({"spec": live.spec}); j[a][b] = v; SEND(j)
+          | let j = &mut json!({"spec": live.spec}); add_version(j, &live); SEND(j)
+          | *live.finalizers_mut() = wanted; SEND(json!({"metadata": {"finalizers": live.finalizers()}}))
+          | live.set_spec(wanted); SEND(json!({"spec": live.spec()}))
           | let mut j = json!({"spec": live.spec}); add_version(&mut j, &live); SEND(j)
           | let mut j = Pod { spec: live.spec, ..Default::default() }; j.meta_mut().resource_version = v; SEND(j)
           | SEND(json!({"metadata": {VERSION: v}, "spec": live.spec}))
@@ -368,6 +371,7 @@ fn an_object_from_a_store_is_stale() {
                   | let pod = match cache.get(&key) { Some(it) if attempt == 1 => it, _ => api.get(n).await? }; api.replace(n, p, &pod).await
                   | if attempt == 1 { return api.replace(n, p, &cache.get(&key).unwrap()).await; } other().await
                   | let mut pod = cache.get(&key).unwrap(); refresh(&mut pod).await?; api.replace(n, p, &pod).await
+                  | let pod = restore.get(n).unwrap(); api.replace(n, p, &pod).await
                   | let pod = ctx.store.get(&key).await?; api.replace(n, p, &pod).await
                   | let mut live = api.get(n).await?; live.spec = cache.get(&key).unwrap().spec; api.replace(n, p, &live).await
                   | let pod = cache.get(&key).unwrap(); api.patch(n, p, &Patch::Merge(json!({"spec": pod.spec}))).await

@@ -39,6 +39,7 @@ impl Scan<'_> {
             if let Some(change) = change_by(method, &args) {
                 self.change(receiver.0, change);
             }
+            self.set(method, receiver.0, &args);
             self.pass(method, &args);
         }
         let answer = reply.or_else(|| self.read(method, &receiver, &args, is_awaited));
@@ -97,6 +98,16 @@ impl Scan<'_> {
         }
     }
 
+    /// `set_status(new)` assigns to `status`.
+    fn set(&mut self, method: &Ident, receiver: &Expr, args: &[Operand<'_>]) {
+        if let (Some(field), [(_, value)]) = (method.to_string().strip_prefix("set_"), args) {
+            if let Some(place) = self.names.place(receiver) {
+                let part = accessed(field, 0).unwrap_or_else(|| vec![field]);
+                self.note(Act::Touch(place.join(&part), Change::To(value.clone())));
+            }
+        }
+    }
+
     /// The callee may change a `&mut`, which a bare variable may be too.
     fn pass(&mut self, callee: &Ident, args: &[Operand<'_>]) {
         let is_write = WRITES.iter().any(|(name, _)| callee == name);
@@ -145,7 +156,7 @@ fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
     };
     let values = || args.iter().map(|(_, value)| value.clone());
     let name = method.to_string();
-    if let (Some(path), []) = (accessed(&name), args) {
+    if let Some(path) = accessed(&name, args.len()) {
         return path.into_iter().fold(receiver, Value::field);
     }
     match (&*name, args) {

@@ -8,7 +8,7 @@ use syn::{Expr, Macro, Token, braced, bracketed, token};
 use super::scan::Scan;
 use super::syntax::{LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, is_macro, literal_key};
 use super::trace::{Act, Change, Fate, VERSION, Value};
-use crate::tokens::{self, compact, mentions};
+use crate::tokens::{self, compact};
 
 impl Scan<'_> {
     pub fn macro_call(&mut self, mac: &Macro) -> Value {
@@ -48,15 +48,22 @@ impl Scan<'_> {
 
     /// Notes a use of each variable that the tokens name. Returns those that a string formats.
     fn mentioned_in(&mut self, code: &TokenStream) -> Vec<Value> {
-        let names = self.names.scope.iter().map(|&index| &self.names.variables[index].name);
-        let names: Vec<_> = names.map(|name| Ident::new(name, Span::call_site())).collect();
         let mut formatted = Vec::new();
-        for name in names.iter().filter(|name| mentions(code.clone(), name)) {
-            let value = self.mention(name, Fate::Unknown);
-            if tokens::any(code.clone(), &mut |token| token.formats(&name.to_string())) {
-                formatted.push(value);
+        tokens::any(code.clone(), &mut |token| {
+            match token.at(0) {
+                Some(TokenTree::Ident(name)) => _ = self.mention(name, Fate::Unknown),
+                Some(TokenTree::Literal(text)) => {
+                    let text = text.to_string();
+                    let names =
+                        text.split('{').skip(1).filter_map(|it| it.split(['}', ':']).next());
+                    let names = names.filter(|name| is_name(name));
+                    let names = names.map(|name| Ident::new(name, Span::call_site()));
+                    formatted.extend(names.map(|name| self.mention(&name, Fate::Unknown)));
+                }
+                _ => {}
             }
-        }
+            false
+        });
         formatted
     }
 
@@ -82,6 +89,11 @@ impl Scan<'_> {
             Json::Code(expr) => self.expr(expr, Fate::Unknown),
         }
     }
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// What `json!` takes.

@@ -5,8 +5,8 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Expr, Local, UnOp};
 
-use super::syntax::{LENDING, SAME_OBJECT, function_name, is_one_of, literal_key};
-use super::trace::{Lasting, Origin, Place, VERSION, Variable};
+use super::syntax::{LENDING, SAME_OBJECT, accessed, function_name, is_one_of, literal_key};
+use super::trace::{Lasting, Origin, Place, Variable};
 use crate::function::written_name;
 use crate::options::ungroup;
 
@@ -31,6 +31,12 @@ impl Names {
         let variable = self.variables.last_mut().expect("just bound");
         variable.declaration = Some(Box::new(local.clone()));
         variable.source = source;
+        let init = local.init.as_ref().map(|init| &*init.expr);
+        if let (Origin::Inside { is_mut, .. }, Some(Expr::Reference(borrow))) =
+            (&mut variable.origin, init)
+        {
+            *is_mut |= borrow.mutability.is_some();
+        }
     }
 
     /// The place that `expr` starts from: a method's receiver, or a function's first argument.
@@ -66,14 +72,11 @@ impl Names {
             Expr::Path(path) => self.resolve(path.path.get_ident()?),
             Expr::Field(it) => Some(self.place(&it.base)?.join(&[it.member.to_token_stream()])),
             Expr::Index(it) => Some(self.place(&it.expr)?.join(literal_key(&it.index).as_slice())),
-            Expr::MethodCall(call) if call.method == "resource_version" => {
-                Some(self.place(&call.receiver)?.join(&VERSION))
-            }
-            Expr::MethodCall(call) if is_one_of(&call.method, &["meta", "meta_mut"]) => {
-                Some(self.place(&call.receiver)?.join(&VERSION[..1]))
-            }
-            Expr::MethodCall(call) if is_one_of(&call.method, LENDING) => {
-                self.place(&call.receiver)
+            Expr::MethodCall(call) => {
+                let method = call.method.to_string();
+                let is_same = SAME_OBJECT.contains(&&*method) || LENDING.contains(&&*method);
+                let part = if is_same { Vec::new() } else { accessed(&method, call.args.len())? };
+                Some(self.place(&call.receiver)?.join(&part))
             }
             expr => self.place(operand(expr)?),
         }
@@ -87,7 +90,6 @@ fn operand(expr: &Expr) -> Option<&Expr> {
         Expr::Reference(it) => Some(&it.expr),
         Expr::Try(it) => Some(&it.expr),
         Expr::Unary(it) if matches!(it.op, UnOp::Deref(_)) => Some(&it.expr),
-        Expr::MethodCall(call) if is_one_of(&call.method, SAME_OBJECT) => Some(&call.receiver),
         Expr::Call(call) if is_one_of(function_name(&call.func)?, SAME_OBJECT) => call.args.first(),
         _ => None,
     }

@@ -28,7 +28,7 @@ impl Scan<'_> {
         } else if is_awaited && is_one_of(method, LISTS) {
             Some(Value::Listed(self.spelling(api, api_value)))
         } else if !is_awaited && is_one_of(method, &["get", "find"]) {
-            let is_store = compact(api).ends_with("store")
+            let is_store = compact(api).rsplit(['.', '_']).next() == Some("store")
                 || any_word(self.words_of(api), |word| word == "Store")
                 || (method == "get" && any_word(self.words_of(first), |word| word == "ObjectRef"));
             is_store.then(|| Value::Cached(text_of(api), method.span()))

@@ -16,7 +16,7 @@ use super::syntax::{literal_key, untyped};
 use super::trace::{Act, Arm, Change, Fate, Lasting, Origin, Place, Step, Trace, Value};
 use crate::function::{Binding, Passing};
 use crate::options::ungroup;
-use crate::tokens::mentions;
+use crate::tokens::{has_word, mentions};
 
 /// `None` if the code doesn't parse, which the compiler will report.
 pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>) -> Option<Trace> {
@@ -275,11 +275,18 @@ impl Scan<'_> {
         Value::MadeFrom(std::mem::replace(&mut self.operands, outer).into())
     }
 
+    /// Whether it may be a write's. This saves reading the arms of most branches twice.
+    fn may_be_result(&self, expr: &Expr) -> bool {
+        let is_held =
+            |step: &Step| matches!(&step.act, Act::Write(it) if matches!(it.fate, Fate::Held(_)));
+        self.steps.iter().any(is_held) || has_word(expr.to_token_stream(), "await")
+    }
+
     fn branches(&mut self, it: &ExprIf, fate: Fate) -> Value {
         let depth = self.names.scope.len();
         let otherwise = it.else_branch.as_ref().map(|(_, otherwise)| otherwise);
         let tested = match &*it.cond {
-            Expr::Let(test) => {
+            Expr::Let(test) if self.may_be_result(&test.expr) => {
                 let then = Handler { pat: Some(&test.pat), code: it.then_branch.to_token_stream() };
                 let otherwise = Handler { pat: None, code: otherwise.to_token_stream() };
                 fate_in([then, otherwise], it.if_token.span)
@@ -302,7 +309,9 @@ impl Scan<'_> {
             .map(|arm| Handler { pat: Some(&arm.pat), code: arm.body.to_token_stream() });
         self.touch(&it.expr);
         self.decides(&it.expr);
-        let matched = self.expr(&it.expr, fate_in(handlers, it.match_token.span));
+        let is_tested = self.may_be_result(&it.expr);
+        let tested = if is_tested { fate_in(handlers, it.match_token.span) } else { Fate::Unknown };
+        let matched = self.expr(&it.expr, tested);
         let choice = self.next_arm;
         let values = it.arms.iter().map(|arm| {
             self.arm_of(choice, |scan| {

@@ -119,7 +119,10 @@ pub fn is_macro(mac: &Macro, names: &[&str]) -> bool {
 }
 
 /// The part of an object that a method of kube's `Resource`, `ResourceExt` or the like gives.
-pub fn accessed(method: &str) -> Option<Vec<&str>> {
+pub fn accessed(method: &str, arguments: usize) -> Option<Vec<&str>> {
+    if arguments > 0 {
+        return None;
+    }
     Some(match method.trim_end_matches("_mut") {
         "meta" => vec!["metadata"],
         "name_any" | "name_unchecked" => vec!["metadata", "name"],

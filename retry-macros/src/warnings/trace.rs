@@ -25,12 +25,10 @@ pub struct Variable {
 
 pub enum Origin {
     /// An argument, or a local that `retry!` captures.
-    Outside {
-        lasting: Lasting,
-        ty: Option<Box<Type>>,
-    },
+    Outside { lasting: Lasting, ty: Option<Box<Type>> },
     Inside {
         value: Value,
+        /// Whether it is declared `mut`, or as a `&mut`.
         is_mut: bool,
     },
 }
