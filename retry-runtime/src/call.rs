@@ -165,7 +165,7 @@ impl Call {
         let barred =
             rules.zip(listed).and_then(|(rules, class)| rules.check_class(policy, class).err());
         let retryable = failure.filter(|_| (listed.is_some() && barred.is_none()) || when());
-        if let (Some(broken), None) = (barred, retryable) {
+        if let (Some(broken), None, true) = (barred, retryable, attempt < policy.steps) {
             broken.trace_cut_short(site, attempt);
         }
         if attempt == 1 && retryable.is_none() {

@@ -84,7 +84,7 @@ pub const fn enforce(enforced: Enforced, has_when: bool, policy: Policy) -> Poli
     };
     let fix = match broken.0 {
         Breach::Steps { .. } => "Lower `steps`",
-        Breach::TotalWait { .. } => "Shorten the waits or set a `timeout`",
+        Breach::TotalWait { .. } => "Shorten the waits or set a short `timeout`",
         Breach::On { .. } => "Remove the other classes",
         Breach::When { .. } => "Remove `when`",
     };

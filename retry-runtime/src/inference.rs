@@ -29,3 +29,19 @@ pub fn observe<F: FnMut(&RetryEvent<'_>)>(observe: F) -> F {
 pub fn output<R>() -> R {
     unreachable!("only named in dead code")
 }
+
+/// Gives back its argument. With `identity`, the type that is expected of the result would be
+/// expected of the argument too, and `&unchanged(string)` would not coerce to a `&str`.
+#[inline]
+pub fn unchanged<T>(value: T) -> <T as Same>::Type {
+    value
+}
+
+#[expect(unnameable_types, reason = "only generated code meets it")]
+pub trait Same {
+    type Type;
+}
+
+impl<T> Same for T {
+    type Type = T;
+}

@@ -87,7 +87,7 @@ pub mod __private {
     pub use crate::call::{Call, Terms, no_observe, no_when};
     pub use crate::ending::{Held, give_up};
     pub use crate::event::Site;
-    pub use crate::inference::{OutputType, observe, output};
+    pub use crate::inference::{OutputType, observe, output, unchanged};
     pub use crate::turn::{Key, Turn};
 
     // Those two and `classify!`: the class of an error.

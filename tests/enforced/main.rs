@@ -79,6 +79,7 @@ async fn only_the_classes_that_the_rules_allow_are_retried() {
     let policy = "on = [conflict, already_exists], jitter = 0";
     assert_eq!(run(policy, "already-exists").await, ending(1, 0, None, Some("only_on")));
     assert_eq!(run(policy, "stale-replace").await, ending(5, 40, Some(GiveUpReason::Steps), None));
+    assert_eq!(run("steps = 1, on = already_exists", "already-exists").await.rule, None);
     assert_eq!(run("", "already-exists").await, ending(1, 0, None, None));
 }
 

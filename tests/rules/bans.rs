@@ -62,3 +62,41 @@ pub async fn a_nested_function(api: &Api) -> Reply {
     }
     nested(api).await
 }
+
+#[expect(clippy::disallowed_methods)]
+#[retry_on_conflict(kube = none)]
+pub async fn a_macro_with_only_the_name(api: &Api, replace: bool) -> Reply {
+    tokio::select! { reply = api.delete(), if replace => reply }
+}
+
+#[expect(clippy::disallowed_methods)]
+#[retry_on_conflict(kube = none, on = [throttled])]
+pub async fn no_conflict_is_retried(api: &Api) -> Reply {
+    api.replace("a", &(), &()).await
+}
+
+#[retry_on_conflict(kube = none)]
+pub async fn a_macro_that_never_ends(api: &Api, is_due: bool) -> Reply {
+    if is_due {
+        let (): () = tokio::select! { reply = api.replace("a", &(), &()) => return reply };
+    }
+    Ok(())
+}
+
+pub struct Cache;
+
+impl Cache {
+    #[must_use]
+    pub fn replace(&self, _: u8, _: u8, name: &str) -> String {
+        name.to_owned()
+    }
+}
+
+#[expect(unused_must_use)]
+#[retry_on_conflict(kube = none)]
+pub async fn another_type_is_still_coerced_and_must_be_used(
+    cache: &Cache,
+) -> Result<usize, String> {
+    cache.replace(1, 2, "a");
+    Ok(str::len(&cache.replace(1, 2, "a")))
+}

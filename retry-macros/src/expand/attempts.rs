@@ -44,8 +44,10 @@ impl Attempts<'_> {
         let Hook { before_loop: let_observe, argument: observe, .. } = self.observe(private);
         let give_up = self.scoped(options.give_up.as_ref());
         let hooks = quote!(#when #observe #give_up);
+        let code = self.body.code.stream();
+        let code = if options.may_retry("conflict") { bans::lift(code, private) } else { code };
         let Arguments { before_loop, before_code, before_hooks, before_wait, code } =
-            Arguments::new(self.bindings, bans::lift(self.body.code.stream()), &hooks, private);
+            Arguments::new(self.bindings, code, &hooks, private);
 
         let attempt = self.attempt(&before_code, code, private);
         let let_key = self.scoped(options.key.as_ref()).map(|key| {

@@ -4,49 +4,59 @@
 //! Stable Rust takes an attribute on few expressions, but an argument is one of them:
 //!
 //! ```text
-//! identity(#[allow(clippy::disallowed_methods)] api.replace(name, &params, &live)).await
+//! unchanged(#[allow(clippy::disallowed_methods)] api.replace(name, &params, &live)).await
 //! ```
 
 use std::mem::take;
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
-use quote::{quote, quote_spanned};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use quote::quote;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, Macro, Stmt, parse_quote};
+use syn::{Block, Expr, ExprMacro, Item, Macro, Stmt, StmtMacro, parse_quote};
 
 use crate::options::ungroup;
-use crate::tokens;
+use crate::tokens::{self, is_punct};
 
 /// Macros that are lifted whole. Another may match its tokens or declare variables, so it is left alone.
 const PLAIN_MACROS: &[&str] = &["join", "try_join", "select", "select_biased", "matches"];
 
-pub fn lift(code: TokenStream) -> TokenStream {
-    let stmts = names_replace(code.clone()).then(|| Block::parse_within.parse2(code.clone()));
+pub fn lift(code: TokenStream, private: &TokenStream) -> TokenStream {
+    let stmts = may_replace(code.clone()).then(|| Block::parse_within.parse2(code.clone()));
     let Some(Ok(mut stmts)) = stmts else { return code };
     for stmt in &mut stmts {
-        Lift.visit_stmt_mut(stmt);
+        Lift { private }.visit_stmt_mut(stmt);
     }
     quote!(#(#stmts)*)
 }
 
-struct Lift;
+struct Lift<'a> {
+    private: &'a TokenStream,
+}
 
-impl VisitMut for Lift {
+impl VisitMut for Lift<'_> {
     /// A nested function can be called from anywhere.
     fn visit_item_mut(&mut self, _: &mut Item) {}
 
     fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
-        let Stmt::Macro(it) = stmt else { return visit_mut::visit_stmt_mut(self, stmt) };
-        if is_lifted(&it.mac) {
-            let (attrs, allow, mac, semicolon) = (&it.attrs, allow(), &it.mac, &it.semi_token);
-            *stmt = parse_quote!(#(#attrs)* #allow { #mac #semicolon });
+        match stmt {
+            // The compiler ignores an attribute on the macro itself.
+            Stmt::Macro(StmtMacro { attrs, mac, semi_token }) if is_lifted(mac) => {
+                let allow = allow();
+                *stmt = parse_quote!(#(#attrs)* #allow { #mac #semi_token });
+            }
+            // A call whose result is dropped sends nothing, and must keep its `must_use` warning.
+            Stmt::Expr(dropped @ (Expr::MethodCall(_) | Expr::Call(_)), Some(_)) => {
+                visit_mut::visit_expr_mut(self, dropped);
+            }
+            stmt => visit_mut::visit_stmt_mut(self, stmt),
         }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
+        let allow = allow();
         // The number of arguments tells kube's `replace` from that of `str`, `Option` or `mem`.
         let (attrs, end) = match expr {
             Expr::MethodCall(it) if is_replace(&it.method) && it.args.len() == 3 => {
@@ -55,30 +65,28 @@ impl VisitMut for Lift {
             Expr::Call(it) if is_path_to_replace(&it.func) && it.args.len() == 4 => {
                 (take(&mut it.attrs), it.paren_token.span.join())
             }
-            Expr::Macro(it) if is_lifted(&it.mac) => {
-                let (attrs, end) = (take(&mut it.attrs), it.mac.delimiter.span().join());
-                // The compiler ignores an attribute on the macro itself.
-                *expr = parse_quote!((#expr));
-                (attrs, end)
+            Expr::Macro(ExprMacro { attrs, mac }) if is_lifted(mac) => {
+                return *expr = parse_quote!(#(#attrs)* ({ #allow { #mac } }));
             }
             _ => return,
         };
-        *expr = Expr::Verbatim(allowed(&quote!(#(#attrs)*), expr, end));
+        // It starts and ends where the call does, so the compiler's messages point at the same code.
+        let (private, start) = (self.private, expr.span());
+        let function = quote!(#private::unchanged).into_iter().map(|mut token| {
+            let is_name = !matches!(token, TokenTree::Punct(_));
+            token.set_span(if is_name { token.span().located_at(start) } else { start });
+            token
+        });
+        let mut argument = Group::new(Delimiter::Parenthesis, quote!(#allow #expr));
+        argument.set_span(end);
+        *expr = Expr::Verbatim(quote!(#(#attrs)* #(#function)* #argument));
     }
 }
 
 fn is_lifted(mac: &Macro) -> bool {
     let name = mac.path.segments.last().map(|last| &last.ident);
     PLAIN_MACROS.iter().any(|plain| name.is_some_and(|name| name == plain))
-        && names_replace(mac.tokens.clone())
-}
-
-/// It starts and ends where `call` does, so the compiler's messages point at the same code.
-fn allowed(attrs: &TokenStream, call: &Expr, end: Span) -> TokenStream {
-    let allow = allow();
-    let mut argument = Group::new(Delimiter::Parenthesis, quote!(#allow #call));
-    argument.set_span(end);
-    quote_spanned!(call.span()=> #attrs ::core::convert::identity #argument)
+        && may_replace(mac.tokens.clone())
 }
 
 fn allow() -> TokenStream {
@@ -94,9 +102,14 @@ fn is_path_to_replace(function: &Expr) -> bool {
     it.path.segments.last().is_some_and(|last| is_replace(&last.ident))
 }
 
-fn names_replace(code: TokenStream) -> bool {
-    tokens::any(
-        code,
-        &mut |token| matches!(token.at(0), Some(TokenTree::Ident(it)) if is_replace(it)),
-    )
+/// Whether the name is called with three arguments or more, as far as commas tell.
+fn may_replace(code: TokenStream) -> bool {
+    tokens::any(code, &mut |token| match (token.at(0), token.at(1)) {
+        (Some(TokenTree::Ident(name)), Some(TokenTree::Group(arguments))) if is_replace(name) => {
+            let arguments: Vec<_> = arguments.stream().into_iter().collect();
+            let arguments = arguments.split(|token| is_punct(Some(token), ','));
+            arguments.filter(|it| !it.is_empty()).count() >= 3
+        }
+        _ => false,
+    })
 }

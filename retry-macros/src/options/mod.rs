@@ -144,6 +144,13 @@ impl OptionParser {
             Some(name) if self.span_of(name).is_some() => {
                 format!("`{name}` is given twice: keep one")
             }
+            Some(name)
+                if self.usage == Usage::Helpers
+                    && !name.belongs_to(self.usage)
+                    && name.belongs_to(Usage::Policy) =>
+            {
+                format!("`{name}` belongs in the policy, as in `policy!(policy = …, {name} = …)`")
+            }
             Some(name) if !name.belongs_to(self.usage) => {
                 format!("`{name}` belongs on the function or the `retry!` block, not here")
             }

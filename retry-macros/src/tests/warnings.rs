@@ -135,6 +135,7 @@ fn a_version_from_outside_is_seen_however_it_is_sent() {
               | if attempt == 1 { return api.replace(n, p, old).await; } read_and_write().await
               | let v = if attempt == 1 { old.resource_version() } else { fresh() }; api.patch(n, p, &Patch::Merge(json!({"metadata": {"resourceVersion": v}}))).await
               | cache.replace(name, &Default::default(), old)
+              | ctx.pods.get("a").and_then(|pod| async move { api.replace("a", p, &pod).await }).await
               | if exists { api.replace(n, p, old).await } else { api.create(p, old).await }
     "#;
     check(Warning::StaleWrite, "attempt = attempt", cases);

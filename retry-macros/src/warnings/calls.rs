@@ -163,7 +163,9 @@ fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
         ("into_request_partial", []) => receiver.nested(&["metadata"]),
         ("unwrap_or" | "unwrap_or_else", _) => Value::either(values().chain([receiver])),
         ("get", [(key, _)]) if literal_key(key).is_some() => {
-            literal_key(key).iter().fold(receiver, |whole, key| whole.field(key))
+            let entry = literal_key(key).iter().fold(receiver, |whole, key| whole.field(key));
+            // Or it is a read, which is yet to be awaited.
+            Value::either([entry, Value::Unknown])
         }
         ("map", [(function, _)]) if function_name(function).is_some_and(is_same) => receiver,
         (_, [.., (Expr::Closure(_), _)]) if is_one_of(method, MAPPING) => Value::either(values()),

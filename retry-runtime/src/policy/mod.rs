@@ -65,7 +65,8 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// Text builds on [`DEFAULT`](Self::DEFAULT), or on your own policy with [`with_options`](Self::with_options)
 /// or `DeserializeSeed`. An option that is left out keeps that policy's value, and empty text or `null` keeps all of it.
 /// An unknown option or a bad value is an error, with the macro's message. What `Display` prints
-/// parses back to the same policy, without its observer.
+/// parses back to the same policy, without its observer. On top of another policy, it keeps that one's
+/// `cap` and `timeout` where it has none.
 #[derive(Clone, Copy)]
 #[must_use = "a builder method returns a new policy, and leaves the old one as it was"]
 pub struct Policy {

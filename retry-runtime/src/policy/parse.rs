@@ -17,12 +17,16 @@ pub(super) type Written = (String, Option<String>);
 pub(super) fn from_text(start: Policy, text: &str) -> Result<Policy, String> {
     let mut options: Vec<Written> = Vec::new();
     for part in split(text).map(str::trim) {
-        let end = part.find(|c: char| !c.is_alphanumeric() && c != '_');
+        let end = part.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
         let (word, rest) = part.split_at(end.unwrap_or(part.len()));
         let value = rest.trim_start().strip_prefix('=');
         let is_bare = value.is_none() && Name::ALL.iter().all(|name| name.as_str() != word);
         if preset(unquote(part)).is_some() {
             options.push((Name::Policy.to_string(), Some(part.to_owned())));
+        } else if preset(word).is_some() {
+            return Err(format!("expected a `,` after `{word}`"));
+        } else if let (Ok(name), true) = (name(word), rest.trim_start().starts_with(':')) {
+            return Err(format!("write `=`, and not `:`; {}", name.usage()));
         } else if let (true, Some(list)) = (is_bare, options.last_mut().and_then(open_list)) {
             list.extend([",", part]);
         } else if is_bare && rest.is_empty() {

@@ -11,6 +11,7 @@ fn _helpers() {
     retrying!(api);
     retrying!(api, steps = 3);
     retrying!(api, Policy::DEFAULT, kube = none);
+    retrying!(api, Policy::DEFAULT, also_on = [not_found]);
 }
 
 fn main() {

@@ -30,6 +30,20 @@ pub fn duration(option: Name, text: &str) -> Result<Duration, String> {
     if text.trim_start().starts_with(['-', '−']) {
         return Err(format!("{text:?} is negative: `{option}` must be \"0s\" or more"));
     }
+    // In client-go and in most flags, these two take a zero to mean that there is none.
+    if text == "0" && option != Name::Base {
+        return Err(format!(
+            "a `{option}` of 0 could mean none, or no time: for none leave it out, and for no time write \"0s\""
+        ));
+    }
+    // humantime would read "1 30s" as 130 s.
+    let words: Vec<_> = text.split_whitespace().collect();
+    let is_digit = |c: char| c.is_ascii_digit();
+    if words.windows(2).any(|pair| pair[0].ends_with(is_digit) && pair[1].starts_with(is_digit)) {
+        return Err(format!(
+            "can't read {text:?}: each number needs a unit, as in `{option} = \"1m 30s\"`"
+        ));
+    }
     if text.trim().chars().all(|c| c.is_ascii_digit() || c == '.') && text != "0" {
         return Err(option.usage());
     }
