@@ -2,17 +2,17 @@
 //!
 //! The borrow checker refuses these too, but its message is about the generated code.
 
-use proc_macro2::{Group, Ident, Span};
+use proc_macro2::{Group, Ident, Span, TokenTree};
 use syn::parse::Parser;
 use syn::visit::{self, Visit};
 use syn::{
-    Block, Error, Expr, Generics, Item, Local, PatIdent, Result, Type, TypeParamBound,
+    Block, Error, Expr, Generics, Item, Local, Macro, PatIdent, Result, Type, TypeParamBound,
     WherePredicate,
 };
 
 use super::types::ungroup;
 use super::{Binding, Passing};
-use crate::tokens::compact;
+use crate::tokens::{self, compact, is_punct, is_word};
 
 /// Traits whose methods take `self`. None of these has `Clone` as a supertrait, as any other might.
 const CONSUMING: &[&str] =
@@ -104,6 +104,25 @@ impl Visit<'_> for Search<'_> {
     fn visit_pat_ident(&mut self, pat: &PatIdent) {
         self.is_shadowed |= pat.ident == *self.name;
         visit::visit_pat_ident(self, pat);
+    }
+
+    fn visit_macro(&mut self, mac: &Macro) {
+        let is_plain = mac
+            .path
+            .segments
+            .last()
+            .is_some_and(|it| ["json", "format", "vec"].iter().any(|name| it.ident == name));
+        tokens::any(mac.tokens.clone(), &mut |token| {
+            let Some(TokenTree::Ident(name)) = token.at(0) else { return false };
+            if is_plain && name == self.name && token.is_variable() && !self.is_shadowed {
+                // Any other use may be a closure's parameter.
+                self.is_shadowed = !is_punct(token.at(1), '.');
+                if !self.is_shadowed && is_word(token.at(2), "into") {
+                    self.found.get_or_insert(name.span());
+                }
+            }
+            false
+        });
     }
 
     fn visit_local(&mut self, local: &Local) {

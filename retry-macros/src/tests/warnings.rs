@@ -143,7 +143,7 @@ fn a_version_from_outside_is_seen_however_it_is_sent() {
 
 #[test]
 fn a_variable_is_stale_once_it_is_written() {
-    let cases = r"
+    let cases = r#"
         live | let mut live = api.get(n).await?; api.replace(n, p, &live).await?; live.status = None; api.replace_status(n, p, &live).await
         live | let Some(live) = api.get_opt(n).await? else { return x }; if a { api.replace(n, p, &live).await.context(c)?; } api.replace_status(n, p, &live).await
         live | let live = api.get(n).await?; api.replace(n, p, &live).await?; if a { return x; } api.replace_status(n, p, &live).await
@@ -161,7 +161,11 @@ fn a_variable_is_stale_once_it_is_written() {
              | let live = api.get(n).await?; if api.replace_status(n, p, &live).await.is_err() { api.replace(n, p, &live).await?; }
              | let mut live = api.get(n).await?; live.metadata.resource_version = None; api.replace(n, p, &live).await?; api.replace(n, p, &live).await
              | let new = build(); api.replace(n, p, &new).await?; api.replace_status(n, p, &new).await
-    ";
+        j    | let live = api.get(n).await?; api.patch(n, p, &stamp).await?; let j = Patch::Merge(json!({"metadata": {"resourceVersion": live.resource_version()}})); api.patch_status(n, p, &j).await
+             | api.patch(n, p, &stamp).await?; let live = api.get(n).await?; api.replace(n, p, &live).await
+             | let live = api.get(n).await?; api.patch(m, p, &stamp).await?; api.replace(n, p, &live).await
+             | let live = api.get(n).await?; #[cfg(a)] api.replace(n, p, &live).await?; #[cfg(not(a))] api.replace_status(n, p, &live).await?; done()
+    "#;
     check(Warning::StaleWrite, "", cases);
 }
 
@@ -210,6 +214,11 @@ fn an_error_that_is_only_logged_or_tested_is_hidden() {
         live | let _result = WRITE; done()
         live | for n in names { if let Err(e) = WRITE { warn!(?e); continue; } } done()
         live | if let Err(e) = WRITE { warn!(?e); } api.replace(other, p, &next).await
+        live | Ok(matches!(WRITE, Ok(_)))
+        live | WRITE.or(Err(Error::Write))
+        live | for i in 0..names.len() { if let Err(e) = WRITE { log!(Warn, "{e}"); } } done()
+             | Ok(matches!(WRITE, Err(Error::Api(e)) if e.code == 409))
+             | if WRITE.is_err() { api.patch(n, &p.force(), &Patch::Apply(new)).await?; } done()
              | if let Err(e) = WRITE { warn!(?e); return Err(e.into()); } done()
              | if let Err(e) = WRITE { bail!("failed: {e}"); } done()
              | if let Err(e) = WRITE { errors.push(e); } done()
@@ -284,6 +293,18 @@ fn what_was_read_must_not_go_back_in_a_patch_with_no_version() {
         x | SEND(Pod { metadata: ObjectMeta { labels: live.metadata.labels, ..ObjectMeta::default() }, spec })
         x | SEND(ObjectMeta { labels: live.metadata.labels, ..Default::default() }.into_request_partial::<Pod>())
         x | let j = json!({"data": live.data}); debug!("{}", j); note(j.to_string()); SEND(&j)
+        x | SEND(json!({"metadata": {"resourceVersion": v}, "metadata": {"finalizers": live.finalizers()}}))
+        x | SEND(json!({"metadata": {"resource_version": v}, "spec": live.spec}))
+        x | let live = Arc::new(live); SEND(json!({"spec": {"podIPs": live.spec.pod_ips, "maxSurge": live.spec.max_surge}}))
+        x | SEND(json!({"metadata": {"annotations": {"was": live.spec.replicas}}, "spec": {"replicas": 0}}))
+        x | SEND(json!({"stringData": {KEY: next(&live.data[KEY])}}))
+        x | let kept: Vec<_> = live.finalizers().iter().filter(|it| *it != OURS).collect(); SEND(json!({"metadata": {"finalizers": kept}}))
+          | SEND(json!({"metadata": {"labels": {"node": live.spec.node_name}, "annotations": {"hash": hash(&live.spec)}}}))
+          | let gone: Map = live.labels().keys().map(|k| (k, Value::Null)).collect(); SEND(json!({"metadata": {"labels": gone}}))
+          | let mut gone = Map::new(); for (k, _) in live.labels() { gone.insert(k, Value::Null); } SEND(json!({"metadata": {"labels": gone}}))
+          | let name = &live.spec.containers.first().unwrap().name; SEND(json!({"spec": {"containers": [{"name": name, "image": image}]}}))
+          | SEND(Typed { metadata: Precondition { rv }, spec: live.spec })
+          | SEND(Flat { base, spec: live.spec })
           | SEND(json!({"spec": {"paused": true}}))
           | if live.spec.paused { return done(); } SEND(json!({"spec": {"paused": true}}))
           | SEND(json!({"metadata": {"resourceVersion": live.resource_version()}, "spec": live.spec}))
@@ -332,6 +353,8 @@ fn a_status_may_describe_the_rest_of_the_object() {
           | SEND(json!({"status": {"observedGeneration": live.metadata.generation, "replicas": live.spec.replicas + 1}}))
           | SEND(json!({"status": {"team": live.labels().get("team")}}))
           | SEND(json!({"status": status_for(&live)}))
+          | SEND(json!({"status": {"conditions": [{"message": live.status.pod_ip}]}}))
+          | SEND(json!({"status": {"phase": live.status.is_none().then_some(NEW)}}))
           | live.status = Some(Status { ready: true }); SEND(json!({"status": live.status}))
           | let mut status = live.status; if a { status.phase = A; } else { status.phase = B; } SEND(json!({"status": {"phase": status.phase}}))
     "#;
@@ -355,6 +378,12 @@ fn a_patch_and_its_read_are_seen_however_they_are_written() {
               | let live = api.get(n).await?; api.patch(n, &p.dry_run(), &Patch::Merge(json!({"spec": live.spec}))).await
               | let mut name = a; let live = api.get(name).await?; name = b; api.patch(name, p, &Patch::Merge(json!({"spec": live.spec}))).await
               | api.patch(n, p, &Patch::Merge(json!({"spec": old.spec}))).await
+        patch | let live = api.get(n).await.whatever_context(c)?; let patch = Patch::Merge(json!({"spec": live.spec})); api.patch(n, &PatchParams { dry_run: false, ..FOUNDRY }, &patch).await
+              | let live = api.get(&ctx.names[0]).await?; api.patch(&ctx.names[1], p, &Patch::Merge(json!({"spec": live.spec}))).await
+              | let (from, to) = (&ctx.apis[a], &ctx.apis[b]); let live = from.get(n).await?; to.patch(n, p, &Patch::Merge(json!({"spec": live.spec}))).await
+              | let name = a; let live = api.get(&format!("{name}-tls")).await?; let name = b; api.patch(&format!("{name}-tls"), p, &Patch::Merge(json!({"spec": live.spec}))).await
+              | let mut live = api.get(n).await?; live.metadata.name = copy; api.patch(&live.name_any(), p, &Patch::Merge(json!({"spec": live.spec}))).await
+              | let live = api.get(names.next().unwrap()).await?; api.patch(names.next().unwrap(), p, &Patch::Merge(json!({"spec": live.spec}))).await
     "#;
     check(Warning::UnversionedPatch, "attempt = attempt", cases);
 }
@@ -372,6 +401,12 @@ fn an_object_from_a_store_is_stale() {
                   | let pod = match cache.get(&key) { Some(it) if attempt == 1 => it, _ => api.get(n).await? }; api.replace(n, p, &pod).await
                   | if attempt == 1 { return api.replace(n, p, &cache.get(&key).unwrap()).await; } other().await
                   | let mut pod = cache.get(&key).unwrap(); refresh(&mut pod).await?; api.replace(n, p, &pod).await
+        cache     | for pod in cache.state() { api.replace(n, p, &pod).await?; } done()
+                  | if attempt > 1 { return again().await; } api.replace(n, p, &cache.get(&key).unwrap()).await
+                  | let is_first = attempt == 1; if is_first { return api.replace(n, p, old).await; } again().await
+                  | let mut pod = cache.get(&key).unwrap(); pod.metadata.resource_version.take(); api.replace(n, p, &pod).await
+                  | let mut pod = cache.get(&key).unwrap(); scrub(&mut pod.metadata); api.replace(n, p, &pod).await
+                  | let meta = mem::take(&mut owned.metadata); api.replace(n, p, &owned).await
                   | let pod = restore.get(n).unwrap(); api.replace(n, p, &pod).await
                   | let pod = ctx.store.get(&key).await?; api.replace(n, p, &pod).await
                   | let mut live = api.get(n).await?; live.spec = cache.get(&key).unwrap().spec; api.replace(n, p, &live).await
@@ -382,18 +417,21 @@ fn an_object_from_a_store_is_stale() {
 
 #[test]
 fn a_fresh_version_does_not_mend_an_object_from_outside() {
-    let cases = r"
+    let cases = r#"
         owned | let live = api.get(n).await?; owned.metadata.resource_version = live.resource_version(); api.replace(n, p, &owned).await
         old   | let mut new = old.clone(); new.meta_mut().resource_version = api.get_metadata(n).await?.metadata.resource_version; api.replace_status(n, p, &new).await
         owned | if let Some(live) = api.get_opt(n).await? { owned.metadata.resource_version.clone_from(&live.metadata.resource_version); } api.replace(n, p, &owned).await
         old   | let live = api.get(n).await?; api.replace(n, p, &Pod { metadata: live.metadata, ..old.clone() }).await
         cache | let mut new = cache.get(&key).unwrap(); new.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &new).await
+        patch | let all = api.get(n).await?.spec; let patch = Patch::Merge(json!({"metadata": {"resourceVersion": api.get(n).await?.resource_version()}, "spec": all})); api.patch(n, p, &patch).await
+        first | let mut first = api.get(n).await?; first.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &first).await
+        owned | owned.metadata.resource_version = api.get(n).await?.resource_version(); api.patch(n, p, &Patch::Merge(&owned)).await
               | let mut live = api.get(n).await?; live.spec = old.spec.clone(); api.replace(n, p, &live).await
               | let live = api.get(n).await?; merge(&mut owned, &live); owned.metadata.resource_version = live.resource_version(); api.replace(n, p, &owned).await
               | let live = api.get(n).await?; let mut new = build(); new.metadata.resource_version = live.resource_version(); api.replace(n, p, &new).await
               | let made = api.patch(n, p, &j).await?; owned.metadata.resource_version = made.resource_version(); api.replace_status(n, p, &owned).await
               | let live = api.get(n).await?; owned.metadata.resource_version = live.resource_version(); api.patch(n, p, &Patch::Apply(&owned)).await
-    ";
+    "#;
     check(Warning::StaleWrite, "", cases);
 }
 
@@ -401,14 +439,19 @@ fn a_fresh_version_does_not_mend_an_object_from_outside() {
 fn an_item_must_not_be_taken_before_a_failure() {
     let cases = r"
         queue        | while let Some(item) = queue.pop() { live.items.push(item); } save(&live).await
-        queue        | if queue.last().is_none() { return x; } live.items.push(queue.remove(0)); save(&live).await
+        queue        | if queue.last().is_none() { return x; } let mut live = get(); live.items_mut().push(queue.remove(0)); save(&live).await
         self.pending | let Some(item) = self.pending.pop_front() else { return x }; save(item).await
         self.pending | let item = self.pending.remove(&key); save(item).await
         queue        | save(queue.split_off(1)).await
         queue        | save(json!({ITEM: queue.pop()})).await
-        slot         | if slot.is_some() { live.item = slot.take(); } save(&live).await
+        slot         | let mut live = get(); if slot.is_some() { live.item = slot.take(); } save(&live).await
         slot         | save(Option::take(slot)).await
         self.next    | save(self.next.take().unwrap()).await
+        slot         | if let Some(item) = slot.take() { let items = &mut live.items; items.push(item); } save(&live).await
+                     | while let Some(item) = queue.last() { save(item).await?; queue.pop(); } save(&live).await
+                     | if let Some(task) = self.task.take() { task.abort(); } self.api.replace(n, p, &live).await
+                     | if self.seen.remove(n) { info!(n); } save(&live).await
+                     | let live = match self.copy.take() { Some(it) => it, None => api.get(n).await? }; api.replace(n, p, &live).await
                      | save(queue.iter().take(3)).await
                      | save(self.items.by_ref().take(3)).await
                      | save(list.pop()).await

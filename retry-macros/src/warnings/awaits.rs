@@ -10,10 +10,10 @@ use syn::{Expr, ExprMethodCall};
 use super::names::Names;
 use super::scan::Scan;
 use super::syntax::{LISTS, OTHER_READS, READS, any_word, is_kubes_word, is_one_of};
-use super::trace::{Act, Fate, Place};
+use super::trace::{Act, Fate, Place, Value};
 
-impl Scan<'_> {
-    pub fn awaited(&mut self, future: &Expr, fate: Fate) {
+impl Scan {
+    pub fn awaited(&mut self, future: &Expr, value: Value, fate: Fate) {
         let (is_channel, is_read) = match future {
             Expr::MethodCall(ExprMethodCall { method, args, .. }) => (
                 method == "send" && args.len() == 1,
@@ -24,7 +24,7 @@ impl Scan<'_> {
         let may_fail =
             !is_channel && matches!(fate, Fate::Raised | Fate::Returned | Fate::Replaced(_));
         let may_write = may_fail && !is_read && self.is_given_a_client(future);
-        self.note(Act::Await { may_fail, may_write });
+        self.note(Act::Await { may_fail, may_write, future: value });
     }
 
     /// Notes that a write goes through `receiver`, and so through what that was made from.

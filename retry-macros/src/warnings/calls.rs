@@ -7,13 +7,13 @@ use super::drains::takes;
 use super::handlers::drops_its_argument;
 use super::scan::{Operand, Scan};
 use super::syntax::{
-    ADDING, HARMLESS, KEEP_ERROR, LENDING, MAPPING, SAME_OBJECT, WRAPPERS, WRITES, accessed,
-    function_name, is_one_of, literal_key,
+    ADDING, ASKING, HARMLESS, ITERATING, KEEP_ERROR, LENDING, MAPPING, SAME_OBJECT, SELECTING,
+    WRAPPERS, WRITES, accessed, function_name, is_one_of, literal_key,
 };
-use super::trace::{Act, Change, Fate, Takes, Value};
+use super::trace::{Act, Change, Fate, ITEM, Takes, Value};
 use crate::options::{text_of, ungroup};
 
-impl Scan<'_> {
+impl Scan {
     pub fn method_call(&mut self, call: &ExprMethodCall, fate: Fate, is_awaited: bool) -> Value {
         let ExprMethodCall { receiver, method, .. } = call;
         let receiver = (&**receiver, self.expr(receiver, fate_of_receiver(call, fate)));
@@ -77,6 +77,11 @@ impl Scan<'_> {
         self.pass(name, &args);
         match (&*name.to_string(), &args[..]) {
             ("default" | "new", []) => Value::Empty,
+            ("new", [(_, held)])
+                if ["Arc::new", "Rc::new", "Box::new"].iter().any(|it| path.ends_with(it)) =>
+            {
+                held.clone()
+            }
             ("Merge" | "Strategic", [(_, body)]) => Value::Merge(body.clone().into()),
             (_, [(_, first), ..]) if is_one_of(name, WRAPPERS) || is_one_of(name, SAME_OBJECT) => {
                 first.clone()
@@ -128,6 +133,9 @@ fn fate_of_receiver(call: &ExprMethodCall, fate: Fate) -> Fate {
     match &*call.method.to_string() {
         "ok" => Fate::Ignored(span),
         "map_err" if drops() => Fate::Replaced(span),
+        "or" if call.args.first().is_some_and(|it| text_of(it).starts_with("Err")) => {
+            Fate::Replaced(span)
+        }
         "unwrap_or" | "unwrap_or_default" => Fate::Logged(span),
         "unwrap_or_else" | "map_or_else" if drops() => Fate::Logged(span),
         "is_ok" | "is_err" | "is_ok_and" | "map_or" => Fate::Tested(span),
@@ -150,9 +158,7 @@ fn change_by(method: &Ident, args: &[Operand<'_>]) -> Option<Change> {
 
 fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
     let is_same = |method: &Ident| {
-        is_one_of(method, SAME_OBJECT)
-            || is_one_of(method, LENDING)
-            || is_one_of(method, &["ok", "iter", "iter_mut", "into_iter"])
+        [SAME_OBJECT, LENDING, SELECTING].iter().any(|names| is_one_of(method, names))
     };
     let values = || args.iter().map(|(_, value)| value.clone());
     let name = method.to_string();
@@ -170,6 +176,8 @@ fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
         ("map", [(function, _)]) if function_name(function).is_some_and(is_same) => receiver,
         (_, [.., (Expr::Closure(_), _)]) if is_one_of(method, MAPPING) => Value::either(values()),
         _ if is_same(method) => receiver,
+        _ if is_one_of(method, ITERATING) => receiver.field(ITEM),
+        _ if is_one_of(method, ASKING) => Value::Unknown,
         _ => Value::MadeFrom(values().chain([receiver]).collect()),
     }
 }

@@ -1,7 +1,8 @@
 //! An input that one attempt empties, and the next finds empty.
 
 use super::Finding;
-use super::trace::{Act, Lasting, Origin, Place, Takes, Trace};
+use super::sources::{Link, Root, Source, sources};
+use super::trace::{Act, Change, Lasting, Origin, Place, Takes, Trace, VERSION, Write};
 use crate::options::Warning;
 
 pub fn find(trace: &Trace) -> Vec<Finding> {
@@ -15,13 +16,17 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
         let Act::Drain { place, span, into, takes } = &step.act else { return None };
         let is_refilled = trace.touches(place).next().is_some();
         let is_moved = into.as_ref().is_some_and(lasts);
-        let is_lost = lasts(place) && !is_refilled && !is_moved && may_retry_after(trace, at);
+        let is_lost = lasts(place)
+            && !is_refilled
+            && !is_moved
+            && may_retry_after(trace, at)
+            && (*takes != Takes::Spare || is_passed_on(trace, at, place));
         let advice = match takes {
             Takes::All => {
                 "is emptied before an await that may fail, so the next attempt finds nothing in \
                  it: read or clone it here, and empty it after the write"
             }
-            Takes::Some => {
+            Takes::Next | Takes::Spare => {
                 "gives up an item before an await that may fail, so the next attempt doesn't find \
                  that item: read or clone it here, and take it out after the write"
             }
@@ -48,4 +53,27 @@ fn may_retry_after(trace: &Trace, at: usize) -> bool {
     let may_write = |act: &Act| writes(act) || matches!(act, Act::Await { may_write: true, .. });
     after().any(|act| matches!(act, Act::Await { may_fail: true, .. }))
         && (after().any(may_write) || !before().any(writes))
+}
+
+/// Whether something from `place` goes to other code after the step `at`. A copy of the object that
+/// only saves a read doesn't count.
+fn is_passed_on(trace: &Trace, at: usize, place: &Place) -> bool {
+    let is_taken = |it: &Source<'_>| {
+        matches!(it.root, Root::Outside(variable) if variable == place.variable)
+            && it.path.starts_with(&place.fields)
+    };
+    let saves_a_read = trace.writes().any(|(step, write)| {
+        let versions = sources(trace, &write.sent, &VERSION, step);
+        let mut closest = versions.iter().filter(|it| it.link != Link::Perhaps);
+        closest.clone().any(is_taken) && closest.any(|it| it.root.is_read())
+    });
+    let passes_on = |step: usize| match &trace.steps[step].act {
+        Act::Touch(_, Change::To(value) | Change::Adds(value) | Change::Unknown(value))
+        | Act::Await { future: value, .. }
+        | Act::Write(Write { sent: value, .. }) => {
+            sources(trace, value, &[], step).iter().any(is_taken)
+        }
+        Act::OtherWrite { .. } | Act::Drain { .. } | Act::Drop(..) | Act::Exit { .. } => false,
+    };
+    !saves_a_read && (at..trace.steps.len()).any(passes_on)
 }

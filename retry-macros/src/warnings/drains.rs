@@ -10,7 +10,7 @@ use super::trace::{Act, Fate, Lasting, Origin, Takes};
 use crate::function::types::wraps_exclusive;
 use crate::tokens::compact;
 
-impl Scan<'_> {
+impl Scan {
     /// Whether `source` is plainly a `&mut`.
     pub fn is_lent(&mut self, source: &Expr) -> bool {
         let origin = self.names.place(source).map(|it| &self.names.variables[it.variable].origin);
@@ -49,11 +49,12 @@ impl Scan<'_> {
 
 /// What the method takes out of its receiver. An iterator's `take` has an argument.
 pub fn takes(ExprMethodCall { method, args, .. }: &ExprMethodCall, fate: Fate) -> Option<Takes> {
-    // To remove a thing and drop it is safe to repeat.
-    let is_used = !matches!(fate, Fate::Ignored(_));
-    if method == "drain" || (method == "take" && args.is_empty() && is_used) {
-        return Some(Takes::All);
+    if method == "drain" {
+        Some(Takes::All)
+    } else if is_one_of(method, POPPING) {
+        Some(if matches!(fate, Fate::Ignored(_)) { Takes::Spare } else { Takes::Next })
+    } else {
+        let removes = is_one_of(method, REMOVING) && args.len() == 1;
+        (removes || (method == "take" && args.is_empty())).then_some(Takes::Spare)
     }
-    let removes = is_one_of(method, REMOVING) && args.len() == 1 && is_used;
-    (removes || is_one_of(method, POPPING)).then_some(Takes::Some)
 }

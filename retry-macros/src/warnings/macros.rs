@@ -1,18 +1,26 @@
 //! The part of the scan that reads macros: `json!`, `vec!` and `format!` in full, and others by their names.
 
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::{Expr, Macro, Token, braced, bracketed, token};
 
 use super::scan::Scan;
-use super::syntax::{LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, is_macro, literal_key};
+use super::syntax::{
+    LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, formatted_in, is_macro, literal_key,
+};
 use super::trace::{Act, Change, Fate, VERSION, Value};
 use crate::tokens::{self, compact};
 
-impl Scan<'_> {
+impl Scan {
     pub fn macro_call(&mut self, mac: &Macro) -> Value {
         if is_macro(mac, LOGGING_MACROS) {
+            return Value::Unknown;
+        }
+        if let (true, Ok(tested)) = (is_macro(mac, &["matches"]), mac.parse_body_with(only_tested))
+        {
+            self.expr(&tested, Fate::Tested(mac.path.span()));
             return Value::Unknown;
         }
         let formatted = self.mentioned_in(&mac.tokens);
@@ -52,13 +60,9 @@ impl Scan<'_> {
         tokens::any(code.clone(), &mut |token| {
             match token.at(0) {
                 Some(TokenTree::Ident(name)) => _ = self.mention(name, Fate::Unknown),
-                Some(TokenTree::Literal(text)) => {
-                    let text = text.to_string();
-                    let names =
-                        text.split('{').skip(1).filter_map(|it| it.split(['}', ':']).next());
-                    let names = names.filter(|name| is_name(name));
-                    let names = names.map(|name| Ident::new(name, Span::call_site()));
-                    formatted.extend(names.map(|name| self.mention(&name, Fate::Unknown)));
+                Some(TokenTree::Literal(string)) => {
+                    let names = formatted_in(string);
+                    formatted.extend(names.iter().map(|name| self.mention(name, Fate::Unknown)));
                 }
                 _ => {}
             }
@@ -91,9 +95,13 @@ impl Scan<'_> {
     }
 }
 
-fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+/// The operand of a `matches!` that does what `is_ok` or `is_err` does.
+fn only_tested(input: ParseStream<'_>) -> syn::Result<Expr> {
+    let tested = input.parse()?;
+    match &*compact(&input.parse::<TokenStream>()?) {
+        ",Ok(_)" | ",Err(_)" => Ok(tested),
+        _ => Err(input.error("it looks into the result")),
+    }
 }
 
 /// What `json!` takes.

@@ -14,6 +14,7 @@ mod macros;
 mod names;
 mod requests;
 mod scan;
+mod sent_back;
 mod sources;
 mod stale_write;
 mod syntax;

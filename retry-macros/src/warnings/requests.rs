@@ -9,11 +9,11 @@ use super::scan::{Operand, Scan};
 use super::syntax::{
     LISTS, ONE_ARGUMENT_WRITES, OTHER_WRITES, READS, WRITES, any_word, is_kubes_word, is_one_of,
 };
-use super::trace::{Act, Fate, Value, Write};
+use super::trace::{Act, Answer, Fate, Value, Write};
 use crate::options::{text_of, ungroup};
 use crate::tokens::compact;
 
-impl Scan<'_> {
+impl Scan {
     /// What a read of the server or of a reflector's `Store` gives.
     pub fn read(
         &mut self,
@@ -22,18 +22,19 @@ impl Scan<'_> {
         args: &[Operand<'_>],
         is_awaited: bool,
     ) -> Option<Value> {
+        if !is_awaited {
+            let is_store = is_one_of(method, &["get", "find", "state"])
+                && (compact(api).rsplit(['.', '_']).next() == Some("store")
+                    || any_word(self.words_of(api), |word| word == "Store")
+                    || matches!(args, [(key, _)] if method == "get" && any_word(self.words_of(key), |word| word == "ObjectRef")));
+            return is_store.then(|| Value::Cached(text_of(api), method.span()));
+        }
         let (first, first_value) = args.first()?;
-        if is_awaited && is_one_of(method, READS) {
-            Some(Value::Read(self.object((api, api_value), (first, first_value))))
-        } else if is_awaited && is_one_of(method, LISTS) {
-            Some(Value::Listed(self.spelling(api, api_value)))
-        } else if !is_awaited && is_one_of(method, &["get", "find"]) {
-            let is_store = compact(api).rsplit(['.', '_']).next() == Some("store")
-                || any_word(self.words_of(api), |word| word == "Store")
-                || (method == "get" && any_word(self.words_of(first), |word| word == "ObjectRef"));
-            is_store.then(|| Value::Cached(text_of(api), method.span()))
+        if is_one_of(method, READS) {
+            let object = self.object((api, api_value), (first, first_value));
+            Some(Value::Read(Answer { object, after: self.steps.len() }))
         } else {
-            None
+            is_one_of(method, LISTS).then(|| Value::Listed(self.spelling(api, api_value)))
         }
     }
 
@@ -70,12 +71,12 @@ impl Scan<'_> {
             span: sent.span(),
             text: short_text(sent),
             fate: if is_awaited { fate } else { Fate::Unknown },
-            is_dry_run: any_word(words, |word| word.to_lowercase().contains("dry")),
+            is_dry_run: is_dry_run(words),
             is_for_some_attempts: self.is_for_some_attempts,
             may_repeat: self.may_repeat,
         };
         self.note(Act::Write(write));
-        is_awaited.then_some(Value::Reply(object))
+        is_awaited.then_some(Value::Reply(Answer { object, after: self.steps.len() }))
     }
 
     pub fn other_write(&mut self, call: &ExprMethodCall, args: &[Operand<'_>], is_awaited: bool) {
@@ -100,6 +101,11 @@ impl Scan<'_> {
         let declaration = variable.map(|place| &self.names.variables[place.variable].declaration);
         quote!(#expr #declaration)
     }
+}
+
+fn is_dry_run(params: TokenStream) -> bool {
+    let is_dry = |word: &str| word.to_lowercase().split('_').any(|part| part.starts_with("dry"));
+    !compact(&params).contains("dry_run:false") && any_word(params, is_dry)
 }
 
 /// For a message, which has no room for a whole patch.

@@ -12,17 +12,18 @@ use syn::{
 
 use super::handlers::{Handler, fate_in};
 use super::names::Names;
-use super::syntax::{literal_key, untyped};
-use super::trace::{Act, Arm, Change, Fate, Lasting, Origin, Place, Step, Trace, Value};
+use super::syntax::{indexed, untyped};
+use super::trace::{Act, Arm, Change, Fate, ITEM, Lasting, Origin, Place, Step, Trace, Value};
 use crate::function::{Binding, Passing};
 use crate::options::ungroup;
-use crate::tokens::{has_word, mentions};
+use crate::tokens::{compact, has_word, mentions};
 
 /// `None` if the code doesn't parse, which the compiler will report.
 pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>) -> Option<Trace> {
     let stmts = Block::parse_within.parse2(code.stream()).ok()?;
     let names = Names { captures: bindings.is_none(), ..Names::default() };
-    let mut scan = Scan { names, attempt, ..Scan::default() };
+    let (attempts, has_cfg) = (Vec::from_iter(attempt.cloned()), has_word(code.stream(), "cfg"));
+    let mut scan = Scan { names, attempts, has_cfg, ..Scan::default() };
     for Binding { name, ty, passing, .. } in bindings.unwrap_or_default() {
         let lasting = match passing {
             Passing::Fixed | Passing::Returned => Lasting::Fixed,
@@ -46,9 +47,12 @@ pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>)
 }
 
 #[derive(Default)]
-pub struct Scan<'a> {
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact about the code at hand")]
+pub struct Scan {
     pub names: Names,
-    attempt: Option<&'a Ident>,
+    /// The attempt's number, and the variables that are worked out from it.
+    attempts: Vec<Ident>,
+    has_cfg: bool,
     pub steps: Vec<Step>,
     /// What the writes so far went through.
     pub clients: Vec<Place>,
@@ -92,7 +96,7 @@ impl Held {
     }
 }
 
-impl Scan<'_> {
+impl Scan {
     pub fn note(&mut self, act: Act) {
         self.steps.push(Step { act, arms: self.arms.clone() });
     }
@@ -106,9 +110,21 @@ impl Scan<'_> {
     }
 
     pub fn change(&mut self, expr: &Expr, change: Change) {
-        if let Some(place) = self.names.place(expr) {
-            self.note(Act::Touch(place, change));
-        }
+        let Some(place) = self.names.place(expr) else {
+            // It goes somewhere into what the expression starts from.
+            if let (Change::To(value) | Change::Adds(value), Some(whole)) =
+                (change, self.names.source(expr))
+            {
+                self.note(Act::Touch(whole, Change::Unknown(value)));
+            }
+            return;
+        };
+        let change = match change {
+            // The other items stay.
+            Change::To(value) if place.fields.iter().any(|it| it == ITEM) => Change::Adds(value),
+            change => change,
+        };
+        self.note(Act::Touch(place, change));
     }
 
     fn scoped(&mut self, visit: impl FnOnce(&mut Self) -> Value) -> Value {
@@ -145,8 +161,24 @@ impl Scan<'_> {
 
     /// Notes that `expr` picks the branch.
     fn decides(&mut self, expr: &Expr) {
-        let attempt = self.attempt.filter(|name| mentions(expr.to_token_stream(), name));
-        self.is_for_some_attempts |= attempt.is_some();
+        self.is_for_some_attempts |= self.follows_attempt(expr);
+    }
+
+    fn follows_attempt(&self, expr: &Expr) -> bool {
+        self.attempts.iter().any(|name| mentions(expr.to_token_stream(), name))
+    }
+
+    /// An `if` or a `match`. If it may end some attempts, what follows is only for the others.
+    fn choice(&mut self, decider: &Expr, visit: impl FnOnce(&mut Self) -> Value) -> Value {
+        let since = self.steps.len();
+        let value = self.scoped(|scan| {
+            scan.decides(decider);
+            visit(scan)
+        });
+        if self.steps[since..].iter().any(|it| matches!(it.act, Act::Exit { ends_attempt: true })) {
+            self.decides(decider);
+        }
+        value
     }
 
     fn stmts(&mut self, stmts: &[Stmt], fate: Fate) -> Value {
@@ -154,6 +186,10 @@ impl Scan<'_> {
             let mut value = Value::either([]);
             for (index, stmt) in stmts.iter().enumerate() {
                 let is_last = index + 1 == stmts.len();
+                let depth = scan.arms.len();
+                if scan.has_cfg && compact(stmt).starts_with("#[cfg(") {
+                    scan.enter_arm(scan.next_arm);
+                }
                 match stmt {
                     Stmt::Expr(tail, None) if is_last => value = scan.expr(tail, fate),
                     Stmt::Macro(tail) if is_last && tail.semi_token.is_none() => {
@@ -163,6 +199,7 @@ impl Scan<'_> {
                     Stmt::Expr(expr, None) => _ = scan.expr(expr, Fate::Unknown),
                     stmt => scan.visit_stmt(stmt),
                 }
+                scan.arms.truncate(depth);
             }
             value
         })
@@ -183,7 +220,7 @@ impl Scan<'_> {
             Expr::Await(it) => {
                 self.is_awaited = true;
                 let value = self.expr(&it.base, fate);
-                self.awaited(&it.base, fate);
+                self.awaited(&it.base, value.clone(), fate);
                 // Any other answer is from elsewhere, whatever was asked.
                 let is_object =
                     matches!(value, Value::Read(_) | Value::Listed(_) | Value::Reply(_));
@@ -218,7 +255,7 @@ impl Scan<'_> {
             Expr::Index(it) => {
                 let whole = self.expr(&it.expr, Fate::Unknown);
                 self.expr(&it.index, Fate::Unknown);
-                literal_key(&it.index).iter().fold(whole, |whole, key| whole.field(key))
+                whole.field(&indexed(&it.index))
             }
             Expr::Let(it) => {
                 self.touch(&it.expr);
@@ -233,8 +270,8 @@ impl Scan<'_> {
     fn control(&mut self, expr: &Expr, fate: Fate) -> Value {
         match expr {
             Expr::Block(it) => self.stmts(&it.block.stmts, fate),
-            Expr::If(it) => self.scoped(|scan| scan.branches(it, fate)),
-            Expr::Match(it) => self.scoped(|scan| scan.cases(it, fate)),
+            Expr::If(it) => self.choice(&it.cond, |scan| scan.branches(it, fate)),
+            Expr::Match(it) => self.choice(&it.expr, |scan| scan.cases(it, fate)),
             Expr::Return(it) => {
                 it.expr.iter().for_each(|value| _ = self.expr(value, Fate::Returned));
                 self.note(Act::Exit { ends_attempt: true });
@@ -249,7 +286,8 @@ impl Scan<'_> {
                 let items = self.expr(&it.expr, Fate::Unknown);
                 let item = self.item_of(items);
                 self.arm(|scan| {
-                    scan.may_repeat |= matches!(*it.expr, Expr::Range(_));
+                    scan.may_repeat |= matches!(*it.expr, Expr::Range(_))
+                        && !has_word(it.expr.to_token_stream(), "len");
                     scan.bind(&it.pat, item);
                     scan.stmts(&it.body.stmts, Fate::Unknown)
                 })
@@ -293,7 +331,6 @@ impl Scan<'_> {
             }
             _ => Fate::Unknown,
         };
-        self.decides(&it.cond);
         self.expr(&it.cond, tested);
         let choice = self.next_arm;
         let then = self.arm_of(choice, |scan| scan.stmts(&it.then_branch.stmts, fate));
@@ -308,7 +345,6 @@ impl Scan<'_> {
             .iter()
             .map(|arm| Handler { pat: Some(&arm.pat), code: arm.body.to_token_stream() });
         self.touch(&it.expr);
-        self.decides(&it.expr);
         let is_tested = self.may_be_result(&it.expr);
         let tested = if is_tested { fate_in(handlers, it.match_token.span) } else { Fate::Unknown };
         let matched = self.expr(&it.expr, tested);
@@ -354,10 +390,6 @@ impl Scan<'_> {
         self.pour(since, left);
         self.expr(left, Fate::Unknown);
         match left {
-            // It may be any item.
-            Expr::Index(it) if literal_key(&it.index).is_none() => {
-                self.change(left, Change::Adds(value));
-            }
             Expr::Tuple(_) => self.touch(left),
             _ => self.change(left, Change::To(value)),
         }
@@ -381,7 +413,7 @@ impl Scan<'_> {
     }
 }
 
-impl Visit<'_> for Scan<'_> {
+impl Visit<'_> for Scan {
     fn visit_item(&mut self, _: &Item) {}
 
     fn visit_expr(&mut self, expr: &Expr) {
@@ -412,6 +444,11 @@ impl Visit<'_> for Scan<'_> {
         self.bind(&local.pat, value);
         if self.names.variables.len() == first + 1 {
             self.names.declare(local, source);
+        }
+        if let (Pat::Ident(it), true) = (untyped(&local.pat), self.follows_attempt(&init.expr)) {
+            if !has_word(init.expr.to_token_stream(), "await") {
+                self.attempts.push(it.ident.clone());
+            }
         }
         if let Fate::Held(index) = fate {
             self.held[index].variable = Some(first);

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 
 use proc_macro2::Span;
 
-use super::trace::{Act, Change, Lasting, Mention, Object, Origin, Trace, Value};
+use super::trace::{Act, Answer, Change, Lasting, Mention, Origin, Trace, Value};
 
 #[derive(Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact about the way")]
@@ -35,8 +35,8 @@ pub struct Source<'a> {
 pub enum Root<'a> {
     Unknown,
     Empty,
-    Read(&'a Object),
-    Reply(&'a Object),
+    Read(&'a Answer),
+    Reply(&'a Answer),
     Cached(&'a str, Span),
     /// The index of an argument or a captured local.
     Outside(usize),
@@ -73,6 +73,12 @@ pub fn sources<'a>(
         search.follow(value, way);
     }
     search.found
+}
+
+/// The source that the part is, if there is just one.
+pub fn only<'a>(sources: &[Source<'a>]) -> Option<Source<'a>> {
+    let mut same = sources.iter().filter(|it| it.link == Link::Same);
+    same.next().filter(|_| same.next().is_none()).cloned()
 }
 
 impl Source<'_> {
@@ -113,8 +119,8 @@ impl<'a> Search<'a> {
         let root = match value {
             Value::Unknown | Value::Listed(_) => Root::Unknown,
             Value::Empty => Root::Empty,
-            Value::Read(object) => Root::Read(object),
-            Value::Reply(object) => Root::Reply(object),
+            Value::Read(answer) => Root::Read(answer),
+            Value::Reply(answer) => Root::Reply(answer),
             Value::Cached(store, span) => Root::Cached(store, *span),
             Value::MadeFrom(operands) => {
                 self.left.extend(operands.iter().map(|it| (it, way.through(Link::Derived))));
@@ -140,8 +146,8 @@ impl<'a> Search<'a> {
             let parts = fields.iter().map(|(_, field)| field).chain([rest]);
             return self.left.extend(parts.map(|it| (it, way.through(Link::Derived))));
         };
-        self.left.push(match fields.iter().find(|(name, _)| name == first) {
-            Some((_, field)) => (field, way.within(inner)),
+        self.left.push(match Value::among(fields, first) {
+            Some(field) => (field, way.within(inner)),
             None => (rest, way),
         });
     }
@@ -160,12 +166,16 @@ impl<'a> Search<'a> {
         };
         let mut is_assigned = false;
         for step in (0..mention.after).rev() {
-            let Act::Touch(target, change) = &trace.steps[step].act else { continue };
+            let (target, change) = match &trace.steps[step].act {
+                Act::Touch(target, change) => (target, Some(change)),
+                Act::Drain { place, .. } => (place, None),
+                _ => continue,
+            };
             if !target.overlaps(&place) || !trace.may_lead_to(step, at) {
                 continue;
             }
             match (change, place.fields.get(target.fields.len()..)) {
-                (Change::To(value), Some(inner)) => {
+                (Some(Change::To(value)), Some(inner)) => {
                     let is_certain = trace.precedes(step, at);
                     way.may_be_changed |= !is_certain;
                     self.left.push((value, way.within(inner)));
@@ -174,15 +184,21 @@ impl<'a> Search<'a> {
                     }
                     is_assigned = true;
                 }
-                (Change::To(value) | Change::Adds(value), _) => {
+                (Some(Change::To(value) | Change::Adds(value)), _) => {
                     way.may_be_changed = true;
                     self.left.push((value, way.through(Link::Derived)));
                 }
-                (Change::Unknown(given), _) if is_mut => {
+                (Some(Change::Unknown(_)), _) if !is_mut => {}
+                (Some(Change::Unknown(_)) | None, _) => {
                     way.may_be_changed = true;
-                    self.left.push((given, way.through(Link::Perhaps)));
+                    // Code that is handed this very part is likely to change it.
+                    if !target.fields.is_empty() {
+                        self.found.push(way.through(Link::Same));
+                    }
+                    if let Some(Change::Unknown(given)) = change {
+                        self.left.push((given, way.through(Link::Perhaps)));
+                    }
                 }
-                (Change::Unknown(_), _) => {}
             }
         }
         way.path = place.fields;

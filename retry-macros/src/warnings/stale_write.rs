@@ -3,9 +3,10 @@
 use proc_macro2::Span;
 
 use super::Finding;
-use super::sources::{Link, Root, sources};
+use super::sent_back::sent_back;
+use super::sources::{Link, Root, Source, only, sources};
 use super::trace::{
-    Act, Change, Fate, Lasting, Mention, Origin, Place, Trace, VERSION, Value, Write,
+    Act, Answer, Change, Fate, Lasting, Mention, Origin, Place, Trace, VERSION, Value, Write,
 };
 use crate::options::{Options, Warning};
 
@@ -29,9 +30,10 @@ pub fn find(trace: &Trace, options: &Options) -> Vec<Finding> {
         let Some(Outside { object, copied_at, names_version }) =
             follow(trace, &write.sent, &VERSION, at)
         else {
-            return second_write(trace, at, write)
-                .or_else(|| from_store(trace, at, write))
-                .or_else(|| under_fresh_version(trace, at, write));
+            let versions = sources(trace, &write.sent, &VERSION, at);
+            return second_write(trace, at, write, &versions)
+                .or_else(|| from_store(trace, at, write, &versions))
+                .or_else(|| under_fresh_version(trace, at, write, &versions));
         };
         // What a patch is made from is often a desired state, with no version in it.
         let is_doubtful = is_optimistic(trace, at, write)
@@ -82,8 +84,8 @@ fn follow(trace: &Trace, value: &Value, path: &[&str], at: usize) -> Option<Outs
         Value::Field(whole, name) => follow(trace, whole, &[&[&**name], path].concat(), at),
         Value::Built(fields, rest) => {
             let (first, inner) = path.split_first()?;
-            match fields.iter().find(|(name, _)| name == first) {
-                Some((_, field)) => follow(trace, field, inner, at),
+            match Value::among(fields, first) {
+                Some(field) => follow(trace, field, inner, at),
                 None => follow(trace, rest, path, at),
             }
         }
@@ -100,6 +102,9 @@ fn follow(trace: &Trace, value: &Value, path: &[&str], at: usize) -> Option<Outs
 
 fn follow_place(trace: &Trace, place: &Place, at: usize) -> Option<Outside> {
     let fields: Vec<_> = place.fields.iter().map(String::as_str).collect();
+    if trace.is_drained(place) {
+        return None;
+    }
     let touches: Vec<_> = trace.touches(place).collect();
     match (&trace.variables[place.variable].origin, &touches[..]) {
         (Origin::Outside { lasting: Lasting::Fixed, .. }, _) | (Origin::Outside { .. }, []) => {
@@ -120,43 +125,38 @@ fn follow_place(trace: &Trace, place: &Place, at: usize) -> Option<Outside> {
 }
 
 /// The first write of an object that was read gives it a new version, which the second lacks.
-fn second_write(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
-    let replaced = |write: &Write| match &write.sent {
-        Value::CopyOf(Mention { place, .. }) if write.is_replace() && place.fields.is_empty() => {
-            Some(place.clone())
-        }
-        _ => None,
-    };
-    let object = replaced(write)?;
-    let version = object.join(&VERSION);
-    let is_read = matches!(
-        trace.variables[object.variable].origin,
-        Origin::Inside { value: Value::Read(_), .. }
-    );
-    let outdates = |(earlier, first): (usize, &Write)| {
-        replaced(first).as_ref() == Some(&object)
+fn second_write(
+    trace: &Trace,
+    at: usize,
+    write: &Write,
+    versions: &[Source<'_>],
+) -> Option<Finding> {
+    let version = only(versions).filter(|it| !it.may_be_changed)?;
+    let (Root::Read(answer) | Root::Reply(answer)) = version.root else { return None };
+    let (_, first) = trace.writes().find(|(earlier, first)| {
+        *earlier >= answer.after
+            && first.object == write.object
             && matches!(first.fate, Fate::Raised)
             && !first.is_dry_run
-            && trace.leads_to(earlier, at)
-            && trace.touches(&version).all(|touch| touch > at)
-    };
-    (is_read && trace.writes().any(outdates)).then(|| {
-        let name = trace.name_of(&object);
-        let advice = format!(
+            && trace.leads_to(*earlier, at)
+    })?;
+    let name = write.text.clone();
+    let advice = if first.text == name && write.is_replace() {
+        format!(
             "was already written, which gave the object a new resourceVersion, so this write \
              conflicts with that one: keep the first reply, as in `{name} = api.replace(…).await?`"
-        );
-        Finding { warning: Warning::StaleWrite, span: write.span, name, advice }
-    })
+        )
+    } else {
+        "has the resourceVersion from before an earlier write to the object, so it conflicts with \
+         that one: keep that write's reply, and build this one from it"
+            .to_owned()
+    };
+    Some(Finding { warning: Warning::StaleWrite, span: write.span, name, advice })
 }
 
 /// A cache lags, so it may give each attempt the version that the first one had.
-fn from_store(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
-    let versions = sources(trace, &write.sent, &VERSION, at);
-    let [version] = &versions.iter().filter(|it| it.link == Link::Same).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
+fn from_store(trace: &Trace, at: usize, write: &Write, versions: &[Source<'_>]) -> Option<Finding> {
+    let version = only(versions)?;
     let Root::Cached(store, span) = version.root else { return None };
     // Other code can give it a newer version only if something has asked the server for one.
     let has_asked = trace.steps[..at].iter().any(|step| matches!(step.act, Act::Await { .. }));
@@ -171,25 +171,38 @@ fn from_store(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
     })
 }
 
-/// The server takes the write, though the rest of the object is from before the other writer's change.
-fn under_fresh_version(trace: &Trace, at: usize, write: &Write) -> Option<Finding> {
-    let versions = sources(trace, &write.sent, &VERSION, at);
-    let is_fresh = versions.iter().any(|it| it.link == Link::Same && it.root.is_read());
+/// The server takes the write, though the rest of it is from before the other writer's change.
+fn under_fresh_version(
+    trace: &Trace,
+    at: usize,
+    write: &Write,
+    versions: &[Source<'_>],
+) -> Option<Finding> {
+    let (version, fresh) = versions.iter().find_map(|it| match it.root {
+        Root::Read(answer) if it.link == Link::Same => Some((it, answer)),
+        _ => None,
+    })?;
+    // What is applied is a desired state, which is meant to win.
+    if !write.is_replace() && !version.is_in_merge {
+        return None;
+    }
+    let is_older = |read: &Answer| read.after < fresh.after;
     // No code names this field, so it comes from wherever the bulk of the object does.
     let rest = sources(trace, &write.sent, &["*"], at);
-    let is_merged = rest.iter().any(|it| it.root.is_read());
-    let name = match &rest.iter().filter(|it| it.link == Link::Same).collect::<Vec<_>>()[..] {
-        [only] => match only.root {
-            Root::Outside(variable) => {
-                let fields = only.path.split_last()?.1.to_vec();
-                trace.name_of(&Place { variable, fields })
-            }
-            Root::Cached(store, _) => store.to_owned(),
-            Root::Unknown | Root::Empty | Root::Read(_) | Root::Reply(_) => return None,
-        },
-        _ => return None,
+    if rest.iter().any(|it| it.link != Link::Same && it.root.is_read()) {
+        return None;
+    }
+    let bulk = only(&rest)?;
+    let name = match bulk.root {
+        Root::Outside(variable) => {
+            trace.name_of(&Place { variable, fields: bulk.path.split_last()?.1.to_vec() })
+        }
+        Root::Cached(store, _) => store.to_owned(),
+        Root::Read(read) if read.object == write.object && is_older(read) => write.text.clone(),
+        Root::Empty if sent_back(trace, at, write).into_iter().any(is_older) => write.text.clone(),
+        Root::Unknown | Root::Empty | Root::Read(_) | Root::Reply(_) => return None,
     };
-    (write.is_replace() && is_fresh && !is_merged).then(|| Finding {
+    Some(Finding {
         warning: Warning::StaleWrite,
         span: write.span,
         name,

@@ -1,9 +1,9 @@
 //! The names by which the warnings recognise kube's calls and the standard library's.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
 use syn::{Expr, ExprLit, Lit, Macro, Pat};
 
-use super::trace::VERSION;
+use super::trace::{ITEM, VERSION};
 use crate::options::ungroup;
 use crate::tokens;
 
@@ -50,7 +50,7 @@ pub const OTHER_READS: &[&str] =
 pub const SAME_OBJECT: &[&str] = &[
     "clone", "to_owned", "as_ref", "as_deref", "borrow", "deref", "unwrap_or_clone", "to_vec", "unwrap",
     "unwrap_or_default", "expect", "map_err", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err",
-    "ok_or", "ok_or_else", "cloned", "as_str", "to_string",
+    "whatever_context", "with_whatever_context", "wrap_err_with", "change_context", "ok_or", "ok_or_else", "cloned", "as_str", "to_string",
 ];
 
 /// Methods that give a `&mut` to what their receiver holds.
@@ -61,6 +61,25 @@ pub const LENDING: &[&str] =
 #[rustfmt::skip]
 pub const MAPPING: &[&str] = &[
     "map", "and_then", "map_or", "map_or_else", "is_some_and", "is_none_or", "filter_map", "flat_map", "find_map",
+];
+
+/// Methods that give an item of their receiver. An iterator stands for its item.
+pub const ITERATING: &[&str] = &["iter", "iter_mut", "into_iter", "values", "first", "last"];
+
+/// Methods that give some of their receiver's items, or what it holds.
+pub const SELECTING: &[&str] = &["filter", "find", "rev", "next", "copied", "ok"];
+
+/// Methods that tell about their receiver, and give none of its values.
+pub const ASKING: &[&str] = &[
+    "is_some",
+    "is_none",
+    "is_empty",
+    "contains",
+    "contains_key",
+    "any",
+    "all",
+    "keys",
+    "into_keys",
 ];
 
 /// Methods that put their arguments into their receiver.
@@ -102,8 +121,10 @@ pub const KEEP_ERROR: &[&str] = &[
     "map", "map_err", "inspect", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err", "as_ref",
 ];
 
-pub const LOGGING_MACROS: &[&str] =
-    &["print", "println", "eprint", "eprintln", "trace", "debug", "info", "warn", "error", "event"];
+pub const LOGGING_MACROS: &[&str] = &[
+    "print", "println", "eprint", "eprintln", "trace", "debug", "info", "warn", "error", "event",
+    "log",
+];
 
 /// The other macros that only read their arguments.
 pub const READING_MACROS: &[&str] = &["format", "assert", "assert_eq", "json"];
@@ -133,10 +154,37 @@ pub fn accessed(method: &str, arguments: usize) -> Option<Vec<&str>> {
     })
 }
 
-/// The field that a string names in JSON or a map.
+/// The field that a string names in JSON or a map, as Rust spells it: `podIPs` is `pod_ips`.
 pub fn literal_key(key: &Expr) -> Option<String> {
     let Expr::Lit(ExprLit { lit: Lit::Str(key), .. }) = ungroup(key) else { return None };
-    Some(key.value().replace("resourceVersion", VERSION[1]))
+    let key = key.value();
+    if key == VERSION[1] {
+        return Some(format!("{key}, which the server ignores"));
+    }
+    let mut field = String::new();
+    for (letter, before) in key.chars().zip([' '].into_iter().chain(key.chars())) {
+        if letter.is_uppercase() && before.is_lowercase() {
+            field.push('_');
+        }
+        field.extend(letter.to_lowercase());
+    }
+    Some(field)
+}
+
+/// The field, or else any item.
+pub fn indexed(key: &Expr) -> String {
+    literal_key(key).unwrap_or_else(|| ITEM.to_owned())
+}
+
+/// The variables that a string names, as `format!` reads it.
+pub fn formatted_in(string: &Literal) -> Vec<Ident> {
+    let is_name = |text: &&str| {
+        text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let text = string.to_string();
+    let names = text.split('{').skip(1).filter_map(|it| it.split(['}', ':']).next());
+    names.filter(is_name).map(|name| Ident::new(name, string.span())).collect()
 }
 
 pub fn function_name(function: &Expr) -> Option<&Ident> {

@@ -8,6 +8,9 @@ use syn::Type;
 
 pub const VERSION: [&str; 2] = ["metadata", "resource_version"];
 
+/// Stands among fields for any item of a list or a map.
+pub const ITEM: &str = "[]";
+
 #[derive(Default)]
 pub struct Trace {
     pub variables: Vec<Variable>,
@@ -60,11 +63,11 @@ pub enum Value {
     /// `None`, `null`, a default, or what a literal leaves out.
     Empty,
     /// An object that a read just gave.
-    Read(Object),
+    Read(Answer),
     /// The objects that `list` just gave, through this `Api`.
     Listed(String),
     /// An object that a write just gave.
-    Reply(Object),
+    Reply(Answer),
     /// An object from the reflector's `Store` of this name.
     Cached(String, Span),
     CopyOf(Mention),
@@ -86,6 +89,14 @@ pub enum Value {
 pub struct Object {
     pub api: String,
     pub name: String,
+}
+
+/// An object as one request gave it.
+#[derive(Clone, PartialEq)]
+pub struct Answer {
+    pub object: Object,
+    /// How many steps come before it.
+    pub after: usize,
 }
 
 /// One use of a place.
@@ -134,6 +145,7 @@ pub enum Act {
         may_fail: bool,
         /// Whether it is also given a way to the server, and is not plainly a read.
         may_write: bool,
+        future: Value,
     },
     /// `return`, `break`, or a macro that may hold one.
     Exit {
@@ -152,7 +164,10 @@ pub enum Change {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Takes {
     All,
-    Some,
+    /// Another item each time.
+    Next,
+    /// An item that matters only if the attempt passes it on: a certain one, or one that is dropped at once.
+    Spare,
 }
 
 /// A `replace*` or `patch*` call.
@@ -193,7 +208,10 @@ pub enum Fate {
 impl Value {
     pub fn field(self, name: &str) -> Self {
         match self {
-            Self::CopyOf(it) => Self::CopyOf(Mention { place: it.place.join(&[name]), ..it }),
+            // One item is not another, so it is no place.
+            Self::CopyOf(it) if name != ITEM => {
+                Self::CopyOf(Mention { place: it.place.join(&[name]), ..it })
+            }
             Self::Listed(_) if name == "items" => self,
             whole => Self::Field(whole.into(), name.to_owned()),
         }
@@ -205,6 +223,11 @@ impl Value {
             Ok([only]) => only,
             Err(values) => Self::Either(values.into()),
         }
+    }
+
+    /// The field of a literal. As in `json!`, the last of a name counts.
+    pub fn among<'a>(fields: &'a [(String, Self)], name: &str) -> Option<&'a Self> {
+        fields.iter().rfind(|(field, _)| field == name).map(|(_, value)| value)
     }
 
     /// An object with nothing but this, at `path`.
@@ -230,14 +253,14 @@ impl Place {
     /// Whether one of them is, or is inside, the other.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.variable == other.variable
-            && self.fields.iter().zip(&other.fields).all(|(a, b)| a == b)
+            && self.fields.iter().zip(&other.fields).all(|(a, b)| a == b || a == ITEM || b == ITEM)
     }
 }
 
 impl Trace {
     pub fn name_of(&self, place: &Place) -> String {
         let root = self.variables[place.variable].name.clone();
-        place.fields.iter().fold(root, |path, field| path + "." + field)
+        place.fields.iter().fold(root, |path, field| path + "." + field).replace(".[]", "[…]")
     }
 
     pub fn writes(&self) -> impl Iterator<Item = (usize, &Write)> {
@@ -249,9 +272,12 @@ impl Trace {
 
     /// Whether the write at `at` may fail, and the body then make it again by itself.
     pub fn has_fallback(&self, at: usize, write: &Write) -> bool {
+        let is_in_branch = |later: usize| self.steps[later].arms.len() > self.steps[at].arms.len();
         let is_again = |(later, other): (usize, &Write)| {
             other.object == write.object
-                && (other.method == write.method || other.text == write.text)
+                && (other.method == write.method
+                    || other.text == write.text
+                    || (is_in_branch(later) && other.method == "patch"))
                 && self.may_lead_to(at, later)
         };
         matches!(write.fate, Fate::Unknown | Fate::Logged(_) | Fate::Tested(_))
@@ -263,6 +289,13 @@ impl Trace {
         (0..self.steps.len()).filter(|&index| {
             matches!(&self.steps[index].act, Act::Touch(touched, _) if touched.overlaps(place))
         })
+    }
+
+    /// Whether some step takes from `place`.
+    pub fn is_drained(&self, place: &Place) -> bool {
+        self.steps
+            .iter()
+            .any(|it| matches!(&it.act, Act::Drain { place: from, .. } if from.overlaps(place)))
     }
 
     /// Whether `first` has always run when `second` does.

@@ -1,16 +1,18 @@
 //! The part of the scan that carries values into variables, and says when two name the same object.
 
+use std::rc::Rc;
+
 use proc_macro2::{Ident, TokenTree};
 use quote::ToTokens;
 use syn::visit::Visit;
 use syn::{Expr, ExprStruct, Pat, PatIdent};
 
 use super::scan::Scan;
-use super::syntax::is_one_of;
-use super::trace::{Act, Change, Fate, Mention, Object, Origin, Place, Value};
+use super::syntax::{POPPING, REMOVING, any_word, formatted_in, is_one_of};
+use super::trace::{Act, Answer, Change, Fate, ITEM, Mention, Object, Origin, Place, Value};
 use crate::tokens;
 
-impl Scan<'_> {
+impl Scan {
     pub fn mention(&mut self, name: &Ident, fate: Fate) -> Value {
         let Some(place) = self.names.resolve(name) else {
             return if name == "None" { Value::Empty } else { Value::Unknown };
@@ -61,11 +63,19 @@ impl Scan<'_> {
 
     /// An item of what a `for` goes through.
     pub fn item_of(&mut self, items: Value) -> Value {
-        let Value::Listed(api) = self.unaliased(&items) else {
-            return Value::MadeFrom([items].into());
+        let items = match items {
+            Value::Field(whole, name) if name == ITEM => Rc::unwrap_or_clone(whole),
+            items => items,
         };
+        let Value::Listed(api) = self.unaliased(&items) else { return items.field(ITEM) };
+        let object = Object { api, name: self.unique() };
+        Value::Read(Answer { object, after: self.steps.len() })
+    }
+
+    /// A spelling that equals no other.
+    fn unique(&mut self) -> String {
         self.mentions += 1;
-        Value::Read(Object { api, name: format!("item {}", self.mentions) })
+        format!("#{}", self.mentions)
     }
 
     pub fn literal(&mut self, literal: &ExprStruct) -> Value {
@@ -73,13 +83,14 @@ impl Scan<'_> {
         let fields: Vec<_> = fields
             .map(|it| (it.member.to_token_stream().to_string(), self.expr(&it.expr, Fate::Unknown)))
             .collect();
-        // serde may send a field under another name.
-        let may_be_renamed =
-            |(name, _): &(String, _)| name.contains("meta") || name.contains("version");
+        // serde may rename or flatten any other field, and so make a resourceVersion of it.
+        let is_known = |(name, _): &(String, _)| {
+            ["api_version", "kind", "metadata", "spec", "status", "data"].contains(&&**name)
+        };
         let rest = match &literal.rest {
             Some(rest) => self.expr(rest, Fate::Unknown),
-            None if fields.iter().any(may_be_renamed) => Value::Unknown,
-            None => Value::Empty,
+            None if fields.iter().all(is_known) => Value::Empty,
+            None => Value::Unknown,
         };
         Value::Built(fields.into(), rest.into())
     }
@@ -89,26 +100,38 @@ impl Scan<'_> {
         Object { api: self.spelling(api.0, api.1), name: self.spelling(name.0, name.1) }
     }
 
-    /// The code, with each variable's index in place of its name, and with no copies in between.
+    /// The code, with each variable's index, since a name may be shadowed. A copy is spelled as its original.
     pub fn spelling(&mut self, expr: &Expr, value: &Value) -> String {
         if let Value::CopyOf(Mention { place, after, .. }) = self.unaliased(value) {
             return match self.origin(&place) {
-                Some(Value::Read(object) | Value::Reply(object))
-                    if place.fields == ["metadata", "name"] =>
+                Some(Value::Read(answer) | Value::Reply(answer))
+                    if place.fields == ["metadata", "name"]
+                        && self.assignments(&place, after) == 0 =>
                 {
-                    object.name.clone()
+                    answer.object.name.clone()
                 }
                 _ => self.spell(&place, after),
             };
         }
+        let moves_on = |word: &str| {
+            ["next", "next_back", "nth", "take"].contains(&word)
+                || POPPING.contains(&word)
+                || REMOVING.contains(&word)
+        };
+        if any_word(expr.to_token_stream(), moves_on) {
+            return self.unique();
+        }
         let mut words = Vec::new();
         tokens::any(expr.to_token_stream(), &mut |token| {
-            let place = match token.at(0) {
-                Some(TokenTree::Ident(name)) if token.is_variable() => self.names.resolve(name),
-                _ => None,
+            let variables = match token.at(0) {
+                Some(TokenTree::Ident(name)) if token.is_variable() => vec![name.clone()],
+                Some(TokenTree::Literal(string)) => formatted_in(string),
+                _ => Vec::new(),
             };
-            let spelled = place.map(|it| self.spell(&it, self.steps.len()));
-            words.extend(spelled.or_else(|| token.at(0).map(ToString::to_string)));
+            words.extend(token.at(0).map(ToString::to_string));
+            for name in &variables {
+                words.extend(self.names.resolve(name).map(|it| self.spell(&it, self.steps.len())));
+            }
             false
         });
         words.join(" ").trim_start_matches("& ").to_owned()

@@ -20,6 +20,11 @@ async fn _awaits(write: impl Future<Output = kube::Result<()>>) -> kube::Result<
     write.await
 }
 
+#[retry_on_conflict]
+async fn _in_a_macro(name: impl Into<String>) -> kube::Result<Vec<String>> {
+    Ok(vec![name.into()])
+}
+
 #[async_trait::async_trait]
 trait _Store {
     #[retry_on_conflict]
