@@ -87,9 +87,29 @@ pub struct Cache;
 
 impl Cache {
     #[must_use]
-    pub fn replace(&self, _: u8, _: u8, name: &str) -> String {
+    pub fn replace(&self, _: u8, _: &u8, name: &str) -> String {
         name.to_owned()
     }
+}
+
+pub struct Text;
+
+impl Text {
+    #[must_use]
+    pub fn replace<T: Default>(&self, _: u8, _: u8, _: u8) -> T {
+        T::default()
+    }
+}
+
+#[retry_on_conflict(kube = none)]
+pub async fn another_type_is_still_inferred(text: &Text) -> Result<u8, String> {
+    Ok(text.replace(1, 2, 3))
+}
+
+#[retry_on_conflict(kube = none)]
+pub async fn lifted_though_not_awaited(api: &Api, params: &()) -> Reply {
+    let (first, second) = (api.replace("a", &(), &()), api.replace("a", params, &()));
+    first.await.and(second.await)
 }
 
 #[expect(unused_must_use)]
@@ -97,6 +117,6 @@ impl Cache {
 pub async fn another_type_is_still_coerced_and_must_be_used(
     cache: &Cache,
 ) -> Result<usize, String> {
-    cache.replace(1, 2, "a");
-    Ok(str::len(&cache.replace(1, 2, "a")))
+    cache.replace(1, &2, "a");
+    Ok(str::len(&cache.replace(1, &2, "a")))
 }

@@ -7,17 +7,18 @@
 //! unchanged(#[allow(clippy::disallowed_methods)] api.replace(name, &params, &live)).await
 //! ```
 
-use std::mem::take;
+use std::mem::{replace, take};
 
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::Parser;
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, ExprMacro, Item, Macro, Stmt, StmtMacro, parse_quote};
+use syn::{Block, Expr, ExprMacro, Item, Macro, Stmt, StmtMacro, Token, parse_quote};
 
 use crate::options::ungroup;
-use crate::tokens::{self, is_punct};
+use crate::tokens::{self, compact, is_punct};
 
 /// Macros that are lifted whole. Another may match its tokens or declare variables, so it is left alone.
 const PLAIN_MACROS: &[&str] = &["join", "try_join", "select", "select_biased", "matches"];
@@ -26,13 +27,15 @@ pub fn lift(code: TokenStream, private: &TokenStream) -> TokenStream {
     let stmts = may_replace(code.clone()).then(|| Block::parse_within.parse2(code.clone()));
     let Some(Ok(mut stmts)) = stmts else { return code };
     for stmt in &mut stmts {
-        Lift { private }.visit_stmt_mut(stmt);
+        Lift { private, is_awaited: false }.visit_stmt_mut(stmt);
     }
     quote!(#(#stmts)*)
 }
 
 struct Lift<'a> {
     private: &'a TokenStream,
+    /// Whether the expression at hand is the operand of `.await`.
+    is_awaited: bool,
 }
 
 impl VisitMut for Lift<'_> {
@@ -55,14 +58,19 @@ impl VisitMut for Lift<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let is_awaited = replace(&mut self.is_awaited, matches!(expr, Expr::Await(_)));
         visit_mut::visit_expr_mut(self, expr);
         let allow = allow();
-        // The number of arguments tells kube's `replace` from that of `str`, `Option` or `mem`.
+        // Another type's `replace` is left alone where that shows, since the wrapper hides from it
+        // the type that is expected.
+        let may_be_kubes = |args: &Punctuated<Expr, Token![,]>, count| {
+            args.len() == count && (is_awaited || may_be_params(&args[count - 2]))
+        };
         let (attrs, end) = match expr {
-            Expr::MethodCall(it) if is_replace(&it.method) && it.args.len() == 3 => {
+            Expr::MethodCall(it) if is_replace(&it.method) && may_be_kubes(&it.args, 3) => {
                 (take(&mut it.attrs), it.paren_token.span.join())
             }
-            Expr::Call(it) if is_path_to_replace(&it.func) && it.args.len() == 4 => {
+            Expr::Call(it) if is_path_to_replace(&it.func) && may_be_kubes(&it.args, 4) => {
                 (take(&mut it.attrs), it.paren_token.span.join())
             }
             Expr::Macro(ExprMacro { attrs, mac }) if is_lifted(mac) => {
@@ -95,6 +103,11 @@ fn allow() -> TokenStream {
 
 fn is_replace(name: &Ident) -> bool {
     name == "replace" || name == "replace_status"
+}
+
+fn may_be_params(argument: &Expr) -> bool {
+    let text = compact(argument).to_lowercase();
+    text.starts_with('&') || text.contains("param") || text.ends_with("pp")
 }
 
 fn is_path_to_replace(function: &Expr) -> bool {

@@ -220,6 +220,8 @@ fn an_error_that_is_only_logged_or_tested_is_hidden() {
              | Ok(matches!(WRITE, Err(Error::Api(e)) if e.code == 409))
              | if WRITE.is_err() { api.patch(n, &p.force(), &Patch::Apply(new)).await?; } done()
              | if let Err(e) = WRITE { warn!(?e); return Err(e.into()); } done()
+             | WRITE.map_err(|e| error!("failed: {e}"))
+        live | WRITE.map_err(|e| error!("failed: {e}")).ok(); done()
              | if let Err(e) = WRITE { bail!("failed: {e}"); } done()
              | if let Err(e) = WRITE { errors.push(e); } done()
              | if let Err(e) = WRITE { if !is_gone(&e) { Err(e)? } } done()
@@ -348,6 +350,7 @@ fn a_status_may_describe_the_rest_of_the_object() {
         x | let mut all = live.status.unwrap_or_default().conditions; all.push(new); SEND(json!({"status": {"conditions": all}}))
         x | let all = live.status.as_ref().and_then(|it| it.conditions.clone()); SEND(json!({"status": {"conditions": with(all, new)}}))
         x | let status = live.status.get_or_insert_default(); status.ready = true; SEND(json!({"status": status}))
+        x | let status = live.status.take().unwrap_or_default(); SEND(json!({"status": {"n": status.n + 1}}))
         x | SEND(json!({"status": Status { ready: true, ..live.status.unwrap() }}))
         x | SEND(json!({"status": {"n": live.data["status"]["n"]}}))
           | SEND(json!({"status": {"observedGeneration": live.metadata.generation, "replicas": live.spec.replicas + 1}}))
@@ -383,7 +386,7 @@ fn a_patch_and_its_read_are_seen_however_they_are_written() {
               | let (from, to) = (&ctx.apis[a], &ctx.apis[b]); let live = from.get(n).await?; to.patch(n, p, &Patch::Merge(json!({"spec": live.spec}))).await
               | let name = a; let live = api.get(&format!("{name}-tls")).await?; let name = b; api.patch(&format!("{name}-tls"), p, &Patch::Merge(json!({"spec": live.spec}))).await
               | let mut live = api.get(n).await?; live.metadata.name = copy; api.patch(&live.name_any(), p, &Patch::Merge(json!({"spec": live.spec}))).await
-              | let live = api.get(names.next().unwrap()).await?; api.patch(names.next().unwrap(), p, &Patch::Merge(json!({"spec": live.spec}))).await
+              | let mut names = pair.split(c); let live = api.get(names.next().unwrap()).await?; api.patch(names.next().unwrap(), p, &Patch::Merge(json!({"spec": live.spec}))).await
     "#;
     check(Warning::UnversionedPatch, "attempt = attempt", cases);
 }
@@ -421,7 +424,7 @@ fn a_fresh_version_does_not_mend_an_object_from_outside() {
         owned | let live = api.get(n).await?; owned.metadata.resource_version = live.resource_version(); api.replace(n, p, &owned).await
         old   | let mut new = old.clone(); new.meta_mut().resource_version = api.get_metadata(n).await?.metadata.resource_version; api.replace_status(n, p, &new).await
         owned | if let Some(live) = api.get_opt(n).await? { owned.metadata.resource_version.clone_from(&live.metadata.resource_version); } api.replace(n, p, &owned).await
-        old   | let live = api.get(n).await?; api.replace(n, p, &Pod { metadata: live.metadata, ..old.clone() }).await
+              | let live = api.get(n).await?; api.replace(n, p, &Pod { metadata: live.metadata, ..old.clone() }).await
         cache | let mut new = cache.get(&key).unwrap(); new.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &new).await
         patch | let all = api.get(n).await?.spec; let patch = Patch::Merge(json!({"metadata": {"resourceVersion": api.get(n).await?.resource_version()}, "spec": all})); api.patch(n, p, &patch).await
         first | let mut first = api.get(n).await?; first.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &first).await
@@ -452,6 +455,8 @@ fn an_item_must_not_be_taken_before_a_failure() {
                      | if let Some(task) = self.task.take() { task.abort(); } self.api.replace(n, p, &live).await
                      | if self.seen.remove(n) { info!(n); } save(&live).await
                      | let live = match self.copy.take() { Some(it) => it, None => api.get(n).await? }; api.replace(n, p, &live).await
+                     | while queue.len() > 9 { queue.pop(); } save(queue.iter()).await
+                     | if self.seen.remove(n) { info!(n); } save(&self.seen).await
                      | save(queue.iter().take(3)).await
                      | save(self.items.by_ref().take(3)).await
                      | save(list.pop()).await

@@ -10,7 +10,7 @@ use super::syntax::{
     ADDING, ASKING, HARMLESS, ITERATING, KEEP_ERROR, LENDING, MAPPING, SAME_OBJECT, SELECTING,
     WRAPPERS, WRITES, accessed, function_name, is_one_of, literal_key,
 };
-use super::trace::{Act, Change, Fate, ITEM, Takes, Value};
+use super::trace::{Act, Change, Fate, ITEM, TAKEN, Takes, Value};
 use crate::options::{text_of, ungroup};
 
 impl Scan {
@@ -35,13 +35,14 @@ impl Scan {
         let reply = self.write(method, &receiver, &args, fate, is_awaited);
         self.other_write(call, &args, is_awaited);
         let takes = takes(call, fate).filter(|_| !is_awaited);
-        if !takes.is_some_and(|takes| self.drain(receiver.0, method.span(), takes)) {
-            if let Some(change) = change_by(method, &args) {
-                self.change(receiver.0, change);
-            }
-            self.set(method, receiver.0, &args);
-            self.pass(method, &args);
+        if takes.is_some_and(|takes| self.drain(receiver.0, method.span(), takes)) {
+            return Value::MadeFrom([receiver.1.field(TAKEN)].into());
         }
+        if let Some(change) = change_by(method, &args) {
+            self.change(receiver.0, change);
+        }
+        self.set(method, receiver.0, &args);
+        self.pass(method, &args);
         let answer = reply.or_else(|| self.read(method, &receiver, &args, is_awaited));
         answer.unwrap_or_else(|| result_of(method, receiver.1, &args))
     }

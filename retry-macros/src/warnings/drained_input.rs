@@ -2,7 +2,7 @@
 
 use super::Finding;
 use super::sources::{Link, Root, Source, sources};
-use super::trace::{Act, Change, Lasting, Origin, Place, Takes, Trace, VERSION, Write};
+use super::trace::{Act, Change, Lasting, Origin, Place, TAKEN, Takes, Trace, VERSION, Write};
 use crate::options::Warning;
 
 pub fn find(trace: &Trace) -> Vec<Finding> {
@@ -60,7 +60,7 @@ fn may_retry_after(trace: &Trace, at: usize) -> bool {
 fn is_passed_on(trace: &Trace, at: usize, place: &Place) -> bool {
     let is_taken = |it: &Source<'_>| {
         matches!(it.root, Root::Outside(variable) if variable == place.variable)
-            && it.path.starts_with(&place.fields)
+            && it.path == place.join(&[TAKEN]).fields
     };
     let saves_a_read = trace.writes().any(|(step, write)| {
         let versions = sources(trace, &write.sent, &VERSION, step);

@@ -34,8 +34,12 @@ pub fn fate_in<'a>(handlers: impl IntoIterator<Item = Handler<'a>>, span: Span) 
 /// Whether this is a closure that does no more with its argument than log it.
 pub fn drops_its_argument(function: &Expr) -> bool {
     let Expr::Closure(closure) = ungroup(function) else { return false };
-    let argument = closure.inputs.first().map(untyped);
-    argument.is_some() && outcome(argument, closure.body.to_token_stream()) != Outcome::Keeps
+    let (argument, code) = (closure.inputs.first().map(untyped), closure.body.to_token_stream());
+    match (argument, &*closure.body) {
+        // A macro that gives the closure its value may be making an error, whatever its name.
+        (Some(Pat::Ident(it)), Expr::Macro(_)) => !mentions(code, &it.ident),
+        _ => argument.is_some() && outcome(argument, code) != Outcome::Keeps,
+    }
 }
 
 /// Which of the server's errors a pattern matches.

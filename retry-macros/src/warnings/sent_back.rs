@@ -4,7 +4,7 @@
 //! A field that is only copied elsewhere doesn't count, as when the spec goes into the status.
 
 use super::sources::{Link, Root, Source, sources};
-use super::trace::{Answer, ITEM, Trace, Write};
+use super::trace::{Answer, ITEM, TAKEN, Trace, Write};
 
 /// What only the server sets, so that no writer's change to it can be lost.
 const SERVERS_OWN: &[&str] = &["name", "namespace", "uid", "generation", "creation_timestamp"];
@@ -23,10 +23,9 @@ pub fn sent_back<'a>(trace: &'a Trace, at: usize, write: &'a Write) -> Vec<&'a A
             && match &part.fields()[..] {
                 // Another function has all of it, and may look at no more than the name. But that is no number.
                 [] | ["metadata"] => part.is_counted,
-                ["kind" | "api_version" | "types", ..] => false,
                 ["metadata", field, ..] if SERVERS_OWN.contains(field) => false,
-                // A name or a map's key only says which item to change.
-                [.., ITEM, "name" | "0"] => false,
+                // These only say what to change: the kind, an item's name or a map's key.
+                ["kind" | "api_version" | "types", ..] | [.., ITEM, "name" | "0"] => false,
                 fields => spellings(fields).iter().any(|field| is_set(field)),
             };
         is_sent_back.then_some(answer)
@@ -36,7 +35,7 @@ pub fn sent_back<'a>(trace: &'a Trace, at: usize, write: &'a Write) -> Vec<&'a A
 
 /// Where a patch may set a field that was read. A list counts as a whole.
 fn spellings<'a>(fields: &[&'a str]) -> Vec<Vec<&'a str>> {
-    let field = fields.split(|name| *name == ITEM).next().unwrap_or_default();
+    let field = fields.split(|name| [ITEM, TAKEN].contains(name)).next().unwrap_or_default();
     let mut spellings = vec![field.to_vec()];
     if let ["data", inner @ ..] = field {
         // A Secret's other way in, and where a `DynamicObject` has its spec and status.

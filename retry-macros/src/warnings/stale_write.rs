@@ -179,7 +179,8 @@ fn under_fresh_version(
     versions: &[Source<'_>],
 ) -> Option<Finding> {
     let (version, fresh) = versions.iter().find_map(|it| match it.root {
-        Root::Read(answer) if it.link == Link::Same => Some((it, answer)),
+        // With all the metadata of the read, it is as if only the spec were put in that object.
+        Root::Read(answer) if it.link == Link::Same && it.is_spelled_out => Some((it, answer)),
         _ => None,
     })?;
     // What is applied is a desired state, which is meant to win.

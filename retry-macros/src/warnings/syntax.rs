@@ -64,10 +64,11 @@ pub const MAPPING: &[&str] = &[
 ];
 
 /// Methods that give an item of their receiver. An iterator stands for its item.
-pub const ITERATING: &[&str] = &["iter", "iter_mut", "into_iter", "values", "first", "last"];
+pub const ITERATING: &[&str] =
+    &["iter", "iter_mut", "into_iter", "values", "first", "last", "find", "next"];
 
 /// Methods that give some of their receiver's items, or what it holds.
-pub const SELECTING: &[&str] = &["filter", "find", "rev", "next", "copied", "ok"];
+pub const SELECTING: &[&str] = &["filter", "rev", "copied", "ok"];
 
 /// Methods that tell about their receiver, and give none of its values.
 pub const ASKING: &[&str] = &[

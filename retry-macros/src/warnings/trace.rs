@@ -11,6 +11,9 @@ pub const VERSION: [&str; 2] = ["metadata", "resource_version"];
 /// Stands among fields for any item of a list or a map.
 pub const ITEM: &str = "[]";
 
+/// Stands among fields for what was taken out.
+pub const TAKEN: &str = "[taken]";
+
 #[derive(Default)]
 pub struct Trace {
     pub variables: Vec<Variable>,
