@@ -55,8 +55,11 @@ async fn the_operator_stops_in_a_long_wait_and_cuts_no_write_short() -> Result<(
     };
     create("busy").await?;
     tap.lose_races("busy", u32::MAX);
-    let operator =
-        Operator { api: tap.api(), policy: "base = 1h".parse()?, shutdown: shutdown.clone() };
+    let operator = Operator {
+        api: tap.api(),
+        policy: "steps = 2, base = 25s".parse()?,
+        shutdown: shutdown.clone(),
+    };
     let running = tokio::spawn(operator.run());
 
     let stopped = async {

@@ -285,7 +285,7 @@ fn what_was_read_must_not_go_back_in_a_patch_with_no_version() {
         x | SEND(json!({"spec": {"replicas": live.spec.unwrap().replicas.unwrap_or(0) + 1}}))
         x | let mut all = live.finalizers().to_vec(); all.push(f); SEND(&json!({"metadata": {"finalizers": all}}))
         x | live.labels_mut().insert(k, v); SEND(json!({"metadata": {"name": n, "labels": live.labels()}}))
-        x | let count: u32 = live.data.unwrap()["count"].parse()?; SEND(json!({"data": {KEY: format!("{count}")}}))
+        x | let count: u32 = live.data.unwrap()[KEY].parse()?; SEND(json!({"data": {KEY: format!("{count}")}}))
         x | let mut count = count_of(&live); count += 1; SEND(json!({"data": {"count": count.to_string()}}))
         x | let mut all = vec![new]; for it in live.spec.items { all.push(it); } SEND(json!({"spec": {"items": all}}))
         x | let all = match live.spec { Some(Spec { items, .. }) => items, None => vec![] }; SEND(json!({"spec": {"items": all}}))
@@ -298,7 +298,18 @@ fn what_was_read_must_not_go_back_in_a_patch_with_no_version() {
         x | SEND(json!({"metadata": {"resourceVersion": v}, "metadata": {"finalizers": live.finalizers()}}))
         x | SEND(json!({"metadata": {"resource_version": v}, "spec": live.spec}))
         x | let live = Arc::new(live); SEND(json!({"spec": {"podIPs": live.spec.pod_ips, "maxSurge": live.spec.max_surge}}))
-        x | SEND(json!({"metadata": {"annotations": {"was": live.spec.replicas}}, "spec": {"replicas": 0}}))
+        x | let mut n1 = live.spec.replicas + 1; if n1 > 9 { n1 = 9; } SEND(json!({"spec": {"replicas": n1}}))
+        x | let key = k(); SEND(json!({"data": {key: next(live.data.get(key))}}))
+        x | let mut meta = Map::new(); meta.insert("finalizers".into(), json!(live.finalizers())); SEND(json!({"metadata": meta}))
+        x | let old = live.data.remove("count"); SEND(ConfigMap { data: Some([("count".into(), next(old))].into()), ..Default::default() })
+          | SEND(json!({"metadata": {"annotations": {HANDLED: live.annotations().get(REQUESTED), to: live.annotations()[from]}}}))
+          | SEND(json!({"metadata": {"labels": {"a": "b"}, "annotations": {"zone": live.labels().get(ZONE)}}}))
+          | SEND(json!({"spec": {"replicas": live.spec.wanted(), "hash": hash(&live.spec)}}))
+          | let mut data = Map::new(); data.insert("ca.crt".to_owned(), live.data.remove("tls.crt")); SEND(json!({"data": data}))
+          | SEND(json!({"data": BTreeMap::from([(String::from(CA), live.data[TLS])])}))
+          | SEND(json!({"spec": {"ports": [{"port": live.spec.ports.get(0).unwrap().port, "name": name}]}}))
+          | let mut meta = Map::new(); meta.insert(VERSION.into(), v); SEND(json!({"metadata": meta, "spec": live.spec}))
+          | let new = wanted.filter_map(|(k, v)| (live.labels().get(k) != Some(v)).then_some((k, v))); SEND(json!({"metadata": {"labels": new}}))
         x | SEND(json!({"stringData": {KEY: next(&live.data[KEY])}}))
         x | let kept: Vec<_> = live.finalizers().iter().filter(|it| *it != OURS).collect(); SEND(json!({"metadata": {"finalizers": kept}}))
           | SEND(json!({"metadata": {"labels": {"node": live.spec.node_name}, "annotations": {"hash": hash(&live.spec)}}}))
@@ -356,6 +367,8 @@ fn a_status_may_describe_the_rest_of_the_object() {
           | SEND(json!({"status": {"observedGeneration": live.metadata.generation, "replicas": live.spec.replicas + 1}}))
           | SEND(json!({"status": {"team": live.labels().get("team")}}))
           | SEND(json!({"status": status_for(&live)}))
+          | SEND(json!({"status": {"phase": NEW, "previousPhase": live.status.phase}}))
+          | let status = live.status.take().unwrap(); SEND(json!({"status": {"count": status.conditions.len(), "phase": phase_of(&status)}}))
           | SEND(json!({"status": {"conditions": [{"message": live.status.pod_ip}]}}))
           | SEND(json!({"status": {"phase": live.status.is_none().then_some(NEW)}}))
           | live.status = Some(Status { ready: true }); SEND(json!({"status": live.status}))
@@ -416,6 +429,21 @@ fn an_object_from_a_store_is_stale() {
                   | let pod = cache.get(&key).unwrap(); api.patch(n, p, &Patch::Merge(json!({"spec": pod.spec}))).await
     "#;
     check(Warning::StaleWrite, "attempt = attempt", cases);
+    let with_no_attempt = r"
+        cache | let pod = match cache.get(&key) { Some(it) => it, None => api.get(n).await? }; api.replace(n, p, &pod).await
+        cache | let mut pod = cache.get(&key).unwrap(); let pod = Arc::make_mut(&mut pod); ctx.pods.replace(n, &ctx.params, pod).await
+              | let mut pod = cache.get(&key).unwrap(); let meta = pod.meta_mut(); meta.resource_version = None; api.replace(n, p, &pod).await
+              | let mut pod = cache.get(&key).unwrap(); strip(&mut pod); api.patch(n, p, &Patch::Apply(&pod)).await
+    ";
+    check(Warning::StaleWrite, "", with_no_attempt);
+}
+
+#[test]
+fn a_body_with_too_many_paths_to_follow_draws_nothing() {
+    let forks = "let it = if a { it.left } else { it.right };".repeat(60);
+    let patch = r#"api.patch(n, p, &Patch::Merge(json!({"spec": it}))).await"#;
+    let case = format!("| let it = api.get(n).await?.spec; {forks} {patch}");
+    check(Warning::UnversionedPatch, "", &case);
 }
 
 #[test]

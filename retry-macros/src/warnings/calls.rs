@@ -8,9 +8,9 @@ use super::handlers::drops_its_argument;
 use super::scan::{Operand, Scan};
 use super::syntax::{
     ADDING, ASKING, HARMLESS, ITERATING, KEEP_ERROR, LENDING, MAPPING, SAME_OBJECT, SELECTING,
-    WRAPPERS, WRITES, accessed, function_name, is_one_of, literal_key,
+    WRAPPERS, WRITES, accessed, function_name, is_one_of, keyed,
 };
-use super::trace::{Act, Change, Fate, ITEM, TAKEN, Takes, Value};
+use super::trace::{Act, Change, Fate, ITEM, Takes, Value};
 use crate::options::{text_of, ungroup};
 
 impl Scan {
@@ -36,15 +36,12 @@ impl Scan {
         self.other_write(call, &args, is_awaited);
         let takes = takes(call, fate).filter(|_| !is_awaited);
         if takes.is_some_and(|takes| self.drain(receiver.0, method.span(), takes)) {
-            return Value::MadeFrom([receiver.1.field(TAKEN)].into());
+            return self.taken(method, &receiver, &args);
         }
-        if let Some(change) = change_by(method, &args) {
-            self.change(receiver.0, change);
-        }
-        self.set(method, receiver.0, &args);
+        self.change_by(method, receiver.0, &args);
         self.pass(method, &args);
         let answer = reply.or_else(|| self.read(method, &receiver, &args, is_awaited));
-        answer.unwrap_or_else(|| result_of(method, receiver.1, &args))
+        answer.unwrap_or_else(|| result_of(method, receiver, &args))
     }
 
     pub fn call(&mut self, call: &ExprCall, fate: Fate, is_awaited: bool) -> Value {
@@ -83,6 +80,7 @@ impl Scan {
             {
                 held.clone()
             }
+            ("from" | "from_iter", [(Expr::Array(_), entries)]) => entries.clone(),
             ("Merge" | "Strategic", [(_, body)]) => Value::Merge(body.clone().into()),
             (_, [(_, first), ..]) if is_one_of(name, WRAPPERS) || is_one_of(name, SAME_OBJECT) => {
                 first.clone()
@@ -104,13 +102,25 @@ impl Scan {
         }
     }
 
-    /// `set_status(new)` assigns to `status`.
-    fn set(&mut self, method: &Ident, receiver: &Expr, args: &[Operand<'_>]) {
-        if let (Some(field), [(_, value)]) = (method.to_string().strip_prefix("set_"), args) {
-            if let Some(place) = self.names.place(receiver) {
-                let part = accessed(field, 0).unwrap_or_else(|| vec![field]);
-                self.note(Act::Touch(place.join(&part), Change::To(value.clone())));
+    /// Notes what the method may do to its receiver.
+    fn change_by(&mut self, method: &Ident, receiver: &Expr, args: &[Operand<'_>]) {
+        let (name, given) = (method.to_string(), all_of(args));
+        match (&*name, args) {
+            ("clear", []) => self.change(receiver, Change::To(Value::Empty)),
+            ("clone_from", [(_, value)]) => self.change(receiver, Change::To(value.clone())),
+            ("insert", [(key, _), (_, value)]) => {
+                self.change_part(receiver, &[&keyed(key)], Change::To(value.clone()));
             }
+            _ if is_one_of(method, ADDING) => self.change(receiver, Change::Adds(given)),
+            _ if is_one_of(method, SAME_OBJECT) || is_one_of(method, HARMLESS) => {}
+            _ => {
+                let part = accessed(&name, args.len()).unwrap_or_default();
+                self.change_part(receiver, &part, Change::Unknown(given));
+            }
+        }
+        if let (Some(field), [(_, value)]) = (name.strip_prefix("set_"), args) {
+            let part = accessed(field, 0).unwrap_or_else(|| vec![field]);
+            self.change_part(receiver, &part, Change::To(value.clone()));
         }
     }
 
@@ -146,18 +156,7 @@ fn fate_of_receiver(call: &ExprMethodCall, fate: Fate) -> Fate {
     }
 }
 
-/// What the method may do to its receiver.
-fn change_by(method: &Ident, args: &[Operand<'_>]) -> Option<Change> {
-    Some(match (&*method.to_string(), args) {
-        ("clear", []) => Change::To(Value::Empty),
-        ("clone_from", [(_, value)]) => Change::To(value.clone()),
-        _ if is_one_of(method, ADDING) => Change::Adds(all_of(args)),
-        _ if is_one_of(method, SAME_OBJECT) || is_one_of(method, HARMLESS) => return None,
-        _ => Change::Unknown(all_of(args)),
-    })
-}
-
-fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
+fn result_of(method: &Ident, (written, receiver): Operand<'_>, args: &[Operand<'_>]) -> Value {
     let is_same = |method: &Ident| {
         [SAME_OBJECT, LENDING, SELECTING].iter().any(|names| is_one_of(method, names))
     };
@@ -169,11 +168,9 @@ fn result_of(method: &Ident, receiver: Value, args: &[Operand<'_>]) -> Value {
     match (&*name, args) {
         ("into_request_partial", []) => receiver.nested(&["metadata"]),
         ("unwrap_or" | "unwrap_or_else", _) => Value::either(values().chain([receiver])),
-        ("get", [(key, _)]) if literal_key(key).is_some() => {
-            let entry = literal_key(key).iter().fold(receiver, |whole, key| whole.field(key));
-            // Or it is a read, which is yet to be awaited.
-            Value::either([entry, Value::Unknown])
-        }
+        // Or it is a read, which is yet to be awaited.
+        ("get", [(key, _)]) => Value::either([receiver.field(&keyed(key)), Value::Unknown]),
+        ("into", []) if matches!(written, Expr::Array(_)) => receiver,
         ("map", [(function, _)]) if function_name(function).is_some_and(is_same) => receiver,
         (_, [.., (Expr::Closure(_), _)]) if is_one_of(method, MAPPING) => Value::either(values()),
         _ if is_same(method) => receiver,

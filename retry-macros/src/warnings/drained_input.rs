@@ -60,7 +60,7 @@ fn may_retry_after(trace: &Trace, at: usize) -> bool {
 fn is_passed_on(trace: &Trace, at: usize, place: &Place) -> bool {
     let is_taken = |it: &Source<'_>| {
         matches!(it.root, Root::Outside(variable) if variable == place.variable)
-            && it.path == place.join(&[TAKEN]).fields
+            && it.path.starts_with(&place.join(&[TAKEN]).fields)
     };
     let saves_a_read = trace.writes().any(|(step, write)| {
         let versions = sources(trace, &write.sent, &VERSION, step);

@@ -8,7 +8,7 @@ use syn::{Expr, Macro, Token, braced, bracketed, token};
 
 use super::scan::Scan;
 use super::syntax::{
-    LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, formatted_in, is_macro, literal_key,
+    LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, formatted_in, is_macro, keyed,
 };
 use super::trace::{Act, Change, Fate, VERSION, Value};
 use crate::tokens::{self, compact};
@@ -75,11 +75,10 @@ impl Scan {
     fn json(&mut self, json: &Json) -> Value {
         match json {
             Json::Object(entries) => {
-                let keys: Vec<_> = entries.iter().map(|(key, _)| literal_key(key)).collect();
                 // A key that is worked out may be any of those that seem to be left out.
-                let rest = if keys.contains(&None) { Value::Unknown } else { Value::Empty };
-                let values = entries.iter().map(|(_, value)| self.json(value));
-                let fields = keys.into_iter().map(Option::unwrap_or_default).zip(values);
+                let are_all_known = entries.iter().all(|(key, _)| matches!(key, Expr::Lit(_)));
+                let rest = if are_all_known { Value::Empty } else { Value::Unknown };
+                let fields = entries.iter().map(|(key, value)| (keyed(key), self.json(value)));
                 Value::Built(fields.collect(), rest.into())
             }
             Json::List(items) => {

@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Expr, Local, UnOp};
 
-use super::syntax::{LENDING, SAME_OBJECT, accessed, function_name, indexed, is_one_of};
+use super::syntax::{LENDING, SAME_OBJECT, accessed, function_name, is_one_of, keyed};
 use super::trace::{Lasting, Origin, Place, Variable};
 use crate::function::written_name;
 use crate::options::ungroup;
@@ -71,7 +71,7 @@ impl Names {
         match ungroup(expr) {
             Expr::Path(path) => self.resolve(path.path.get_ident()?),
             Expr::Field(it) => Some(self.place(&it.base)?.join(&[it.member.to_token_stream()])),
-            Expr::Index(it) => Some(self.place(&it.expr)?.join(&[indexed(&it.index)])),
+            Expr::Index(it) => Some(self.place(&it.expr)?.join(&[keyed(&it.index)])),
             Expr::MethodCall(call) => {
                 let method = call.method.to_string();
                 let is_same = SAME_OBJECT.contains(&&*method) || LENDING.contains(&&*method);

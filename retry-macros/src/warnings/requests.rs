@@ -51,11 +51,14 @@ impl Scan {
         WRITES.iter().find(|(name, count)| method == name && args.len() == *count)?;
         self.writes_through(api);
         let words = self.words_of(params);
-        let is_default = || is_awaited && compact(params) == "&Default::default()";
+        let is_plain = || {
+            let params = compact(params);
+            is_awaited && (params == "&Default::default()" || params.ends_with(".params"))
+        };
         let is_kubes = any_word(words.clone(), is_kubes_word)
             || any_word(self.words_of(api), is_kubes_word)
             || any_word(self.words_of(sent), |word| word == "Patch");
-        if !is_kubes && !is_default() {
+        if !is_kubes && !is_plain() {
             self.note(Act::OtherWrite { creates: None });
             return None;
         }

@@ -12,8 +12,8 @@ use syn::{
 
 use super::handlers::{Handler, fate_in};
 use super::names::Names;
-use super::syntax::{indexed, untyped};
-use super::trace::{Act, Arm, Change, Fate, ITEM, Lasting, Origin, Place, Step, Trace, Value};
+use super::syntax::{keyed, untyped};
+use super::trace::{Act, Arm, Change, Fate, Lasting, Origin, Place, Step, Trace, Value, is_item};
 use crate::function::{Binding, Passing};
 use crate::options::ungroup;
 use crate::tokens::{compact, has_word, mentions};
@@ -43,7 +43,7 @@ pub fn scan(code: &Group, bindings: Option<&[Binding]>, attempt: Option<&Ident>)
             }
         }
     }
-    Some(Trace { variables: scan.names.variables, steps: scan.steps })
+    Some(Trace { variables: scan.names.variables, steps: scan.steps, ..Trace::default() })
 }
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ pub struct Scan {
     pub steps: Vec<Step>,
     /// What the writes so far went through.
     pub clients: Vec<Place>,
-    arms: Vec<Arm>,
+    pub arms: Vec<Arm>,
     next_arm: usize,
     pub is_for_some_attempts: bool,
     /// Whether the expression at hand is the operand of `.await`.
@@ -110,7 +110,11 @@ impl Scan {
     }
 
     pub fn change(&mut self, expr: &Expr, change: Change) {
-        let Some(place) = self.names.place(expr) else {
+        self.change_part(expr, &[], change);
+    }
+
+    pub fn change_part(&mut self, expr: &Expr, part: &[&str], change: Change) {
+        let Some(place) = self.names.place(expr).map(|whole| whole.join(part)) else {
             // It goes somewhere into what the expression starts from.
             if let (Change::To(value) | Change::Adds(value), Some(whole)) =
                 (change, self.names.source(expr))
@@ -121,7 +125,7 @@ impl Scan {
         };
         let change = match change {
             // The other items stay.
-            Change::To(value) if place.fields.iter().any(|it| it == ITEM) => Change::Adds(value),
+            Change::To(value) if place.fields.iter().any(|it| is_item(it)) => Change::Adds(value),
             change => change,
         };
         self.note(Act::Touch(place, change));
@@ -229,6 +233,7 @@ impl Scan {
             Expr::MethodCall(call) => self.method_call(call, fate, is_awaited),
             Expr::Call(call) => self.call(call, fate, is_awaited),
             Expr::Macro(it) => self.macro_call(&it.mac),
+            Expr::Array(it) => self.array(it),
             Expr::Struct(it) => self.literal(it),
             Expr::Tuple(it) => {
                 let parts = it.elems.iter().map(|part| self.expr(part, Fate::Unknown));
@@ -255,7 +260,7 @@ impl Scan {
             Expr::Index(it) => {
                 let whole = self.expr(&it.expr, Fate::Unknown);
                 self.expr(&it.index, Fate::Unknown);
-                whole.field(&indexed(&it.index))
+                whole.field(&keyed(&it.index))
             }
             Expr::Let(it) => {
                 self.touch(&it.expr);
@@ -368,6 +373,9 @@ impl Scan {
         let mut value = Value::MadeFrom([first, self.expr(right, Fate::Unknown)].into());
         if may_skip {
             self.arms.pop();
+        }
+        if matches!(op, BinOp::Eq(_) | BinOp::Ne(_)) {
+            return Value::Unknown;
         }
         let assigns = matches!(op, BinOp::AddAssign(_) | BinOp::SubAssign(_));
         if (assigns || matches!(op, BinOp::Add(_) | BinOp::Sub(_)))

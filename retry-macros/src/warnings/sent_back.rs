@@ -1,46 +1,49 @@
-//! Finds the reads that a patch sends back: it takes a value from one, and sets the field that it took
-//! that from. Whatever another writer put in that field since is overwritten.
+//! Finds the reads that a patch sends back: it sets a field from what was read of that field. Whatever
+//! another writer put there since is overwritten.
 //!
-//! A field that is only copied elsewhere doesn't count, as when the spec goes into the status.
+//! A field that is only copied to another doesn't count, as when the spec goes into the status.
 
 use super::sources::{Link, Root, Source, sources};
-use super::trace::{Answer, ITEM, TAKEN, Trace, Write};
+use super::trace::{Answer, ITEM, Trace, Write, is_item};
 
 /// What only the server sets, so that no writer's change to it can be lost.
 const SERVERS_OWN: &[&str] = &["name", "namespace", "uid", "generation", "creation_timestamp"];
 
 pub fn sent_back<'a>(trace: &'a Trace, at: usize, write: &'a Write) -> Vec<&'a Answer> {
-    let is_set = |field: &[&str]| {
-        let is_ignored = write.method == "patch_status" && field.first() != Some(&"status");
-        let is_value =
-            |it: &Source<'_>| it.link != Link::Perhaps && !matches!(it.root, Root::Empty);
-        !is_ignored && sources(trace, &write.sent, field, at).iter().any(is_value)
-    };
     let parts = sources(trace, &write.sent, &[], at);
-    let reads = parts.iter().filter(|it| it.link != Link::Perhaps).filter_map(|part| {
+    let reads = parts.iter().filter_map(|part| {
         let (Root::Read(answer) | Root::Reply(answer)) = part.root else { return None };
-        let is_sent_back = answer.object == write.object
-            && match &part.fields()[..] {
-                // Another function has all of it, and may look at no more than the name. But that is no number.
-                [] | ["metadata"] => part.is_counted,
-                ["metadata", field, ..] if SERVERS_OWN.contains(field) => false,
-                // These only say what to change: the kind, an item's name or a map's key.
-                ["kind" | "api_version" | "types", ..] | [.., ITEM, "name" | "0"] => false,
-                fields => spellings(fields).iter().any(|field| is_set(field)),
-            };
-        is_sent_back.then_some(answer)
+        let is_ignored =
+            write.method == "patch_status" && part.lands.first().is_some_and(|it| it != "status");
+        let counts = answer.object == write.object && part.link != Link::Perhaps && !is_ignored;
+        (counts && lands_on_itself(part)).then_some(answer)
     });
     reads.collect()
 }
 
-/// Where a patch may set a field that was read. A list counts as a whole.
-fn spellings<'a>(fields: &[&'a str]) -> Vec<Vec<&'a str>> {
-    let field = fields.split(|name| [ITEM, TAKEN].contains(name)).next().unwrap_or_default();
-    let mut spellings = vec![field.to_vec()];
-    if let ["data", inner @ ..] = field {
-        // A Secret's other way in, and where a `DynamicObject` has its spec and status.
-        spellings.extend([[&["string_data"], inner].concat(), inner.to_vec()]);
+fn lands_on_itself(part: &Source<'_>) -> bool {
+    let read = part.fields();
+    let lands = part.lands.iter().map(String::as_str).take_while(|field| *field != ITEM);
+    let mut lands: Vec<_> = lands.collect();
+    // A Secret's data has a second way in.
+    if let Some(first) = lands.first_mut().filter(|it| **it == "string_data") {
+        *first = "data";
     }
-    spellings.retain(|field| !field.is_empty());
-    spellings
+    let read = match &read[..] {
+        ["kind" | "api_version" | "types", ..] => return false,
+        ["metadata", field, ..] if SERVERS_OWN.contains(field) => return false,
+        // A `DynamicObject` has its spec and status in `data`.
+        ["data", inner @ ..] if lands.first().is_some_and(|it| *it != "data") => inner,
+        read => read,
+    };
+    let Some(within) = read.strip_prefix(&lands[..]) else {
+        // Other code is given more than the field, and may not look at it. But a count is likely its own.
+        return part.is_counted && lands.starts_with(read);
+    };
+    // One field of an item, or a map's key, may only say which item to change. `1` is a map's value.
+    let is_of_item = within
+        .iter()
+        .rposition(|field| is_item(field))
+        .is_some_and(|at| !matches!(within[at + 1..], [] | ["1"]));
+    !matches!(read, [] | ["metadata"]) && (part.is_counted || !is_of_item)
 }

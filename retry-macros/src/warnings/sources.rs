@@ -6,14 +6,19 @@
 //! json!({ "status": { "conditions": all } })
 //! ```
 //!
-//! Its `status` has two sources: the read, at `status.conditions`, and the argument `new`. Its
-//! `metadata.resource_version` has one, which is empty.
+//! Its `status` has two sources, which both land in `conditions`: the read's `status.conditions`, and
+//! the argument `new`. Its `metadata.resource_version` has one, which is empty.
 
 use std::collections::HashSet;
+use std::slice;
 
 use proc_macro2::Span;
 
 use super::trace::{Act, Answer, Change, Lasting, Mention, Origin, Trace, Value};
+
+/// The most that one body is given, in steps looked at. Branches can make the paths double again and
+/// again. Public operators' functions take under a tenth of this.
+const MOST_EFFORT: usize = 1_000_000;
 
 #[derive(Clone)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate fact about the way")]
@@ -21,6 +26,8 @@ pub struct Source<'a> {
     pub root: Root<'a>,
     /// The part of the root.
     pub path: Vec<String>,
+    /// Where it lands in the part that was asked for, as far as the code spells that out.
+    pub lands: Vec<String>,
     pub link: Link,
     /// Whether code on the way may have put something else in its place.
     pub may_be_changed: bool,
@@ -51,7 +58,7 @@ pub enum Link {
     Perhaps,
 }
 
-/// The sources of the part of `value` at `path`, for the step `at`.
+/// The sources of the part of `value` at `path`, for the step `at`. There are none if they take too long to find.
 pub fn sources<'a>(
     trace: &'a Trace,
     value: &'a Value,
@@ -61,6 +68,7 @@ pub fn sources<'a>(
     let start = Source {
         root: Root::Unknown,
         path: path.iter().map(ToString::to_string).collect(),
+        lands: Vec::new(),
         link: Link::Same,
         may_be_changed: false,
         is_spelled_out: false,
@@ -70,9 +78,12 @@ pub fn sources<'a>(
     let mut search =
         Search { trace, at, left: vec![(value, start)], seen: HashSet::new(), found: Vec::new() };
     while let Some((value, way)) = search.left.pop() {
+        if !search.spend(10 + way.path.len()) {
+            return Vec::new();
+        }
         search.follow(value, way);
     }
-    search.found
+    if search.spend(0) { search.found } else { Vec::new() }
 }
 
 /// The source that the part is, if there is just one.
@@ -89,6 +100,12 @@ impl Source<'_> {
     /// The way on to the whole of something that this part follows from.
     fn through(&self, link: Link) -> Self {
         Self { path: Vec::new(), link: self.link.max(link), ..self.clone() }
+    }
+
+    /// The way on to the whole of something that is put at `fields` of this part.
+    fn landing(&self, fields: &[String]) -> Self {
+        let fields = if self.link == Link::Same { fields } else { &[] };
+        Self { lands: [&self.lands, fields].concat(), ..self.through(Link::Same) }
     }
 
     /// The way on to `path` in what the code gives for a field.
@@ -110,11 +127,17 @@ struct Search<'a> {
     /// Each with the way that led to it, which has no root yet.
     left: Vec<(&'a Value, Source<'a>)>,
     /// Without this, a variable that is used twice would double the work.
-    seen: HashSet<(usize, Vec<String>, Link)>,
+    seen: HashSet<(usize, [Vec<String>; 2], Link)>,
     found: Vec<Source<'a>>,
 }
 
 impl<'a> Search<'a> {
+    /// Returns whether that was within the limit.
+    fn spend(&self, effort: usize) -> bool {
+        self.trace.effort.set(self.trace.effort.get() + effort);
+        self.trace.effort.get() <= MOST_EFFORT
+    }
+
     fn follow(&mut self, value: &'a Value, mut way: Source<'a>) {
         let root = match value {
             Value::Unknown | Value::Listed(_) => Root::Unknown,
@@ -143,8 +166,8 @@ impl<'a> Search<'a> {
 
     fn follow_built(&mut self, fields: &'a [(String, Value)], rest: &'a Value, way: Source<'a>) {
         let Some((first, inner)) = way.path.split_first() else {
-            let parts = fields.iter().map(|(_, field)| field).chain([rest]);
-            return self.left.extend(parts.map(|it| (it, way.through(Link::Derived))));
+            let parts = fields.iter().map(|(name, it)| (it, way.landing(slice::from_ref(name))));
+            return self.left.extend(parts.chain([(rest, way.clone())]));
         };
         self.left.push(match Value::among(fields, first) {
             Some(field) => (field, way.within(inner)),
@@ -152,9 +175,10 @@ impl<'a> Search<'a> {
         });
     }
 
-    /// An assignment hides what was there before, even in a branch: it may be made in each.
     fn follow_place(&mut self, mention: &'a Mention, mut way: Source<'a>) {
-        if !self.seen.insert((mention.number, way.path.clone(), way.link)) {
+        if !self.seen.insert((mention.number, [way.path.clone(), way.lands.clone()], way.link))
+            || !self.spend(mention.after)
+        {
             return;
         }
         let Self { trace, at, .. } = *self;
@@ -164,29 +188,37 @@ impl<'a> Search<'a> {
             Origin::Outside { lasting, .. } => *lasting != Lasting::Fixed,
             Origin::Inside { is_mut, .. } => *is_mut,
         };
-        let mut is_assigned = false;
+        let mut assignments = Vec::new();
         for step in (0..mention.after).rev() {
             let (target, change) = match &trace.steps[step].act {
                 Act::Touch(target, change) => (target, Some(change)),
                 Act::Drain { place, .. } => (place, None),
                 _ => continue,
             };
-            if !target.overlaps(&place) || !trace.may_lead_to(step, at) {
+            if !target.overlaps(&place)
+                || !self.spend(at.abs_diff(step))
+                || !trace.may_lead_to(step, at)
+            {
                 continue;
             }
+            let deeper = target.fields.get(place.fields.len()..).unwrap_or_default();
             match (change, place.fields.get(target.fields.len()..)) {
                 (Some(Change::To(value)), Some(inner)) => {
-                    let is_certain = trace.precedes(step, at);
+                    let is_certain = mention.arms.starts_with(&trace.steps[step].arms);
                     way.may_be_changed |= !is_certain;
                     self.left.push((value, way.within(inner)));
                     if is_certain {
                         return;
                     }
-                    is_assigned = true;
+                    assignments.push(step);
                 }
-                (Some(Change::To(value) | Change::Adds(value)), _) => {
+                (Some(Change::To(value)), None) => {
                     way.may_be_changed = true;
-                    self.left.push((value, way.through(Link::Derived)));
+                    self.left.push((value, way.landing(deeper)));
+                }
+                (Some(Change::Adds(value)), _) => {
+                    way.may_be_changed = true;
+                    self.left.push((value, way.landing(deeper).through(Link::Derived)));
                 }
                 (Some(Change::Unknown(_)), _) if !is_mut => {}
                 (Some(Change::Unknown(_)) | None, _) => {
@@ -203,7 +235,10 @@ impl<'a> Search<'a> {
         }
         way.path = place.fields;
         match origin {
-            _ if is_assigned => self.found.push(way.through(Link::Same)),
+            // Every arm may assign to it.
+            _ if assignments.windows(2).any(|pair| trace.are_rivals(pair[0], pair[1])) => {
+                self.found.push(way.through(Link::Same))
+            }
             Origin::Inside { value, .. } => self.left.push((value, way)),
             Origin::Outside { .. } => {
                 self.found.push(Source { root: Root::Outside(place.variable), ..way });

@@ -32,7 +32,7 @@ pub fn find(trace: &Trace, options: &Options) -> Vec<Finding> {
         else {
             let versions = sources(trace, &write.sent, &VERSION, at);
             return second_write(trace, at, write, &versions)
-                .or_else(|| from_store(trace, at, write, &versions))
+                .or_else(|| from_store(trace, at, write, &versions, options))
                 .or_else(|| under_fresh_version(trace, at, write, &versions));
         };
         // What a patch is made from is often a desired state, with no version in it.
@@ -155,12 +155,23 @@ fn second_write(
 }
 
 /// A cache lags, so it may give each attempt the version that the first one had.
-fn from_store(trace: &Trace, at: usize, write: &Write, versions: &[Source<'_>]) -> Option<Finding> {
-    let version = only(versions)?;
-    let Root::Cached(store, span) = version.root else { return None };
+fn from_store(
+    trace: &Trace,
+    at: usize,
+    write: &Write,
+    versions: &[Source<'_>],
+    options: &Options,
+) -> Option<Finding> {
+    let (version, store, span) = versions.iter().find_map(|it| match it.root {
+        Root::Cached(store, span) if it.link == Link::Same => Some((it, store, span)),
+        _ => None,
+    })?;
+    let has_other = only(versions).is_none();
     // Other code can give it a newer version only if something has asked the server for one.
     let has_asked = trace.steps[..at].iter().any(|step| matches!(step.act, Act::Await { .. }));
-    let is_doubtful = (version.may_be_changed && has_asked) || is_optimistic(trace, at, write);
+    let is_doubtful = (has_other && options.attempt.is_some())
+        || (version.may_be_changed && (has_other || has_asked || !write.is_replace()))
+        || is_optimistic(trace, at, write);
     (!is_doubtful).then(|| Finding {
         warning: Warning::StaleWrite,
         span,

@@ -5,7 +5,7 @@ use syn::{Expr, ExprLit, Lit, Macro, Pat};
 
 use super::trace::{ITEM, VERSION};
 use crate::options::ungroup;
-use crate::tokens;
+use crate::tokens::{self, compact};
 
 /// kube's methods that send an object or a patch, and how many arguments each takes. That is the last.
 pub const WRITES: [(&str, usize); 11] = [
@@ -48,7 +48,7 @@ pub const OTHER_READS: &[&str] =
 /// Methods and functions whose result is their operand in another form.
 #[rustfmt::skip]
 pub const SAME_OBJECT: &[&str] = &[
-    "clone", "to_owned", "as_ref", "as_deref", "borrow", "deref", "unwrap_or_clone", "to_vec", "unwrap",
+    "clone", "to_owned", "as_ref", "as_deref", "borrow", "deref", "unwrap_or_clone", "make_mut", "to_vec", "unwrap",
     "unwrap_or_default", "expect", "map_err", "context", "with_context", "wrap_err", "into_diagnostic", "inspect_err",
     "whatever_context", "with_whatever_context", "wrap_err_with", "change_context", "ok_or", "ok_or_else", "cloned", "as_str", "to_string",
 ];
@@ -77,6 +77,8 @@ pub const ASKING: &[&str] = &[
     "is_empty",
     "contains",
     "contains_key",
+    "starts_with",
+    "ends_with",
     "any",
     "all",
     "keys",
@@ -113,7 +115,7 @@ pub const WRAPPERS: &[&str] =
 pub const HARMLESS: &[&str] = &[
     "meta", "name_any", "name_unchecked", "namespace", "uid", "resource_version", "labels", "labels_mut",
     "annotations", "annotations_mut", "finalizers", "finalizers_mut", "owner_references", "owner_references_mut",
-    "is_empty", "len", "iter", "contains", "contains_key", "first", "last", "front", "back", "peek", "is_some", "is_none",
+    "is_empty", "len", "iter", "contains", "contains_key", "get", "first", "last", "front", "back", "peek", "is_some", "is_none",
 ];
 
 /// Methods of a `Result` that keep its error, or wrap it.
@@ -155,12 +157,34 @@ pub fn accessed(method: &str, arguments: usize) -> Option<Vec<&str>> {
     })
 }
 
-/// The field that a string names in JSON or a map, as Rust spells it: `podIPs` is `pod_ips`.
-pub fn literal_key(key: &Expr) -> Option<String> {
-    let Expr::Lit(ExprLit { lit: Lit::Str(key), .. }) = ungroup(key) else { return None };
-    let key = key.value();
+/// The field that a key stands for in JSON, a map or a list.
+pub fn keyed(key: &Expr) -> String {
+    match ungroup(key) {
+        Expr::Lit(ExprLit { lit: Lit::Str(key), .. }) => field_for(&key.value()),
+        Expr::Paren(it) => keyed(&it.expr),
+        Expr::Reference(it) => keyed(&it.expr),
+        Expr::MethodCall(it) if it.method == "into" || is_one_of(&it.method, SAME_OBJECT) => {
+            keyed(&it.receiver)
+        }
+        Expr::Call(it) if compact(&it.func) == "String::from" && it.args.len() == 1 => {
+            keyed(&it.args[0])
+        }
+        key @ (Expr::Path(_) | Expr::Field(_)) => {
+            let name = compact(key);
+            let is_constant =
+                function_name(key).is_some_and(|it| !it.to_string().contains(char::is_lowercase));
+            // A constant is taken to differ from any other key, unless it may lead to the version.
+            let may_be_version = ["VERSION", "META", "RV"].iter().any(|it| name.contains(it));
+            if is_constant && !may_be_version { name } else { format!("[{name}]") }
+        }
+        _ => ITEM.to_owned(),
+    }
+}
+
+/// As Rust spells it: `podIPs` is `pod_ips`.
+fn field_for(key: &str) -> String {
     if key == VERSION[1] {
-        return Some(format!("{key}, which the server ignores"));
+        return format!("{key}, which the server ignores");
     }
     let mut field = String::new();
     for (letter, before) in key.chars().zip([' '].into_iter().chain(key.chars())) {
@@ -169,12 +193,7 @@ pub fn literal_key(key: &Expr) -> Option<String> {
         }
         field.extend(letter.to_lowercase());
     }
-    Some(field)
-}
-
-/// The field, or else any item.
-pub fn indexed(key: &Expr) -> String {
-    literal_key(key).unwrap_or_else(|| ITEM.to_owned())
+    field
 }
 
 /// The variables that a string names, as `format!` reads it.

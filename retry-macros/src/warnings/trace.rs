@@ -1,5 +1,6 @@
 //! What the scan found: the body's variables, and its steps in the order that they run.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use proc_macro2::Span;
@@ -8,16 +9,22 @@ use syn::Type;
 
 pub const VERSION: [&str; 2] = ["metadata", "resource_version"];
 
-/// Stands among fields for any item of a list or a map.
+/// Stands among fields for any item of a list or a map. `[key]` is the one that a variable picks.
 pub const ITEM: &str = "[]";
 
-/// Stands among fields for what was taken out.
-pub const TAKEN: &str = "[taken]";
+/// Stands among fields for what was taken out of a variable from outside.
+pub const TAKEN: &str = "[(taken)]";
+
+pub fn is_item(field: &str) -> bool {
+    field.starts_with('[')
+}
 
 #[derive(Default)]
 pub struct Trace {
     pub variables: Vec<Variable>,
     pub steps: Vec<Step>,
+    /// How much tracing of values has been done.
+    pub effort: Cell<usize>,
 }
 
 pub struct Variable {
@@ -107,6 +114,7 @@ pub struct Answer {
 pub struct Mention {
     pub place: Place,
     pub span: Span,
+    pub arms: Rc<[Arm]>,
     /// Tells it from the others.
     pub number: usize,
     /// How many steps come before it.
@@ -212,7 +220,7 @@ impl Value {
     pub fn field(self, name: &str) -> Self {
         match self {
             // One item is not another, so it is no place.
-            Self::CopyOf(it) if name != ITEM => {
+            Self::CopyOf(it) if !is_item(name) => {
                 Self::CopyOf(Mention { place: it.place.join(&[name]), ..it })
             }
             Self::Listed(_) if name == "items" => self,
@@ -255,15 +263,18 @@ impl Place {
 
     /// Whether one of them is, or is inside, the other.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.variable == other.variable
-            && self.fields.iter().zip(&other.fields).all(|(a, b)| a == b || a == ITEM || b == ITEM)
+        let may_be_same = |(a, b): (&String, &String)| {
+            a == b || a == ITEM || b == ITEM || is_item(a) != is_item(b)
+        };
+        self.variable == other.variable && self.fields.iter().zip(&other.fields).all(may_be_same)
     }
 }
 
 impl Trace {
     pub fn name_of(&self, place: &Place) -> String {
         let root = self.variables[place.variable].name.clone();
-        place.fields.iter().fold(root, |path, field| path + "." + field).replace(".[]", "[…]")
+        let fields = place.fields.iter().take_while(|field| !is_item(field));
+        fields.fold(root, |path, field| path + "." + field)
     }
 
     pub fn writes(&self) -> impl Iterator<Item = (usize, &Write)> {
@@ -306,14 +317,21 @@ impl Trace {
         first < second && self.steps[second].arms.starts_with(&self.steps[first].arms)
     }
 
+    /// Whether they are in different arms of one `if` or `match`.
+    pub fn are_rivals(&self, first: usize, second: usize) -> bool {
+        let (from, to) = (&self.steps[first].arms, &self.steps[second].arms);
+        from.iter().zip(to).any(|(a, b)| a.choice == b.choice && a != b)
+    }
+
     /// Whether nothing rules out a path that runs `first` and then `second`.
     pub fn may_lead_to(&self, first: usize, second: usize) -> bool {
-        let (from, to) = (&self.steps[first].arms, &self.steps[second].arms);
-        let are_rivals = from.iter().zip(to).any(|(a, b)| a.choice == b.choice && a != b);
+        let from = &self.steps[first].arms;
         let cuts = |step: &Step| {
             matches!(step.act, Act::Exit { ends_attempt: true }) && from.starts_with(&step.arms)
         };
-        first < second && !are_rivals && !self.steps[first..second].iter().any(cuts)
+        first < second
+            && !self.are_rivals(first, second)
+            && !self.steps[first..second].iter().any(cuts)
     }
 
     /// Whether some path runs `first` and then `second`. Two separate `if`s may exclude each other.

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use proc_macro2::{Ident, TokenTree};
 use quote::ToTokens;
 use syn::visit::Visit;
-use syn::{Expr, ExprStruct, Pat, PatIdent};
+use syn::{Expr, ExprArray, ExprStruct, Pat, PatIdent};
 
 use super::scan::Scan;
-use super::syntax::{POPPING, REMOVING, any_word, formatted_in, is_one_of};
+use super::syntax::{POPPING, REMOVING, any_word, formatted_in, is_one_of, keyed};
 use super::trace::{Act, Answer, Change, Fate, ITEM, Mention, Object, Origin, Place, Value};
 use crate::tokens;
 
@@ -22,7 +22,13 @@ impl Scan {
         }
         self.mentions += 1;
         let (number, after) = (self.mentions, self.steps.len());
-        Value::CopyOf(Mention { place, span: name.span(), number, after })
+        Value::CopyOf(Mention {
+            place,
+            span: name.span(),
+            arms: self.arms[..].into(),
+            number,
+            after,
+        })
     }
 
     /// Binds the pattern's variables to their parts of `value`.
@@ -93,6 +99,21 @@ impl Scan {
             None => Value::Unknown,
         };
         Value::Built(fields.into(), rest.into())
+    }
+
+    /// An array of pairs stands for the map that is made of it.
+    pub fn array(&mut self, array: &ExprArray) -> Value {
+        let items: Vec<_> = array.elems.iter().map(|it| self.expr(it, Fate::Unknown)).collect();
+        let entry = |(item, value): (&Expr, &Value)| match item {
+            Expr::Tuple(pair) if pair.elems.len() == 2 => {
+                Some((keyed(&pair.elems[0]), value.clone().field("1")))
+            }
+            _ => None,
+        };
+        match array.elems.iter().zip(&items).map(entry).collect() {
+            Some(entries) => Value::Built(entries, Value::Unknown.into()),
+            None => Value::MadeFrom(items.into()),
+        }
     }
 
     /// Each of `api` and `name` is an expression and its value.

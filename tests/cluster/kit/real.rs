@@ -319,7 +319,10 @@ async fn lists_show_other_users_and_no_other_run() -> Result<()> {
         ensure!(params.continue_token.is_none());
 
         let all = Api::<Namespace>::all(client.clone()).list(&ListParams::default()).await?;
-        let of_runs = all.iter().filter(|it| it.labels().contains_key(MANAGED_BY));
+        // Another test makes a namespace that has the label with a value of its own.
+        let of_runs = all
+            .iter()
+            .filter(|it| it.labels().get(MANAGED_BY).is_some_and(|by| by == "retry-testkit"));
         ensure!(of_runs.map(ResourceExt::name_any).eq([own]));
         ensure!(all.iter().any(|it| it.name_any() == user));
         Ok(())
