@@ -304,6 +304,10 @@ fn what_was_read_must_not_go_back_in_a_patch_with_no_version() {
         x | let old = live.data.remove("count"); SEND(ConfigMap { data: Some([("count".into(), next(old))].into()), ..Default::default() })
           | SEND(json!({"metadata": {"annotations": {HANDLED: live.annotations().get(REQUESTED), to: live.annotations()[from]}}}))
           | SEND(json!({"metadata": {"labels": {"a": "b"}, "annotations": {"zone": live.labels().get(ZONE)}}}))
+          | let all: Vec<_> = live.spec.containers.iter().collect(); SEND(json!({"spec": {"containers": [{"name": all[i].name}]}}))
+          | let new = live.spec.containers.iter().zip(images).map(|(old, image)| json!({"name": old.name, "image": image})); SEND(json!({"spec": {"containers": new.collect()}}))
+          | let name = first(live.spec.containers.remove(0).name); SEND(json!({"spec": {"containers": [{"name": name}]}}))
+          | SEND(json!({"metadata": {"labels": missing(live.labels(), wanted), "finalizers": ours.difference(live.finalizers())}}))
           | SEND(json!({"spec": {"replicas": live.spec.wanted(), "hash": hash(&live.spec)}}))
           | let mut data = Map::new(); data.insert("ca.crt".to_owned(), live.data.remove("tls.crt")); SEND(json!({"data": data}))
           | SEND(json!({"data": BTreeMap::from([(String::from(CA), live.data[TLS])])}))
@@ -362,6 +366,7 @@ fn a_status_may_describe_the_rest_of_the_object() {
         x | let all = live.status.as_ref().and_then(|it| it.conditions.clone()); SEND(json!({"status": {"conditions": with(all, new)}}))
         x | let status = live.status.get_or_insert_default(); status.ready = true; SEND(json!({"status": status}))
         x | let status = live.status.take().unwrap_or_default(); SEND(json!({"status": {"n": status.n + 1}}))
+        x | let all = live.status.iter().flat_map(|it| it.conditions).collect(); SEND(json!({"status": {"conditions": all}}))
         x | SEND(json!({"status": Status { ready: true, ..live.status.unwrap() }}))
         x | SEND(json!({"status": {"n": live.data["status"]["n"]}}))
           | SEND(json!({"status": {"observedGeneration": live.metadata.generation, "replicas": live.spec.replicas + 1}}))
@@ -455,6 +460,8 @@ fn a_fresh_version_does_not_mend_an_object_from_outside() {
               | let live = api.get(n).await?; api.replace(n, p, &Pod { metadata: live.metadata, ..old.clone() }).await
         cache | let mut new = cache.get(&key).unwrap(); new.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &new).await
         patch | let all = api.get(n).await?.spec; let patch = Patch::Merge(json!({"metadata": {"resourceVersion": api.get(n).await?.resource_version()}, "spec": all})); api.patch(n, p, &patch).await
+        patch | let mut all = old.finalizers().to_vec(); all.push(f); let patch = Patch::Merge(json!({"metadata": {"resourceVersion": api.get(n).await?.resource_version(), "finalizers": all}})); api.patch(n, p, &patch).await
+              | let patch = Patch::Merge(json!({"metadata": {"resourceVersion": api.get(n).await?.resource_version()}, "spec": old.spec})); api.patch(n, p, &patch).await
         first | let mut first = api.get(n).await?; first.metadata.resource_version = api.get(n).await?.resource_version(); api.replace(n, p, &first).await
         owned | owned.metadata.resource_version = api.get(n).await?.resource_version(); api.patch(n, p, &Patch::Merge(&owned)).await
               | let mut live = api.get(n).await?; live.spec = old.spec.clone(); api.replace(n, p, &live).await
@@ -474,6 +481,7 @@ fn an_item_must_not_be_taken_before_a_failure() {
         self.pending | let Some(item) = self.pending.pop_front() else { return x }; save(item).await
         self.pending | let item = self.pending.remove(&key); save(item).await
         queue        | save(queue.split_off(1)).await
+        queue        | let item = queue[0].clone(); queue.remove(0); save(item).await
         queue        | save(json!({ITEM: queue.pop()})).await
         slot         | let mut live = get(); if slot.is_some() { live.item = slot.take(); } save(&live).await
         slot         | save(Option::take(slot)).await
@@ -482,6 +490,7 @@ fn an_item_must_not_be_taken_before_a_failure() {
                      | while let Some(item) = queue.last() { save(item).await?; queue.pop(); } save(&live).await
                      | if let Some(task) = self.task.take() { task.abort(); } self.api.replace(n, p, &live).await
                      | if self.seen.remove(n) { info!(n); } save(&live).await
+                     | if let Some(task) = self.task.take() { let _ = task.await; } save(&live).await
                      | let live = match self.copy.take() { Some(it) => it, None => api.get(n).await? }; api.replace(n, p, &live).await
                      | while queue.len() > 9 { queue.pop(); } save(queue.iter()).await
                      | if self.seen.remove(n) { info!(n); } save(&self.seen).await

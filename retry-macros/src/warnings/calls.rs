@@ -35,11 +35,10 @@ impl Scan {
         let reply = self.write(method, &receiver, &args, fate, is_awaited);
         self.other_write(call, &args, is_awaited);
         let takes = takes(call, fate).filter(|_| !is_awaited);
-        if takes.is_some_and(|takes| self.drain(receiver.0, method.span(), takes)) {
-            return self.taken(method, &receiver, &args);
+        if !takes.is_some_and(|takes| self.drain(receiver.0, method.span(), takes)) {
+            self.change_by(method, receiver.0, &args);
+            self.pass(method, &args);
         }
-        self.change_by(method, receiver.0, &args);
-        self.pass(method, &args);
         let answer = reply.or_else(|| self.read(method, &receiver, &args, is_awaited));
         answer.unwrap_or_else(|| result_of(method, receiver, &args))
     }
@@ -170,11 +169,18 @@ fn result_of(method: &Ident, (written, receiver): Operand<'_>, args: &[Operand<'
         ("unwrap_or" | "unwrap_or_else", _) => Value::either(values().chain([receiver])),
         // Or it is a read, which is yet to be awaited.
         ("get", [(key, _)]) => Value::either([receiver.field(&keyed(key)), Value::Unknown]),
+        ("remove", [(key, _)]) => receiver.field(&keyed(key)),
+        ("take", []) => receiver,
+        ("collect", []) => {
+            Value::Built([(ITEM.to_owned(), receiver)].into(), Value::Unknown.into())
+        }
+        ("zip", [(_, other)]) => Value::tuple([receiver, other.clone()]),
+        ("enumerate", []) => Value::tuple([Value::Unknown, receiver]),
         ("into", []) if matches!(written, Expr::Array(_)) => receiver,
         ("map", [(function, _)]) if function_name(function).is_some_and(is_same) => receiver,
         (_, [.., (Expr::Closure(_), _)]) if is_one_of(method, MAPPING) => Value::either(values()),
         _ if is_same(method) => receiver,
-        _ if is_one_of(method, ITERATING) => receiver.field(ITEM),
+        _ if is_one_of(method, ITERATING) || method == "drain" => receiver.field(ITEM),
         _ if is_one_of(method, ASKING) => Value::Unknown,
         _ => Value::MadeFrom(values().chain([receiver]).collect()),
     }

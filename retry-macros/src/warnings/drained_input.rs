@@ -2,7 +2,7 @@
 
 use super::Finding;
 use super::sources::{Link, Root, Source, sources};
-use super::trace::{Act, Change, Lasting, Origin, Place, TAKEN, Takes, Trace, VERSION, Write};
+use super::trace::{Act, Change, Lasting, Origin, Place, Takes, Trace, VERSION, Write};
 use crate::options::Warning;
 
 pub fn find(trace: &Trace) -> Vec<Finding> {
@@ -55,12 +55,12 @@ fn may_retry_after(trace: &Trace, at: usize) -> bool {
         && (after().any(may_write) || !before().any(writes))
 }
 
-/// Whether something from `place` goes to other code after the step `at`. A copy of the object that
+/// Whether what `place` held before the step `at` goes to other code after it. A copy of the object that
 /// only saves a read doesn't count.
 fn is_passed_on(trace: &Trace, at: usize, place: &Place) -> bool {
     let is_taken = |it: &Source<'_>| {
-        matches!(it.root, Root::Outside(variable) if variable == place.variable)
-            && it.path.starts_with(&place.join(&[TAKEN]).fields)
+        matches!(it.root, Root::Outside(used) if used.place.variable == place.variable && used.after <= at)
+            && it.path.starts_with(&place.fields)
     };
     let saves_a_read = trace.writes().any(|(step, write)| {
         let versions = sources(trace, &write.sent, &VERSION, step);
@@ -69,11 +69,15 @@ fn is_passed_on(trace: &Trace, at: usize, place: &Place) -> bool {
     });
     let passes_on = |step: usize| match &trace.steps[step].act {
         Act::Touch(_, Change::To(value) | Change::Adds(value) | Change::Unknown(value))
-        | Act::Await { future: value, .. }
+        | Act::Await { future: value, may_fail: true, .. }
         | Act::Write(Write { sent: value, .. }) => {
             sources(trace, value, &[], step).iter().any(is_taken)
         }
-        Act::OtherWrite { .. } | Act::Drain { .. } | Act::Drop(..) | Act::Exit { .. } => false,
+        Act::Await { .. }
+        | Act::OtherWrite { .. }
+        | Act::Drain { .. }
+        | Act::Drop(..)
+        | Act::Exit { .. } => false,
     };
     !saves_a_read && (at..trace.steps.len()).any(passes_on)
 }

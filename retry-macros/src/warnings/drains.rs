@@ -1,12 +1,12 @@
 //! The part of the scan that knows what takes from a collection or an `Option`, and where that goes.
 
-use proc_macro2::{Ident, Span};
+use proc_macro2::Span;
 use quote::ToTokens;
 use syn::{Expr, ExprMethodCall};
 
-use super::scan::{Operand, Scan};
-use super::syntax::{LENDING, POPPING, REMOVING, SAME_OBJECT, any_word, is_one_of, keyed};
-use super::trace::{Act, Fate, ITEM, Lasting, Origin, TAKEN, Takes, Value};
+use super::scan::Scan;
+use super::syntax::{LENDING, POPPING, REMOVING, SAME_OBJECT, any_word, is_one_of};
+use super::trace::{Act, Fate, Lasting, Origin, Takes};
 use crate::function::types::wraps_exclusive;
 use crate::tokens::compact;
 
@@ -34,22 +34,6 @@ impl Scan {
             self.note(Act::Drain { place, span, into: None, takes });
         }
         !is_renewed
-    }
-
-    /// What a method that [`takes`] gives.
-    pub fn taken(
-        &mut self,
-        method: &Ident,
-        (source, whole): &Operand<'_>,
-        args: &[Operand<'_>],
-    ) -> Value {
-        let origin = self.names.place(source).map(|it| &self.names.variables[it.variable].origin);
-        match (origin, args) {
-            (Some(Origin::Outside { .. }), _) => whole.clone().field(TAKEN),
-            (_, []) if method == "take" => whole.clone(),
-            (_, [(key, _)]) if method == "remove" => whole.clone().field(&keyed(key)),
-            _ => whole.clone().field(ITEM),
-        }
     }
 
     /// Notes that what was drained from the step `since` on goes into `target`.

@@ -235,11 +235,7 @@ impl Scan {
             Expr::Macro(it) => self.macro_call(&it.mac),
             Expr::Array(it) => self.array(it),
             Expr::Struct(it) => self.literal(it),
-            Expr::Tuple(it) => {
-                let parts = it.elems.iter().map(|part| self.expr(part, Fate::Unknown));
-                let fields = parts.enumerate().map(|(index, part)| (index.to_string(), part));
-                Value::Built(fields.collect(), Value::Unknown.into())
-            }
+            Expr::Tuple(it) => Value::tuple(it.elems.iter().map(|it| self.expr(it, Fate::Unknown))),
             Expr::Assign(it) => self.assign(&it.left, &it.right),
             Expr::Binary(it) => self.binary(it),
             Expr::Reference(it) => {

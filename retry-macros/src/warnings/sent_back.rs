@@ -22,7 +22,11 @@ pub fn sent_back<'a>(trace: &'a Trace, at: usize, write: &'a Write) -> Vec<&'a A
 }
 
 fn lands_on_itself(part: &Source<'_>) -> bool {
-    let read = part.fields();
+    // What `iter` gives for an `Option` is no item of a list.
+    let mut read = part.fields();
+    if matches!(read[..], ["spec" | "status", ITEM, ..]) {
+        read.remove(1);
+    }
     let lands = part.lands.iter().map(String::as_str).take_while(|field| *field != ITEM);
     let mut lands: Vec<_> = lands.collect();
     // A Secret's data has a second way in.
@@ -32,6 +36,8 @@ fn lands_on_itself(part: &Source<'_>) -> bool {
     let read = match &read[..] {
         ["kind" | "api_version" | "types", ..] => return false,
         ["metadata", field, ..] if SERVERS_OWN.contains(field) => return false,
+        // These merge key by key, and other code may pick just the keys that are missing.
+        ["metadata", "labels" | "annotations"] if part.link != Link::Same => return false,
         // A `DynamicObject` has its spec and status in `data`.
         ["data", inner @ ..] if lands.first().is_some_and(|it| *it != "data") => inner,
         read => read,

@@ -45,8 +45,8 @@ pub enum Root<'a> {
     Read(&'a Answer),
     Reply(&'a Answer),
     Cached(&'a str, Span),
-    /// The index of an argument or a captured local.
-    Outside(usize),
+    /// An argument or a captured local.
+    Outside(&'a Mention),
 }
 
 /// How the part follows from a source, from the closest to the loosest.
@@ -237,11 +237,11 @@ impl<'a> Search<'a> {
         match origin {
             // Every arm may assign to it.
             _ if assignments.windows(2).any(|pair| trace.are_rivals(pair[0], pair[1])) => {
-                self.found.push(way.through(Link::Same))
+                self.found.push(way.through(Link::Same));
             }
             Origin::Inside { value, .. } => self.left.push((value, way)),
             Origin::Outside { .. } => {
-                self.found.push(Source { root: Root::Outside(place.variable), ..way });
+                self.found.push(Source { root: Root::Outside(mention), ..way });
             }
         }
     }

@@ -206,12 +206,14 @@ fn under_fresh_version(
     }
     let bulk = only(&rest)?;
     let name = match bulk.root {
-        Root::Outside(variable) => {
+        Root::Outside(mention) => {
+            let variable = mention.place.variable;
             trace.name_of(&Place { variable, fields: bulk.path.split_last()?.1.to_vec() })
         }
         Root::Cached(store, _) => store.to_owned(),
         Root::Read(read) if read.object == write.object && is_older(read) => write.text.clone(),
         Root::Empty if sent_back(trace, at, write).into_iter().any(is_older) => write.text.clone(),
+        Root::Empty if edits_old_field(trace, at, write) => write.text.clone(),
         Root::Unknown | Root::Empty | Root::Read(_) | Root::Reply(_) => return None,
     };
     Some(Finding {
@@ -221,5 +223,17 @@ fn under_fresh_version(
         advice: "is older than the read whose resourceVersion it is sent with, so it overwrites \
                  what others have written: change the object that was read, and write that"
             .to_owned(),
+    })
+}
+
+/// Whether a patch sets a field to an edit of that field in an object from outside. A plain copy may
+/// be a desired state.
+fn edits_old_field(trace: &Trace, at: usize, write: &Write) -> bool {
+    sources(trace, &write.sent, &[], at).iter().any(|part| {
+        matches!(part.root, Root::Outside(_) | Root::Cached(..))
+            && part.link != Link::Perhaps
+            && (part.may_be_changed || part.is_counted)
+            && part.lands.len() > 1
+            && part.path.ends_with(&part.lands)
     })
 }

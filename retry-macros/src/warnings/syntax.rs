@@ -68,7 +68,7 @@ pub const ITERATING: &[&str] =
     &["iter", "iter_mut", "into_iter", "values", "first", "last", "find", "next"];
 
 /// Methods that give some of their receiver's items, or what it holds.
-pub const SELECTING: &[&str] = &["filter", "rev", "copied", "ok"];
+pub const SELECTING: &[&str] = &["filter", "difference", "rev", "copied", "ok"];
 
 /// Methods that tell about their receiver, and give none of its values.
 pub const ASKING: &[&str] = &[

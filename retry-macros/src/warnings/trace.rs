@@ -12,9 +12,6 @@ pub const VERSION: [&str; 2] = ["metadata", "resource_version"];
 /// Stands among fields for any item of a list or a map. `[key]` is the one that a variable picks.
 pub const ITEM: &str = "[]";
 
-/// Stands among fields for what was taken out of a variable from outside.
-pub const TAKEN: &str = "[(taken)]";
-
 pub fn is_item(field: &str) -> bool {
     field.starts_with('[')
 }
@@ -238,7 +235,15 @@ impl Value {
 
     /// The field of a literal. As in `json!`, the last of a name counts.
     pub fn among<'a>(fields: &'a [(String, Self)], name: &str) -> Option<&'a Self> {
-        fields.iter().rfind(|(field, _)| field == name).map(|(_, value)| value)
+        fields
+            .iter()
+            .rfind(|(field, _)| field == name || (field == ITEM && is_item(name)))
+            .map(|(_, value)| value)
+    }
+
+    pub fn tuple(parts: impl IntoIterator<Item = Self>) -> Self {
+        let fields = parts.into_iter().enumerate().map(|(index, part)| (index.to_string(), part));
+        Self::Built(fields.collect(), Self::Unknown.into())
     }
 
     /// An object with nothing but this, at `path`.
