@@ -43,7 +43,7 @@ fn a_library_is_held_to_its_rules_though_it_never_polls_the_future() {
 #[retry_on_conflict(kube = none)]
 pub async fn lossy(api: &Maps) -> Result<(), String> {
     let live = api.get("a").await?;
-    api.patch("a", (), Merge(Map { count: live.count + 1 })).await
+    api.patch("a", (), Merge(Map { spec: live.spec + 1 })).await
 }
 
 #[cfg(lossy)]
@@ -54,12 +54,12 @@ mod kube_like {
     pub struct Maps;
     pub struct Merge(pub Map);
     pub struct Map {
-        pub count: u32,
+        pub spec: u32,
     }
 
     impl Maps {
         pub async fn get(&self, _: &str) -> Result<Map, String> {
-            Ok(Map { count: 0 })
+            Ok(Map { spec: 0 })
         }
 
         pub async fn patch(&self, _: &str, (): (), _: Merge) -> Result<(), String> {
