@@ -33,10 +33,10 @@ async fn user_variables_with_the_names_of_generated_ones() {
         __retry_call: u8,
         __retry_policy: String,
         __retry_backup1: u8,
-        __retry_loan: u8,
+        _kept_for_the_next_attempt: u8,
     ) -> kube::Result<String> {
         write().await?;
-        Ok(format!("{__retry_call}{__retry_policy}{__retry_backup1}{__retry_loan}"))
+        Ok(format!("{__retry_call}{__retry_policy}{__retry_backup1}{_kept_for_the_next_attempt}"))
     }
     assert_eq!(lands(same(1, "2".into(), 3, 4)).await, "1234");
 }
