@@ -18,7 +18,9 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprMacro, Item, Macro, Stmt, StmtMacro, Token, parse_quote};
 
 use crate::options::ungroup;
-use crate::tokens::{self, compact, is_punct};
+use crate::tokens::{self, compact, ends_in, is_punct};
+
+const BANNED: &[&str] = &["replace", "replace_status"];
 
 /// Macros that are lifted whole. Another may match its tokens or declare variables, so it is left alone.
 const PLAIN_MACROS: &[&str] = &["join", "try_join", "select", "select_biased", "matches"];
@@ -92,9 +94,7 @@ impl VisitMut for Lift<'_> {
 }
 
 fn is_lifted(mac: &Macro) -> bool {
-    let name = mac.path.segments.last().map(|last| &last.ident);
-    PLAIN_MACROS.iter().any(|plain| name.is_some_and(|name| name == plain))
-        && may_replace(mac.tokens.clone())
+    ends_in(&mac.path, PLAIN_MACROS) && may_replace(mac.tokens.clone())
 }
 
 fn allow() -> TokenStream {
@@ -102,7 +102,7 @@ fn allow() -> TokenStream {
 }
 
 fn is_replace(name: &Ident) -> bool {
-    name == "replace" || name == "replace_status"
+    BANNED.iter().any(|banned| name == banned)
 }
 
 fn may_be_params(argument: &Expr) -> bool {
@@ -112,7 +112,7 @@ fn may_be_params(argument: &Expr) -> bool {
 
 fn is_path_to_replace(function: &Expr) -> bool {
     let Expr::Path(it) = ungroup(function) else { return false };
-    it.path.segments.last().is_some_and(|last| is_replace(&last.ident))
+    ends_in(&it.path, BANNED)
 }
 
 /// Whether the name is called with three arguments or more, as far as commas tell.

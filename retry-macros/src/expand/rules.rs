@@ -8,6 +8,7 @@ use syn::{Expr, Path};
 use super::Paths;
 use super::policy::{self, Checks};
 use crate::options::{Options, Setting, Source, Usage, ungroup};
+use crate::tokens::ends_in;
 
 /// The earliest that a value can be known.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,9 +96,7 @@ fn known(options: &Options) -> Known {
             }
         }
         Some(Expr::Const(_)) => Known::InBuild,
-        Some(Expr::Macro(it))
-            if it.mac.path.segments.last().is_some_and(|it| it.ident == "policy") =>
-        {
+        Some(Expr::Macro(it)) if ends_in(&it.mac.path, &["policy"]) => {
             match Options::parse(it.mac.tokens.clone(), Usage::Policy) {
                 (inner, errors) if errors.is_empty() && inner.observe.is_none() => known(&inner),
                 _ => Known::AtRunTime,

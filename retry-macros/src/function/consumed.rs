@@ -12,7 +12,7 @@ use syn::{
 
 use super::types::ungroup;
 use super::{Binding, Passing};
-use crate::tokens::{self, compact, is_punct, is_word};
+use crate::tokens::{self, compact, ends_in, is_punct, is_word};
 
 /// Traits whose methods take `self`. None of these has `Clone` as a supertrait, as any other might.
 const CONSUMING: &[&str] =
@@ -107,14 +107,12 @@ impl Visit<'_> for Search<'_> {
     }
 
     fn visit_macro(&mut self, mac: &Macro) {
-        let is_plain = mac
-            .path
-            .segments
-            .last()
-            .is_some_and(|it| ["json", "format", "vec"].iter().any(|name| it.ident == name));
+        if !ends_in(&mac.path, &["json", "format", "vec"]) {
+            return;
+        }
         tokens::any(mac.tokens.clone(), &mut |token| {
             let Some(TokenTree::Ident(name)) = token.at(0) else { return false };
-            if is_plain && name == self.name && token.is_variable() && !self.is_shadowed {
+            if name == self.name && token.is_variable() && !self.is_shadowed {
                 // Any other use may be a closure's parameter.
                 self.is_shadowed = !is_punct(token.at(1), '.');
                 if !self.is_shadowed && is_word(token.at(2), "into") {

@@ -8,7 +8,7 @@ use super::handlers::drops_its_argument;
 use super::scan::{Operand, Scan};
 use super::syntax::{
     ADDING, ASKING, HARMLESS, ITERATING, KEEP_ERROR, LENDING, MAPPING, SAME_OBJECT, SELECTING,
-    WRAPPERS, WRITES, accessed, function_name, is_one_of, keyed,
+    WRAPPERS, WRITES, accessed, function_name, is_one_of, keyed, unborrowed,
 };
 use super::trace::{Act, Change, Fate, ITEM, Takes, Value};
 use crate::options::{text_of, ungroup};
@@ -20,8 +20,7 @@ impl Scan {
         if let (true, Some(source), 1) = (method == "append", call.args.first(), call.args.len()) {
             if self.is_lent(source) && self.drain(source, method.span(), Takes::All) {
                 self.pour(self.steps.len() - 1, receiver.0);
-                let lent = if let Expr::Reference(it) = source { &it.expr } else { source };
-                let added = self.expr(lent, Fate::Unknown);
+                let added = self.expr(unborrowed(source), Fate::Unknown);
                 self.change(receiver.0, Change::Adds(added));
                 return Value::Unknown;
             }
@@ -54,8 +53,7 @@ impl Scan {
                     && (path.contains("mem::") || path.contains("Option::"))
                     && self.drain(taken, name.span(), Takes::All) =>
             {
-                let lent = if let Expr::Reference(it) = taken { &it.expr } else { taken };
-                return self.expr(lent, Fate::Unknown);
+                return self.expr(unborrowed(taken), Fate::Unknown);
             }
             [dropped @ Expr::Path(_)]
                 if name == "drop" && (path.contains("mem::") || path == "drop") =>

@@ -8,7 +8,7 @@ use syn::{Expr, Pat, PatIdent};
 use super::syntax::{LOGGING_MACROS, PANICKING_MACROS, any_word, is_one_of, untyped};
 use super::trace::Fate;
 use crate::options::ungroup;
-use crate::tokens::{is_punct, mentions, with_stream};
+use crate::tokens::{ends_in, is_punct, mentions, with_stream};
 
 /// An arm of a `match`, or a side of an `if let` or a `let … else`.
 pub struct Handler<'a> {
@@ -51,15 +51,14 @@ enum Catches {
 }
 
 fn catches(pat: &Pat) -> Catches {
-    let is = |path: &syn::Path, name| path.segments.last().is_some_and(|last| last.ident == name);
     match pat {
         Pat::Wild(_) | Pat::Rest(_) => Catches::All,
         Pat::Ident(PatIdent { subpat: Some((_, inner)), .. }) => catches(inner),
         Pat::Ident(it) if !it.ident.to_string().starts_with(char::is_uppercase) => Catches::All,
         Pat::Guard(it) => catches(&it.pat).min(Catches::Some),
         Pat::Or(it) => it.cases.iter().map(catches).max().unwrap_or(Catches::None),
-        Pat::TupleStruct(it) if is(&it.path, "Ok") => Catches::None,
-        Pat::TupleStruct(it) if is(&it.path, "Err") || is(&it.path, "Api") => {
+        Pat::TupleStruct(it) if ends_in(&it.path, &["Ok"]) => Catches::None,
+        Pat::TupleStruct(it) if ends_in(&it.path, &["Err", "Api"]) => {
             it.elems.first().map_or(Catches::Some, catches)
         }
         _ => Catches::Some,

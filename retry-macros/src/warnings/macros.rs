@@ -7,27 +7,28 @@ use syn::spanned::Spanned;
 use syn::{Expr, Macro, Token, braced, bracketed, token};
 
 use super::scan::Scan;
-use super::syntax::{
-    LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, formatted_in, is_macro, keyed,
-};
+use super::syntax::{LOGGING_MACROS, PANICKING_MACROS, READING_MACROS, formatted_in, keyed};
 use super::trace::{Act, Change, Fate, VERSION, Value};
-use crate::tokens::{self, compact};
+use crate::tokens::{self, compact, ends_in};
 
 impl Scan {
     pub fn macro_call(&mut self, mac: &Macro) -> Value {
-        if is_macro(mac, LOGGING_MACROS) {
+        if ends_in(&mac.path, LOGGING_MACROS) {
             return Value::Unknown;
         }
-        if let (true, Ok(tested)) = (is_macro(mac, &["matches"]), mac.parse_body_with(only_tested))
-        {
-            self.expr(&tested, Fate::Tested(mac.path.span()));
-            return Value::Unknown;
+        if ends_in(&mac.path, &["matches"]) {
+            if let Ok(tested) = mac.parse_body_with(only_tested) {
+                self.expr(&tested, Fate::Tested(mac.path.span()));
+                return Value::Unknown;
+            }
         }
         let formatted = self.mentioned_in(&mac.tokens);
-        if let (true, Ok(json)) = (is_macro(mac, &["json"]), mac.parse_body()) {
-            return self.json(&json);
+        if ends_in(&mac.path, &["json"]) {
+            if let Ok(json) = mac.parse_body() {
+                return self.json(&json);
+            }
         }
-        if is_macro(mac, &["format", "vec"]) {
+        if ends_in(&mac.path, &["format", "vec"]) {
             if let Ok(operands) =
                 mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
             {
@@ -38,7 +39,7 @@ impl Scan {
                 return Value::MadeFrom(operands.chain(formatted).collect());
             }
         }
-        if is_macro(mac, READING_MACROS) {
+        if ends_in(&mac.path, READING_MACROS) {
             return Value::Unknown;
         }
         tokens::any(mac.tokens.clone(), &mut |token| {
@@ -49,7 +50,7 @@ impl Scan {
             }
             false
         });
-        let ends_attempt = is_macro(mac, &["bail"]) || is_macro(mac, PANICKING_MACROS);
+        let ends_attempt = ends_in(&mac.path, &["bail"]) || ends_in(&mac.path, PANICKING_MACROS);
         self.note(Act::Exit { ends_attempt });
         if ends_attempt { Value::either([]) } else { Value::Unknown }
     }

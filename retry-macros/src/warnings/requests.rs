@@ -8,6 +8,7 @@ use syn::{Expr, ExprMethodCall};
 use super::scan::{Operand, Scan};
 use super::syntax::{
     LISTS, ONE_ARGUMENT_WRITES, OTHER_WRITES, READS, WRITES, any_word, is_kubes_word, is_one_of,
+    unborrowed,
 };
 use super::trace::{Act, Answer, Fate, Value, Write};
 use crate::options::{text_of, ungroup};
@@ -62,10 +63,7 @@ impl Scan {
             self.note(Act::OtherWrite { creates: None });
             return None;
         }
-        let sent = match ungroup(sent) {
-            Expr::Reference(borrow) => &*borrow.expr,
-            sent => sent,
-        };
+        let sent = unborrowed(ungroup(sent));
         let object = self.object((api, api_value), (name, name_value));
         let write = Write {
             method: method.to_string(),

@@ -1,7 +1,7 @@
 //! The names by which the warnings recognise kube's calls and the standard library's.
 
 use proc_macro2::{Ident, Literal, TokenStream, TokenTree};
-use syn::{Expr, ExprLit, Lit, Macro, Pat};
+use syn::{Expr, ExprLit, Lit, Pat};
 
 use super::trace::{ITEM, VERSION};
 use crate::options::ungroup;
@@ -138,10 +138,6 @@ pub fn is_one_of(ident: &Ident, names: &[&str]) -> bool {
     names.iter().any(|name| ident == name)
 }
 
-pub fn is_macro(mac: &Macro, names: &[&str]) -> bool {
-    mac.path.segments.last().is_some_and(|last| is_one_of(&last.ident, names))
-}
-
 /// The part of an object that a method of kube's `Resource`, `ResourceExt` or the like gives.
 pub fn accessed(method: &str, arguments: usize) -> Option<Vec<&str>> {
     if arguments > 0 {
@@ -227,4 +223,8 @@ pub fn is_kubes_word(word: &str) -> bool {
 
 pub fn untyped(pat: &Pat) -> &Pat {
     if let Pat::Type(typed) = pat { &typed.pat } else { pat }
+}
+
+pub fn unborrowed(expr: &Expr) -> &Expr {
+    if let Expr::Reference(borrow) = expr { &borrow.expr } else { expr }
 }

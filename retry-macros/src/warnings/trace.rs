@@ -99,7 +99,7 @@ pub struct Object {
 }
 
 /// An object as one request gave it.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Answer {
     pub object: Object,
     /// How many steps come before it.
