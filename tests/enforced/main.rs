@@ -84,6 +84,18 @@ async fn only_the_classes_that_the_rules_allow_are_retried() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_class_that_is_barred_on_a_later_attempt_is_not_retryable() {
+    let (policy, reason) = (Policy::DEFAULT.also_on(&[Class::AlreadyExists]), Cell::new(None));
+    let call =
+        retry!(policy = policy, attempt = attempt, observe = |it| reason.set(it.reason()), async {
+            Err::<(), _>(if attempt == 1 { replies::conflict() } else { replies::already_exists() })
+        });
+    let log = logged(async { assert!(call.await.is_err()) }).await;
+    assert_eq!(reason.get(), Some(GiveUpReason::NotRetryable));
+    assert_eq!(rule_in(&log).as_deref(), Some("only_on"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_policy_that_keeps_the_rules_is_never_cut_short() {
     let steps = Some(GiveUpReason::Steps);
     let throttled = replies::all().find(|reply| reply.http == 429).unwrap().name;

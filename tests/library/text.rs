@@ -116,6 +116,17 @@ fn text_and_files_build_on_a_policy() {
             policy!(policy = TEAM, base = adaptive, cap = "1s"),
         ),
         ("contended", "retry: contended", contended),
+        ("default", "retry: default", Policy::DEFAULT.observe(|_| {})),
+        (
+            &Policy::DEFAULT.to_string(),
+            &format!("retry: '{}'", Policy::DEFAULT),
+            policy!(cap = "1s", timeout = "9s", observe = |_| {}),
+        ),
+        (
+            "contended, timeout=10s, on=conflict",
+            r#"retry: '{"policy": "contended", "timeout": "10s", "on": ["conflict"]}'"#,
+            contended.timeout(ms(10_000)),
+        ),
         ("steps=3, contended", "retry: {steps: 3, policy: contended}", contended.steps(3)),
     ] {
         let from_file = serde_saphyr::from_str::<Config>(yaml).unwrap().retry;

@@ -120,3 +120,16 @@ pub async fn another_type_is_still_coerced_and_must_be_used(
     cache.replace(1, &2, "a");
     Ok(str::len(&cache.replace(1, &2, "a")))
 }
+
+#[expect(clippy::disallowed_methods)]
+#[retry_on_conflict(kube = none)]
+pub async fn another_macro(api: &Api) -> Reply {
+    std::pin::pin!(api.replace("a", &(), &())).await
+}
+
+#[expect(clippy::disallowed_methods)]
+#[retry_on_conflict(kube = none)]
+pub async fn not_awaited_and_with_no_sign_of_params(api: &Api, options: &()) -> Reply {
+    let write = api.replace("a", options, &());
+    write.await
+}
