@@ -2,7 +2,6 @@
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is hidden")]
 
 mod check;
-mod gather;
 mod json;
 mod path;
 mod server;

@@ -8,7 +8,6 @@ use super::compare::Difference;
 use super::field::{entries, identity, inside, items};
 use super::noise::Ignored;
 use super::state::State;
-use crate::gather::Gather;
 use crate::path::Path;
 
 /// An object before and after a rival's writes, masked. It is `Null` while it doesn't exist.
@@ -77,7 +76,7 @@ fn missing(before: &Value, after: &Value, end: &Value, path: &[String]) -> Vec<D
     if before == after || after == end || (before.is_null() && is_zero && !end.is_null()) {
         Vec::new()
     } else if all_are(Value::is_object) {
-        let keys: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).gather();
+        let keys: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).collect();
         let field =
             |key: &String| missing(&before[key], &after[key], &end[key], &inside(path, key));
         keys.into_iter().flat_map(field).collect()

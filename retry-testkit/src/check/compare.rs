@@ -20,7 +20,6 @@ use super::field::{self, entries, inside, items};
 use super::noise::{Ignored, TIME};
 use super::reconcile::{NEW, OLD, forgive};
 use super::state::{Names, State};
-use crate::gather::Gather;
 use crate::path::ObjectId;
 
 const LONGEST_VALUE: usize = 160;
@@ -106,7 +105,7 @@ fn between(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference> 
 /// `None` if the keys are noise themselves, and there are too many or too few.
 fn in_maps(sound: &[&Value], found: &Value, path: &[String]) -> Option<Vec<Difference>> {
     fn keys(map: &Value) -> BTreeSet<&String> {
-        map.as_object().into_iter().flatten().map(|(key, _)| key).gather()
+        map.as_object().into_iter().flatten().map(|(key, _)| key).collect()
     }
     let mut compared = keys(sound[0]);
     compared.retain(|key| sound.iter().all(|map| map.get(key).is_some()));

@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 
 use super::noise::Ignored;
 use super::reconcile::forget_history;
-use crate::gather::Gather;
 use crate::path::{ObjectId, Path};
 
 #[derive(Clone, Default)]
@@ -29,7 +28,7 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn of(runs: &[State]) -> Self {
         let each: Vec<BTreeSet<_>> =
-            runs.iter().map(|run| run.labels().map(|it| it.1).gather()).collect();
+            runs.iter().map(|run| run.labels().map(|it| it.1).collect()).collect();
         let (mut stable, mut unstable) = (BTreeSet::new(), BTreeSet::new());
         for (id, label) in runs.iter().flat_map(State::labels) {
             if each.iter().all(|it| it.contains(&label)) {

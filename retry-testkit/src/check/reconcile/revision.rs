@@ -9,7 +9,6 @@ use super::clock::timeless;
 use crate::check::field::{self, entries, inside, items};
 use crate::check::log::Who;
 use crate::check::noise::Ignored;
-use crate::gather::Gather;
 use crate::path::ObjectId;
 
 #[derive(Clone)]
@@ -97,7 +96,7 @@ fn collect(before: &Value, after: &Value, keys: &[String], found: &mut Vec<Vec<S
     };
     match (before, after) {
         (Value::Object(_) | Value::Null, Value::Object(_)) | (Value::Object(_), Value::Null) => {
-            let all: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).gather();
+            let all: BTreeSet<_> = entries(before).chain(entries(after)).map(|it| it.0).collect();
             for key in all.into_iter().filter(|&key| !is_servers(key) && before[key] != after[key])
             {
                 collect(&before[key], &after[key], &inside(keys, key), found);
@@ -124,7 +123,7 @@ fn is_reordered(before: &Value, after: &Value) -> bool {
     let words = |value: &Value| {
         let text = value.to_string().replace("\\n", " ");
         let words = text.split(|c: char| !c.is_alphanumeric()).map(str::to_owned);
-        (text.len(), words.gather::<BTreeSet<_>>())
+        (text.len(), words.collect::<BTreeSet<_>>())
     };
     words(before) == words(after)
 }

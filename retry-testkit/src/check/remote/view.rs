@@ -10,7 +10,6 @@ use super::ledger::{is_namespace, metadata};
 use super::query::Query;
 use super::{NAMESPACE_PREFIX, Stop, Visit, object_in, with_body};
 use crate::check::field::items;
-use crate::gather::Gather;
 use crate::path::Path;
 use crate::wire::{self, Request, Response};
 
@@ -79,7 +78,7 @@ impl Visit<'_> {
             return Ok(BTreeSet::new());
         }
         let list = object_in(reply, &Method::GET, &url)?.unwrap_or_default();
-        Ok(items(&list["items"]).iter().map(|it| metadata(it, "name").to_owned()).gather())
+        Ok(items(&list["items"]).iter().map(|it| metadata(it, "name").to_owned()).collect())
     }
 
     /// Keeps the rest of the list for the request that continues it.

@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::query::Query;
 use crate::check::field::items;
-use crate::gather::Gather;
 use crate::path::Path;
 use crate::wire::{self, Request};
 
@@ -66,7 +65,7 @@ impl Write {
             _ => &[],
         });
         let named = items(&self.body["metadata"]["finalizers"]).iter().chain(in_operations);
-        named.filter_map(Value::as_str).map(str::to_owned).gather()
+        named.filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
     /// Whether it asks for a node port or an address, which only one Service of a cluster can have.
@@ -109,5 +108,5 @@ fn verb_of(request: &Request, path: &Path) -> Verb {
 fn finalizers_in_yaml(text: &str) -> BTreeSet<String> {
     let rest = text.split_once("finalizers:").unwrap_or_default().1;
     let words = rest.split(|c: char| c.is_whitespace() || "[]{},\"'".contains(c));
-    words.take_while(|it| !it.ends_with(':')).map(str::to_owned).gather()
+    words.take_while(|it| !it.ends_with(':')).map(str::to_owned).collect()
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::gather::Gather;
 use crate::json::{entries, is_empty};
 use crate::server::schema::Schema;
 
@@ -19,7 +18,7 @@ pub(in crate::server) struct Fields {
 
 impl Fields {
     pub(super) fn new(is_member: bool, inside: impl Iterator<Item = (String, Self)>) -> Self {
-        Self { is_member, inside: inside.filter(|it| !it.1.is_empty()).gather() }
+        Self { is_member, inside: inside.filter(|it| !it.1.is_empty()).collect() }
     }
 
     /// The fields at paths such as `spec.replicas`.
@@ -44,7 +43,7 @@ impl Fields {
     pub(super) fn to_json(&self) -> Value {
         let own = (self.is_member && !self.inside.is_empty()).then(|| (".".to_owned(), json!({})));
         let inside = self.inside.iter().map(|(step, it)| (step.clone(), it.to_json()));
-        own.into_iter().chain(inside).gather::<Map<_, _>>().into()
+        own.into_iter().chain(inside).collect::<Map<_, _>>().into()
     }
 
     pub(in crate::server) fn is_empty(&self) -> bool {

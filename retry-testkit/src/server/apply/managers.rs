@@ -6,7 +6,6 @@ use std::fmt::{self, Display};
 use serde_json::{Value, json};
 
 use super::fields::Fields;
-use crate::gather::Gather;
 use crate::json::{drop_nulls, items, set, text};
 
 /// One name is several managers if it both applies and updates, or writes to a subresource too.
@@ -51,7 +50,7 @@ impl Managers {
                 Record { fields: Fields::from_json(&entry["fieldsV1"]), api_version, time };
             (entry["fieldsType"] == "FieldsV1").then_some((manager, record))
         });
-        Self(each.collect::<Option<Vec<_>>>().unwrap_or_default().into_iter().gather())
+        Self(each.collect::<Option<Vec<_>>>().unwrap_or_default().into_iter().collect())
     }
 
     pub(in crate::server) fn store_in(&self, object: &mut Value) {

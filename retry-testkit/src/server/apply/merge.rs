@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 
 use super::fields::Fields;
 use super::parts::{fields_of, is_atomic, step_to};
-use crate::gather::Gather;
 use crate::json::{entries, is_empty, items};
 use crate::server::schema::{Schema, Shape};
 
@@ -49,7 +48,7 @@ pub(super) fn merge(stored: &Value, applied: &Value, schema: &Schema) -> Value {
         return merge_lists(items(stored), items(applied), schema);
     }
     let kept = entries(stored).filter(|it| applied.get(it.0).is_none());
-    let mut merged: Map<_, _> = kept.map(|(key, it)| (key.clone(), it.clone())).gather();
+    let mut merged: Map<_, _> = kept.map(|(key, it)| (key.clone(), it.clone())).collect();
     for (key, value) in entries(applied) {
         merged.insert(key.clone(), merge(&stored[key], value, schema.field(key)));
     }
@@ -65,7 +64,7 @@ fn merge_lists(stored: &[Value], applied: &[Value], schema: &Schema) -> Value {
     for (step, item) in &old {
         twins.entry(step.clone()).and_modify(|it| *it = &Value::Null).or_insert(*item);
     }
-    let is_applied: BTreeSet<_> = new.iter().map(|it| it.0.clone()).gather();
+    let is_applied: BTreeSet<_> = new.iter().map(|it| it.0.clone()).collect();
 
     let mut merged = Vec::new();
     loop {
@@ -118,7 +117,7 @@ fn remove(value: &Value, fields: &Fields, schema: &Schema) -> Value {
             .filter_map(|(key, it)| {
                 Some((key.clone(), part(Some(format!("f:{key}")), it, schema.field(key))?))
             })
-            .gather::<Map<_, _>>()
+            .collect::<Map<_, _>>()
             .into(),
         Value::Array(list) => {
             list.iter().filter_map(|it| part(step_to(it, schema), it, schema.item())).collect()

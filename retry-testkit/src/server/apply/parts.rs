@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::fields::Fields;
-use crate::gather::Gather;
 use crate::json::{entries, is_empty, items};
 use crate::server::patch::as_go_writes;
 use crate::server::schema::{ANY, Identity, Schema, Shape};
@@ -15,7 +14,7 @@ pub(super) fn step_to(item: &Value, list: &Schema) -> Option<String> {
     match list.list()?.identity.as_ref()? {
         Identity::Value => Some(format!("v:{}", as_go_writes(item))),
         Identity::Keys(keys) => {
-            let values = keys.iter().gather::<BTreeSet<_>>().into_iter().filter_map(|key| {
+            let values = keys.iter().collect::<BTreeSet<_>>().into_iter().filter_map(|key| {
                 let value = item.get(key).or(list.item().field(key).default.as_ref())?;
                 Some(format!("\"{key}\":{}", as_go_writes(value)))
             });
@@ -81,7 +80,7 @@ pub(super) fn changes(old: Option<&Value>, new: Option<&Value>, schema: &Schema)
     let is_replaced = is_leaf(old) || is_leaf(new) || (before.is_empty() && after.is_empty());
 
     let (mut set, mut removed) = (Vec::new(), Vec::new());
-    for step in before.keys().chain(after.keys()).gather::<BTreeSet<_>>() {
+    for step in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
         let inner = in_part(before.get(step), after.get(step));
         set.push((step.clone(), inner.set));
         removed.push((step.clone(), inner.removed));

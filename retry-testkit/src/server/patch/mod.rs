@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::refusal::Refusal;
 use super::schema::Schema;
-use crate::gather::Gather;
 use crate::json::drop_nulls;
 pub(super) use operations::as_go_writes;
 
@@ -42,7 +41,7 @@ fn undecodable(error: &serde_json::Error) -> Refusal {
 fn without_nulls_in_lists(patch: Value) -> Value {
     match patch {
         Value::Object(fields) => Value::Object(
-            fields.into_iter().map(|(key, it)| (key, without_nulls_in_lists(it))).gather(),
+            fields.into_iter().map(|(key, it)| (key, without_nulls_in_lists(it))).collect(),
         ),
         mut other => {
             drop_nulls(&mut other);

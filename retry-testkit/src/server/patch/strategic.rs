@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::gather::Gather;
 use crate::json::{drop_nulls, items, text};
 use crate::server::refusal::Refusal;
 use crate::server::schema::{Identity, Schema};
@@ -149,7 +148,7 @@ fn without_directives(value: Value) -> Option<Value> {
             fields
                 .into_iter()
                 .filter_map(|(key, it)| Some((key, without_directives(it)?)))
-                .gather(),
+                .collect(),
         ),
         Value::Array(items) => items.into_iter().filter_map(without_directives).collect(),
         scalar => scalar,

@@ -5,7 +5,6 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
 use super::{ANY, Empty, Object, Scalar, Schema, Shape, quantity};
-use crate::gather::Gather;
 use crate::json::is_empty;
 
 /// Each has the field's path, such as `spec.ports[0].name`.
@@ -34,7 +33,7 @@ pub(in crate::server) fn zero(schema: &Schema) -> Value {
                 Empty::Null => Some((key.clone(), Value::Null)),
                 Empty::Omitted | Empty::NullOmitted | Empty::Kept => None,
             });
-            Value::Object(fields.gather())
+            Value::Object(fields.collect())
         }
         Shape::Scalar(Scalar::String) => json!(""),
         Shape::Scalar(Scalar::Quantity) => json!("0"),

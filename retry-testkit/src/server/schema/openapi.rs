@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::table::TABLE;
 use super::{ANY, Empty, Identity, List, Object, Scalar, Schema, Shape};
-use crate::gather::Gather;
 use crate::json::{entries, items, text};
 
 /// From the `openAPIV3Schema` of a CRD.
@@ -38,7 +37,7 @@ fn object(node: &Value, is_resource: bool) -> Shape {
     let more = &node["additionalProperties"];
     let is_open = *more == true || node["x-kubernetes-preserve-unknown-fields"] == true;
     let mut object = Object {
-        fields: entries(&node["properties"]).map(|(key, it)| (key.clone(), schema(it))).gather(),
+        fields: entries(&node["properties"]).map(|(key, it)| (key.clone(), schema(it))).collect(),
         others: if more.is_object() { Some(schema(more)) } else { is_open.then(|| ANY.clone()) },
         is_atomic: node["x-kubernetes-map-type"] == "atomic",
         is_replaced: false,

@@ -16,7 +16,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use super::{ANY, Empty, Identity, List, Object, Scalar, Schema, Shape};
-use crate::gather::Gather;
 
 pub(in crate::server) struct Row {
     pub api_version: &'static str,
@@ -48,7 +47,7 @@ pub(in crate::server) static TABLE: LazyLock<Table> = LazyLock::new(|| {
         lines.next().and_then(|it| it.strip_prefix("version ")).expect("the version comes first");
     let lines = lines.map(|line| line.split(' ').collect());
     let (kinds, types): (Vec<_>, Vec<_>) = lines.partition(|words: &Vec<_>| words[0] == "kind");
-    let lines = types.iter().map(|words| (words[1], &words[..])).gather();
+    let lines = types.iter().map(|words| (words[1], &words[..])).collect();
     let mut types = Types { lines, built: BTreeMap::new() };
     let mut schema = |name| Schema::new(types.shape(name), Empty::Zero);
     let kinds = kinds.iter().map(|words| Row {
@@ -103,7 +102,7 @@ impl Types<'_> {
     fn structure(&mut self, name: &'static str) -> Shape {
         if !self.built.contains_key(name) {
             let words = self.lines[name];
-            let fields = words[2..].iter().map(|word| self.field(word)).gather();
+            let fields = words[2..].iter().map(|word| self.field(word)).collect();
             let object = Object { fields, is_atomic: words[0] == "atomic", ..Object::default() };
             self.built.insert(name, Shape::Object(Arc::new(object)));
         }
