@@ -10,7 +10,7 @@ use super::reconcile::{Controller, Journal, Reconciler};
 use super::stage::{Stage, Upset};
 use super::world::World;
 use super::{Check, diagnose};
-use crate::server::Recall;
+use crate::server::new_store;
 use crate::wire::Service;
 
 /// Plays the runs of one check.
@@ -22,7 +22,6 @@ pub(super) struct Player<'a, C> {
     read: Option<Box<dyn Step<C> + 'a>>,
     /// Each sound run has a seed of its own, so that versions, UIDs and generated names differ.
     seed: u64,
-    recall: Recall,
 }
 
 pub(super) struct Role<'a, C> {
@@ -33,7 +32,7 @@ pub(super) struct Role<'a, C> {
 
 impl<'a, C> Player<'a, C> {
     pub(super) fn new(check: Check<'a, C>, roles: Vec<Role<'a, C>>) -> Self {
-        Self { check, roles, read: None, seed: 0, recall: Recall::default() }
+        Self { check, roles, read: None, seed: 0 }
     }
 
     pub(super) fn with_read(mut self, read: Box<dyn Step<C> + 'a>) -> Self {
@@ -62,7 +61,13 @@ impl<'a, C> Player<'a, C> {
             &mut self.check;
         let world = match &*remote {
             Some(remote) => World::remote(&**remote, *reach),
-            None => World::in_memory(self.recall.open(seed, without_status)),
+            None => {
+                let mut store = new_store(seed);
+                for plural in without_status {
+                    store.without_status(plural);
+                }
+                World::in_memory(store)
+            }
         };
         let namespace = world.namespace.clone();
         let connect = |service| connect(service, namespace.clone());

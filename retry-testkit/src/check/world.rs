@@ -10,7 +10,7 @@ use super::noise::mask;
 use super::remote::{Reach, Remote, Visit, is_review, object_in};
 use super::state::State;
 use crate::path::{ObjectId, Path};
-use crate::server::{Recalling, is_built_in};
+use crate::server::{Store, is_built_in, serve};
 use crate::wire::{self, BoxError, Request, Response};
 
 pub(super) struct World<'a> {
@@ -23,12 +23,12 @@ pub(super) struct World<'a> {
 }
 
 enum Server<'a> {
-    InMemory(Recalling<'a>),
+    InMemory(Store),
     Remote(Visit<'a>),
 }
 
 impl<'a> World<'a> {
-    pub(super) fn in_memory(store: Recalling<'a>) -> Self {
+    pub(super) fn in_memory(store: Store) -> Self {
         Self::new(Server::InMemory(store), "default".into())
     }
 
@@ -71,7 +71,7 @@ impl<'a> World<'a> {
 
     async fn pass(&mut self, request: Request) -> Result<Response, BoxError> {
         match &mut self.server {
-            Server::InMemory(store) => Ok(store.serve(&request)),
+            Server::InMemory(store) => Ok(serve(store, &request)),
             Server::Remote(visit) => Box::pin(visit.send(request)).await,
         }
     }

@@ -8,7 +8,6 @@ mod list;
 mod options;
 mod patch;
 mod propose;
-mod recall;
 mod refusal;
 mod route;
 mod scale;
@@ -24,10 +23,9 @@ use std::task::{Context, Poll};
 use crate::losses::Losses;
 use crate::wire::{Request, Response, Service};
 pub(crate) use kinds::{fold_string_data, is_built_in};
-pub(crate) use recall::{Recall, Recalling};
 pub(crate) use refusal::{Unsupported, internal_error, unsupported};
-use route::serve;
-use store::Store;
+pub(crate) use route::{new_store, serve};
+pub(crate) use store::Store;
 
 /// An API server in memory, as a tower service: `kube::Client::new(server.clone(), "default")`.
 ///
@@ -44,7 +42,7 @@ pub struct Server {
 impl Server {
     /// A server with no objects but the namespace `default`.
     pub fn new() -> Self {
-        let (store, losses) = (Arc::new(Mutex::new(Store::new(0))), Losses::default());
+        let (store, losses) = (Arc::new(Mutex::new(new_store(0))), Losses::default());
         let shared = (Arc::clone(&store), losses.clone());
         let service = Service::new(move |request| {
             let (store, losses) = shared.clone();

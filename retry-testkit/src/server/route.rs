@@ -17,24 +17,24 @@ use crate::json::{items, text};
 use crate::path::{ObjectId, Path};
 use crate::wire::{self, Request, Response};
 
-pub(super) fn serve(store: &mut Store, request: &Request) -> Response {
-    answer(store, request)
-        .map_or_else(|refusal| *refusal, |(code, body)| wire::response(code, &body))
+/// One with the namespace `default`, and nothing else.
+pub(crate) fn new_store(seed: u64) -> Store {
+    let (mut store, namespace) = (Store::new(seed), json!({"metadata": {"name": "default"}}));
+    let create = wire::request(Method::POST, "/api/v1/namespaces", &namespace);
+    assert!(serve(&mut store, &create).status().is_success());
+    store
 }
 
-pub(super) fn answer(
-    store: &mut Store,
-    request: &Request,
-) -> Result<(StatusCode, Value), Box<Response>> {
+pub(crate) fn serve(store: &mut Store, request: &Request) -> Response {
     store.catch_up();
     match route(store, request) {
         Ok((code, body)) if header(request, "accept").contains("as=PartialObjectMetadata") => {
-            Ok((code, only_metadata(&body)))
+            wire::parsed_response(code, only_metadata(&body))
         }
-        Ok(answer) => Ok(answer),
+        Ok((code, body)) => wire::parsed_response(code, body),
         Err(refusal) => {
             let kind = Path::parse(request.uri().path()).and_then(|path| store.kind(&path).ok());
-            Err(Box::new(refusal.into_response(kind.and_then(|it| it.name))))
+            refusal.into_response(kind.and_then(|it| it.name))
         }
     }
 }

@@ -5,17 +5,15 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::kinds::{Kind, Origin, Resource};
 use super::list::Page;
 use super::refusal::Refusal;
-use super::route::serve;
 use super::schema::decode;
 use crate::json::{meta, text};
 use crate::path::{ObjectId, Path};
-use crate::wire;
 
 pub(super) type Defined = BTreeMap<Resource, Vec<Kind>>;
 
@@ -36,8 +34,8 @@ pub(crate) struct Store {
 
 impl Store {
     /// Stores of one `seed` give out the same versions, UIDs and names, and others don't.
-    pub(crate) fn new(seed: u64) -> Self {
-        let mut store = Self {
+    pub(super) fn new(seed: u64) -> Self {
+        Self {
             objects: BTreeMap::new(),
             version: 1000 * seed,
             rng: Rng::with_seed(seed),
@@ -45,11 +43,7 @@ impl Store {
             pages: Vec::new(),
             defined: Arc::default(),
             without_status: Vec::new(),
-        };
-        let namespace = json!({"metadata": {"name": "default"}});
-        let create = wire::request(http::Method::POST, "/api/v1/namespaces", &namespace);
-        assert!(serve(&mut store, &create).status().is_success());
-        store
+        }
     }
 
     pub(crate) fn without_status(&mut self, plural: &str) {
@@ -73,15 +67,6 @@ impl Store {
 
     pub(super) fn each(&self) -> impl Iterator<Item = (&ObjectId, &Value)> {
         self.objects.iter().map(|(id, object)| (id, &**object))
-    }
-
-    pub(super) fn is_deleting(&self) -> bool {
-        !self.deleted_at.is_empty()
-    }
-
-    /// Each change to the store moves this on.
-    pub(super) fn progress(&self) -> (u64, u64, usize) {
-        (self.version, self.rng.get_seed(), self.pages.len())
     }
 
     /// Those of a collection, which spans all namespaces if it names none.

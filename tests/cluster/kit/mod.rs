@@ -9,7 +9,6 @@ mod limits;
 mod lingering;
 mod operators;
 mod real;
-mod recall;
 mod reconcilers;
 mod replicas;
 mod report;
