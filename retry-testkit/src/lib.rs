@@ -2,6 +2,7 @@
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is hidden")]
 
 mod check;
+mod clock;
 mod json;
 mod path;
 mod server;

@@ -16,7 +16,7 @@ use crate::path::ObjectId;
 /// What stands for each time.
 pub(super) const TIME: &str = "(a time)";
 
-pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) use crate::clock::DAY;
 
 const SERVERS_METADATA: [&str; 5] = ["resourceVersion", "uid", "generation", "name", "namespace"];
 

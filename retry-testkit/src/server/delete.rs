@@ -1,14 +1,14 @@
 //! Deletes, which remove an object or only mark it.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::kinds::Kind;
 use super::options::{Deletion, Preconditions};
 use super::refusal::Refusal;
-use super::store::{Store, now, timestamp};
-use super::write::next_generation;
+use super::store::{Store, next_generation};
+use crate::clock::{now, timestamp};
 use crate::json::{at, copy, finalizers, meta, set};
 use crate::path::ObjectId;
 
@@ -110,8 +110,7 @@ fn marked(kind: &Kind, old: &Value, options: &Deletion) -> Value {
     };
     set(&mut new, "metadata.finalizers", finalizers_for(kind, old, options));
     if is_first || grace < left {
-        let end =
-            SystemTime::now() + Duration::from_secs(grace.unsigned_abs().min(u32::MAX.into()));
+        let end = now() + Duration::from_secs(grace.unsigned_abs().min(u32::MAX.into()));
         set(&mut new, "metadata.deletionTimestamp", timestamp(end).into());
     }
     match kind.built_in() {
@@ -122,7 +121,7 @@ fn marked(kind: &Kind, old: &Value, options: &Deletion) -> Value {
             let all = finalizers(old).iter().cloned().chain([CRD_CLEANUP.into()]);
             set(&mut new, "metadata.finalizers", all.collect());
             let terminating = json!({
-                "type": "Terminating", "status": "True", "lastTransitionTime": now(), "reason": "InstanceDeletionPending",
+                "type": "Terminating", "status": "True", "lastTransitionTime": timestamp(now()), "reason": "InstanceDeletionPending",
                 "message": "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon",
             });
             new["status"]["conditions"]

@@ -1,25 +1,14 @@
 //! Lists, and their pages.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::kinds::Kind;
 use super::options::Options;
 use super::refusal::Refusal;
 use super::selector::Selector;
-use super::store::{Store, in_version};
+use super::store::{Page, Store, in_version};
 use crate::json::copy;
 use crate::path::ObjectId;
-
-/// Each page of a list shows the collection as the first one found it.
-#[derive(Clone)]
-pub(super) struct Page {
-    collection: ObjectId,
-    objects: Arc<[(ObjectId, Value)]>,
-    version: u64,
-    start: usize,
-}
 
 pub(super) struct Listed {
     pub objects: Vec<(ObjectId, Value)>,

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use fastrand::Rng;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::kinds::{Kind, Origin, Resource};
-use super::list::Page;
 use super::refusal::Refusal;
 use super::schema::decode;
 use crate::json::{meta, text};
@@ -30,6 +28,15 @@ pub(crate) struct Store {
     /// A CRD that has been deleted leaves its kind with no versions.
     pub(super) defined: Arc<Defined>,
     without_status: Vec<String>,
+}
+
+/// Each page of a list shows the collection as the first one found it.
+#[derive(Clone)]
+pub(super) struct Page {
+    pub collection: ObjectId,
+    pub objects: Arc<[(ObjectId, Value)]>,
+    pub version: u64,
+    pub start: usize,
 }
 
 impl Store {
@@ -124,10 +131,8 @@ pub(super) fn in_version(mut object: Value, kind: &Kind) -> Result<Value, Refusa
     Ok(object)
 }
 
-pub(super) fn now() -> String {
-    timestamp(SystemTime::now())
-}
-
-pub(super) fn timestamp(time: SystemTime) -> String {
-    humantime::format_rfc3339_seconds(time).to_string()
+pub(super) fn next_generation(object: &mut Value) {
+    if let Some(generation) = object["metadata"]["generation"].as_u64() {
+        object["metadata"]["generation"] = (generation + 1).into();
+    }
 }

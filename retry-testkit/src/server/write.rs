@@ -8,7 +8,8 @@ use super::delete::is_released;
 use super::kinds::{Kind, allocate, check, prepare_create, prepare_update};
 use super::propose::{Proposal, Verb, Write};
 use super::refusal::Refusal;
-use super::store::{Store, now};
+use super::store::{Store, next_generation};
+use crate::clock::{now, timestamp};
 use crate::json::{copy, entries, fill, meta, set};
 use crate::path::{ObjectId, Path};
 
@@ -55,7 +56,7 @@ fn create(store: &mut Store, write: &Write<'_>, proposal: Proposal) -> Result<Va
         "name": id.name,
         "uid": ([&uid[..8], &uid[8..12], &uid[12..16], &uid[16..20], &uid[20..]].join("-")),
         "resourceVersion": meta(&new, "resourceVersion").filter(|_| write.options.dry_run),
-        "creationTimestamp": now(),
+        "creationTimestamp": timestamp(now()),
         "generation": kind.has_generation().then_some(1),
     });
     copy(&mut new["metadata"], &own, &SERVERS_METADATA);
@@ -216,10 +217,4 @@ fn is_new_generation(kind: &Kind, old: &Value, new: &Value) -> bool {
         || kind
             .metadata_in_generation()
             .is_some_and(|key| old["metadata"][key] != new["metadata"][key])
-}
-
-pub(super) fn next_generation(object: &mut Value) {
-    if let Some(generation) = object["metadata"]["generation"].as_u64() {
-        object["metadata"]["generation"] = (generation + 1).into();
-    }
 }

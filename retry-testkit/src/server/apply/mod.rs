@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::refusal::Refusal;
 use super::schema::{Schema, zero};
-use super::store::now;
+use crate::clock::{now, timestamp};
 use crate::json::{is_empty, items, meta, set};
 pub(super) use fields::Fields;
 pub(super) use managers::Managers;
@@ -61,7 +61,7 @@ impl Writer<'_> {
         if !set.is_empty() {
             let manager = self.manager(name, Operation::Update(self.api_version.to_owned()));
             let before = managers.0.remove(&manager).unwrap_or_default();
-            managers.0.insert(manager, self.record(before.fields.or(&set), Some(now())));
+            managers.0.insert(manager, self.record(before.fields.or(&set), Some(timestamp(now()))));
         }
     }
 
@@ -107,7 +107,7 @@ impl Writer<'_> {
             return Err(Refusal::Owned(taken));
         }
         managers.release(&removed.or(&set));
-        let time = if new == stored { last.time } else { Some(now()) };
+        let time = if new == stored { last.time } else { Some(timestamp(now())) };
         managers.0.insert(manager, self.record(fields.without(&UNOWNED), time));
         managers.store_in(&mut new);
         Ok(new)

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::Kind;
 use super::defaults::pod_spec;
-use super::{Kind, service};
+use super::service::{has_address, is_external, node_ports};
 use crate::json::{at, entries, items};
 
 /// The fields that each kind needs. `[]` is each item of a list, and `|` offers a choice.
@@ -75,7 +76,7 @@ impl Faults {
             "daemonsets" | "deployments" | "replicasets" | "statefulsets" | "jobs" => {
                 all.in_workload(spec);
             }
-            "services" => service::find_faults(spec, &mut all),
+            "services" => all.in_service(spec),
             "nodes" => all.refuse(
                 repeats(items(&spec["taints"]), &["key", "effect"]),
                 "metadata.taints[]: Duplicate value: taints must be unique by key and effect pair",
@@ -94,11 +95,11 @@ impl Faults {
         all
     }
 
-    pub(super) fn lack(&mut self, is_so: bool, field: &str) {
+    fn lack(&mut self, is_so: bool, field: &str) {
         self.missing.extend(is_so.then(|| format!("{field}: Required value")));
     }
 
-    pub(super) fn refuse(&mut self, is_so: bool, why: &str) {
+    fn refuse(&mut self, is_so: bool, why: &str) {
         self.wrong.extend(is_so.then(|| why.to_owned()));
     }
 
@@ -149,6 +150,27 @@ impl Faults {
         }
     }
 
+    fn in_service(&mut self, spec: &Value) {
+        let ports = items(&spec["ports"]);
+        let is_headless = spec["clusterIP"] == "None";
+        let are_named = ports.iter().all(|it| it["name"].is_string());
+        self.lack(ports.is_empty() && has_address(spec) && !is_headless, "spec.ports");
+        self.lack(ports.len() > 1 && !are_named, "spec.ports[].name");
+        self.lack(ports.iter().any(|it| it["port"] == 0), "spec.ports[].port");
+        self.refuse(
+            (are_named && repeats(ports, &["name"])) || repeats(ports, &["port", "protocol"]),
+            "spec.ports: Duplicate value",
+        );
+        self.refuse(
+            spec["type"] == "ClusterIP" && node_ports(spec).next().is_some(),
+            "spec.ports[].nodePort: Forbidden: may not be used when `type` is 'ClusterIP'",
+        );
+        self.refuse(
+        !is_external(spec) && !spec["externalTrafficPolicy"].is_null(),
+        "spec.externalTrafficPolicy: Invalid value: may only be set for externally-accessible services",
+    );
+    }
+
     fn in_workload(&mut self, spec: &Value) {
         let labels = &spec["template"]["metadata"]["labels"];
         let is_unmatched =
@@ -170,7 +192,7 @@ impl Faults {
 }
 
 /// Whether two items are alike in all of `keys`.
-pub(super) fn repeats(list: &[Value], keys: &[&str]) -> bool {
+fn repeats(list: &[Value], keys: &[&str]) -> bool {
     let alike = |a: &Value, b: &Value| keys.iter().all(|key| a[key] == b[key]);
     list.iter().enumerate().any(|(index, item)| list[..index].iter().any(|it| alike(it, item)))
 }

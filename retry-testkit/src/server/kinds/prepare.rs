@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::Kind;
 use super::defaults::TEMPLATE_GENERATION;
+use crate::clock::{now, timestamp};
 use crate::json::{at, copy, fill, fill_key, items, set, text};
 use crate::server::schema::{decode, zero};
-use crate::server::store::now;
 
 /// `has_own_labels` is whether the request gave the object any.
 pub(in crate::server) fn prepare_create(kind: &Kind, new: &mut Value, has_own_labels: bool) {
@@ -40,7 +40,7 @@ pub(in crate::server) fn prepare_create(kind: &Kind, new: &mut Value, has_own_la
         }
         "persistentvolumes" => {
             add(new, "metadata.finalizers", json!("kubernetes.io/pv-protection"));
-            set(new, "status.lastPhaseTransitionTime", now().into());
+            set(new, "status.lastPhaseTransitionTime", timestamp(now()).into());
         }
         "volumeattributesclasses" => {
             add(new, "metadata.finalizers", json!("kubernetes.io/vac-protection"));
@@ -142,7 +142,7 @@ fn select_own_pods(job: &mut Value, has_own_labels: bool) {
 
 /// A real server takes a moment over this.
 fn establish(crd: &mut Value) {
-    let condition = |name, reason, message| json!({"type": name, "status": "True", "lastTransitionTime": now(), "reason": reason, "message": message});
+    let condition = |name, reason, message| json!({"type": name, "status": "True", "lastTransitionTime": timestamp(now()), "reason": reason, "message": message});
     let stored = items(&crd["spec"]["versions"]).iter().filter(|it| it["storage"] == true);
     crd["status"] = json!({
         "acceptedNames": crd["spec"]["names"],

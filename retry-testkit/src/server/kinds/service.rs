@@ -3,12 +3,11 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::faults::{Faults, repeats};
 use crate::json::{copy, fill, items, items_mut, set, text};
 use crate::path::ObjectId;
 use crate::server::refusal::Refusal;
 
-fn has_address(spec: &Value) -> bool {
+pub(super) fn has_address(spec: &Value) -> bool {
     spec["type"] != "ExternalName"
 }
 
@@ -20,11 +19,11 @@ fn is_balanced(spec: &Value) -> bool {
     spec["type"] == "LoadBalancer"
 }
 
-fn is_external(spec: &Value) -> bool {
+pub(super) fn is_external(spec: &Value) -> bool {
     has_node_ports(spec) || (has_address(spec) && !spec["externalIPs"].is_null())
 }
 
-fn node_ports(spec: &Value) -> impl Iterator<Item = u64> {
+pub(super) fn node_ports(spec: &Value) -> impl Iterator<Item = u64> {
     items(&spec["ports"]).iter().filter_map(|it| it["nodePort"].as_u64())
 }
 
@@ -142,25 +141,4 @@ fn carry_over(old: &Value, new: &mut Value) {
             set(port, "nodePort", Value::Null);
         }
     }
-}
-
-pub(super) fn find_faults(spec: &Value, faults: &mut Faults) {
-    let ports = items(&spec["ports"]);
-    let is_headless = spec["clusterIP"] == "None";
-    let are_named = ports.iter().all(|it| it["name"].is_string());
-    faults.lack(ports.is_empty() && has_address(spec) && !is_headless, "spec.ports");
-    faults.lack(ports.len() > 1 && !are_named, "spec.ports[].name");
-    faults.lack(ports.iter().any(|it| it["port"] == 0), "spec.ports[].port");
-    faults.refuse(
-        (are_named && repeats(ports, &["name"])) || repeats(ports, &["port", "protocol"]),
-        "spec.ports: Duplicate value",
-    );
-    faults.refuse(
-        spec["type"] == "ClusterIP" && node_ports(spec).next().is_some(),
-        "spec.ports[].nodePort: Forbidden: may not be used when `type` is 'ClusterIP'",
-    );
-    faults.refuse(
-        !is_external(spec) && !spec["externalTrafficPolicy"].is_null(),
-        "spec.externalTrafficPolicy: Invalid value: may only be set for externally-accessible services",
-    );
 }
