@@ -1,11 +1,26 @@
 #![doc = include_str!("../README.md")]
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is hidden")]
 
-mod check;
+// The layers, from the top. Each imports only from the groups below its own.
+mod api;
+
+mod oracle;
+
+mod explain;
+mod faults;
+mod sim;
+
+mod backend;
+mod compare;
+
+mod trace;
+
+mod server;
+
 mod clock;
+mod field;
 mod json;
 mod path;
-mod server;
 
 // Users reach these only through `__private`.
 #[allow(missing_docs)]
@@ -15,7 +30,8 @@ mod replies;
 #[allow(missing_docs, clippy::missing_errors_doc)]
 mod wire;
 
-pub use check::{Check, Failure, FailureKind, Report};
+pub use api::{Check, Failure, Report};
+pub use oracle::FailureKind;
 pub use replies::status;
 pub use server::Server;
 

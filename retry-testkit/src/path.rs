@@ -74,6 +74,20 @@ impl Path {
 }
 
 impl ObjectId {
+    /// Whether a create of this kind only asks the server something, and stores nothing.
+    pub(crate) fn is_review(&self) -> bool {
+        ["authentication.k8s.io", "authorization.k8s.io"].contains(&&*self.group)
+            && self.plural.ends_with("reviews")
+    }
+
+    pub(crate) fn is_event(&self) -> bool {
+        self.plural == "events" && ["", "events.k8s.io"].contains(&&*self.group)
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.plural == "secrets" && self.group.is_empty()
+    }
+
     /// As `configmaps/web`, and with its namespace if that isn't the client's default.
     pub(crate) fn label(&self, default_namespace: &str) -> String {
         let other = self.namespace.as_ref().filter(|it| *it != default_namespace);

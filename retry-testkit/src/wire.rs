@@ -14,6 +14,9 @@ pub type Response = http::Response<Bytes>;
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Pending<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
 
+/// A future that may borrow, and needn't be `Send`.
+pub(crate) type Local<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+
 /// A function from request to reply. It takes any body, so it fits `Client::new` in every kube.
 #[derive(Clone)]
 pub struct Service(Arc<dyn Fn(Request) -> Pending<Response> + Send + Sync>);

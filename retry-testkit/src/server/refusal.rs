@@ -10,7 +10,10 @@ use crate::wire::{self, Response};
 
 /// Marks the reply to a request that the kit can't serve, and says why.
 #[derive(Clone)]
-pub(crate) struct Unsupported(pub String);
+pub(crate) enum Unsupported {
+    InMemory(String),
+    OnRealServer(String),
+}
 
 pub(super) enum Refusal {
     NotFound(ObjectId),
@@ -98,7 +101,8 @@ impl Refusal {
             Self::Internal(why) => (500, "", why.clone()),
             Self::Failed(why) => (500, "InternalError", format!("Internal error occurred: {why}")),
             Self::Unsupported(what) => {
-                return unsupported(format!("the in-memory server doesn't support {what}"));
+                let why = format!("the in-memory server doesn't support {what}");
+                return unsupported(Unsupported::InMemory(why));
             }
         };
         failure(code, reason, &message, self.details())
@@ -170,9 +174,10 @@ fn apply_failed(fields: &[(String, String)]) -> String {
     )
 }
 
-pub(crate) fn unsupported(why: String) -> Response {
-    let mut response = failure(405, "MethodNotAllowed", &why, None);
-    response.extensions_mut().insert(Unsupported(why));
+pub(crate) fn unsupported(mark: Unsupported) -> Response {
+    let (Unsupported::InMemory(why) | Unsupported::OnRealServer(why)) = &mark;
+    let mut response = failure(405, "MethodNotAllowed", why, None);
+    response.extensions_mut().insert(mark);
     response
 }
 

@@ -72,6 +72,14 @@ impl Store {
         self.find(id, kind)?.ok_or_else(|| Refusal::NotFound(id.clone()))
     }
 
+    /// The object itself and no copy, if it is stored in the path's version.
+    pub(crate) fn shared(&mut self, path: &Path) -> Option<Arc<Value>> {
+        self.catch_up();
+        let is_in_version =
+            |it: &&Arc<Value>| text(&it["apiVersion"]).rsplit('/').next() == Some(&path.version);
+        self.objects.get(&path.id).filter(is_in_version).cloned()
+    }
+
     pub(super) fn each(&self) -> impl Iterator<Item = (&ObjectId, &Value)> {
         self.objects.iter().map(|(id, object)| (id, &**object))
     }

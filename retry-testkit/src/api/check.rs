@@ -1,0 +1,278 @@
+//! The check that users build, and what it is given.
+
+use std::cell::RefCell;
+use std::fmt::{self, Debug};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http_body::Body;
+
+use super::closure::{self, Connect, program, with_value};
+use super::failure::Failure;
+use super::report::Report;
+use crate::backend::Reach;
+use crate::compare::{Ignored, Rules};
+use crate::faults::{Options, Part};
+use crate::field;
+use crate::oracle::{REPLICAS, check_call, check_reconciler, check_replicas};
+use crate::sim::{Call, Controller, Process, Program, Simulator};
+use crate::wire::{self, BoxError, Request, Service};
+
+/// Runs a call or a reconciler many times, each with a disturbance at one of its requests, and checks
+/// what is stored.
+///
+/// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
+#[must_use = "a check does nothing until `run`, `run_replicas` or `reconcile` is awaited"]
+pub struct Check<'a, C> {
+    connect: Connect<'a, C>,
+    simulator: Simulator<'a>,
+    faults: Options,
+    ignored: Vec<Ignored>,
+}
+
+impl<'a, C: 'static> Check<'a, C> {
+    /// Takes `kube::Client::new`, which is how the kit works with any version of kube.
+    pub fn new(connect: impl Fn(Service, String) -> C + 'a) -> Self {
+        Self {
+            connect: Rc::new(connect),
+            simulator: Simulator::default(),
+            faults: Options::default(),
+            ignored: Vec::new(),
+        }
+    }
+
+    /// Creates what the call needs. It runs before every run of the call, on an empty server.
+    /// Several run in order.
+    pub fn setup<T, E: Debug>(mut self, setup: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.simulator.setups.push(program(&self.connect, setup));
+        self
+    }
+
+    /// Adds a rival of your own, such as the same function. It gets in before each request in
+    /// turn, reads too.
+    ///
+    /// Each object must end as it does when the two run one after the other, in either order. The
+    /// rival stands for another process, so it shares no `key` with the call. Each of several gets
+    /// runs of its own.
+    pub fn rival<T, E: Debug>(mut self, rival: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.add_rival(Part::Rival, program(&self.connect, rival));
+        self
+    }
+
+    /// Adds a [rival](Self::rival) that minds its own fields, such as a second writer of the status.
+    ///
+    /// What it changed must also still be there at the end, even if it ran before the call. The
+    /// call may delete an object that the bystander only changed, but not one that it created. It may
+    /// also set a field that the bystander only filled in with `0`, `false` or `""`.
+    pub fn bystander<T, E: Debug>(
+        mut self,
+        bystander: impl AsyncFnMut(C) -> Result<T, E> + 'a,
+    ) -> Self {
+        self.add_rival(Part::Bystander, program(&self.connect, bystander));
+        self
+    }
+
+    /// Runs at the end of every run, for what a comparison can't see, such as two random values
+    /// that must agree. Several run in order.
+    ///
+    /// An error or a panic is [`WrongState`](crate::FailureKind::WrongState), or
+    /// [`Undisturbed`](crate::FailureKind::Undisturbed) in a run with no rival. So check what must hold
+    /// whatever the rivals did.
+    pub fn verify<T, E: Debug>(mut self, verify: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.simulator.verifies.push(program(&self.connect, verify));
+        self
+    }
+
+    /// Also sends each write twice, and shows the call only the second reply. kube does that after
+    /// a 504, from version 4. The call must leave what it does undisturbed.
+    ///
+    /// kube never repeats a write of `retrying!`, so that one lands and gets the 504. The call may
+    /// then fail. Only `verify` judges what it leaves, and only if it wrote again before it failed.
+    pub fn lose_replies(mut self) -> Self {
+        self.faults.loses_replies = true;
+        self
+    }
+
+    /// Leaves a field of every object out of the comparison, such as `"/status/attempts"`.
+    /// `"/metadata/finalizers"` also turns off the rival that adds a finalizer.
+    ///
+    /// # Panics
+    ///
+    /// If `json_pointer` is none, as when it doesn't start with a `/`.
+    #[track_caller]
+    pub fn ignore(mut self, json_pointer: impl Into<String>) -> Self {
+        self.ignored.push(Ignored { kind: None, keys: keys("ignore", &json_pointer.into()) });
+        self
+    }
+
+    /// Leaves every object of a kind out of the comparison, such as `"events"`. The plural may have
+    /// its group, as in `"leases.coordination.k8s.io"`.
+    ///
+    /// # Panics
+    ///
+    /// If `plural` is empty, or has a character that no plural has, such as a capital.
+    #[track_caller]
+    pub fn ignore_kind(mut self, plural: &str) -> Self {
+        self.ignored.push(Ignored { kind: Some(kind("ignore_kind", plural)), keys: Vec::new() });
+        self
+    }
+
+    /// As [`Server::without_status`](crate::Server::without_status).
+    pub fn without_status(mut self, plural: &str) -> Self {
+        self.simulator.servers.without_status.push(plural.to_owned());
+        self
+    }
+
+    /// Runs on your server in place of the one in memory:
+    /// `.against(async |request| client.send(request).await)`.
+    ///
+    /// Each run gets a new namespace, which is the client's default and has the label
+    /// `app.kubernetes.io/managed-by=retry-testkit`. Lists over the whole cluster leave out other
+    /// runs' namespaces, and the objects in them.
+    ///
+    /// After each run the kit deletes the run's objects and its namespace. It removes only the
+    /// finalizers that the check's own clients added. If it can't clean up, the check fails and names
+    /// what is left. A check that is cancelled cleans nothing up: find its namespace by the label.
+    ///
+    /// A watch, exec, attach, port-forward or proxy is [`Unsupported`](crate::FailureKind::Unsupported). So
+    /// is a write outside the namespace, even as a dry run, unless you
+    /// [allow it](Self::allow_outside_namespace). Reviews, such as a `TokenReview`, are served.
+    ///
+    /// Don't pause tokio's clock: it would jump ahead while a request is on the network.
+    pub fn against<B, R, E>(
+        mut self,
+        send: impl AsyncFn(http::Request<B>) -> Result<http::Response<R>, E> + 'a,
+    ) -> Self
+    where
+        B: From<Bytes>,
+        R: Body<Error: Into<BoxError>>,
+        E: Into<BoxError>,
+    {
+        let send = async move |request: Request| {
+            wire::buffered(send(request.map(B::from)).await.map_err(Into::into)?).await
+        };
+        self.simulator.servers.remote = Some(Box::new(send));
+        self
+    }
+
+    /// Lets a run on [a real server](Self::against) create objects anywhere: cluster-scoped ones,
+    /// CRDs, namespaces with fixed names, and objects in existing namespaces. In memory it changes
+    /// nothing.
+    ///
+    /// A run may change or delete only what it created, and what is in a namespace that it created.
+    /// Any other write is [`Unsupported`](crate::FailureKind::Unsupported). A write of a CRD returns once
+    /// its kind is served.
+    ///
+    /// After each run the kit deletes all of that, and waits up to 30 s until it is gone. The check
+    /// fails if something stays, such as a `PersistentVolume` whose finalizer no controller removes,
+    /// or a CRD of which someone else has made an object.
+    ///
+    /// What a run creates is real while it lasts: a webhook or a role binding acts on the whole
+    /// cluster. Checks that run in parallel need different names.
+    pub fn allow_outside_namespace(mut self) -> Self {
+        self.simulator.servers.reach = Reach::Anywhere;
+        self
+    }
+
+    /// Checks `call`, which runs several times.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn run<T, E: Debug>(
+        self,
+        call: impl AsyncFnMut(C) -> Result<T, E>,
+    ) -> Result<Report, Failure> {
+        let rules = Rules::new(self.ignored);
+        let call = Call(Process { name: "call", program: program(&self.connect, call) });
+        check_call(self.simulator, call, &self.faults, &rules).await.map(Report).map_err(Failure)
+    }
+
+    /// Checks a whole reconciler, which may fail and is run again. `read` stands for the controller's
+    /// cache, and `pass` gets what that has found.
+    ///
+    /// The two run in turn until `read` gives `None`, or a pass returns `Ok` and neither has changed
+    /// anything. The reconciler must settle in the same state when any one request fails, when the
+    /// controller crashes after any one write, and when a pass gets the object of the pass before.
+    /// Rivals and lost replies apply too. [The crate's page](crate#reconcilers) has the details.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn reconcile<K, T, E1: Debug, E2: Debug>(
+        self,
+        read: impl AsyncFnMut(C) -> Result<Option<K>, E1>,
+        pass: impl AsyncFnMut(Arc<K>, C) -> Result<T, E2>,
+    ) -> Result<Report, Failure> {
+        let (cache, rules) = (RefCell::new(None), Rules::with_history(self.ignored));
+        let controller = Controller {
+            read: closure::read(&self.connect, &cache, read),
+            pass: closure::pass(&self.connect, &cache, pass),
+            has_object: &|| cache.borrow().is_some(),
+            rules: &rules,
+        };
+        check_reconciler(self.simulator, controller, &self.faults)
+            .await
+            .map(Report)
+            .map_err(Failure)
+    }
+
+    /// Checks code of which two copies compete, as for a lease. `replica` gets an index of 0 or 1.
+    ///
+    /// Each gets in before each request of the other, and nothing else disturbs them. Each object,
+    /// and the pair of values, must be as when one runs after the other, in either order. Values are
+    /// compared by their `Debug` text, apart from times. A replica that returns `Err` has given way,
+    /// and only the other's value is compared.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn run_replicas<T: Debug, E: Debug>(
+        self,
+        replica: impl AsyncFn(C, usize) -> Result<T, E>,
+    ) -> Result<Report, Failure> {
+        let (rules, replica) = (Rules::new(self.ignored), &replica);
+        let process = |index: usize| {
+            let run = async move |client| replica(client, index).await.map(|it| format!("{it:?}"));
+            Process { name: REPLICAS[index], program: with_value(&self.connect, run) }
+        };
+        let mut simulator = self.simulator;
+        simulator.rivals = vec![process(0), process(1)];
+        let replicas = [0, 1].map(|index| Call(process(index)));
+        let mut coverage = check_replicas(simulator, replicas, &rules).await.map_err(Failure)?;
+        if self.faults.loses_replies || !self.faults.rivals.is_empty() {
+            coverage.add_unused("`rival`, `bystander` and `lose_replies`", "run_replicas");
+        }
+        Ok(Report(coverage))
+    }
+
+    fn add_rival(&mut self, part: Part, program: Box<dyn Program + 'a>) {
+        self.faults.rivals.push(part);
+        self.simulator.rivals.push(Process { name: part.name(), program });
+    }
+}
+
+#[track_caller]
+fn keys(method: &str, pointer: &str) -> Vec<String> {
+    let Some(keys) = field::keys(pointer).filter(|keys| !keys.is_empty()) else {
+        panic!("`{method}` takes a JSON pointer, such as \"/status/attempts\", and got {pointer:?}")
+    };
+    keys
+}
+
+#[track_caller]
+fn kind(method: &str, plural: &str) -> String {
+    let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
+    assert!(
+        !plural.is_empty() && plural.chars().all(is_allowed),
+        "`{method}` takes a plural in lower case, such as \"events\", and got {plural:?}"
+    );
+    plural.to_owned()
+}
+
+impl<C> Debug for Check<'_, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Check").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,18 @@
+//! How the states of two runs differ. `rules.rs` has the table of what is no difference.
+
+mod difference;
+mod lost;
+mod novelty;
+mod regenerated;
+mod rules;
+mod runs;
+mod status_history;
+mod times;
+
+pub(crate) use difference::{Difference, Nature};
+pub(crate) use lost::lost;
+pub(crate) use novelty::{Novelty, novelty};
+pub(crate) use regenerated::regenerated;
+pub(crate) use rules::{Ignored, Rules};
+pub(crate) use runs::{differences, noise, varying};
+pub(crate) use times::{aged, has_new_time, masked, replace_times};

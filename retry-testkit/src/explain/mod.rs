@@ -1,0 +1,50 @@
+//! From a run that went wrong to the words for it.
+//!
+//! A likely cause is given only where the requests show it, and code that follows its advice must
+//! pass. Each has a test that does so.
+
+mod apply;
+pub(crate) mod call;
+pub(crate) mod reconciler;
+mod text;
+mod wrong;
+
+use crate::trace::{Abort, Trace};
+pub(crate) use text::{Explanation, counted, shortened, side_by_side};
+pub(crate) use wrong::Wrong;
+
+/// Adds what a run did, in the way that suits its subject.
+pub(crate) type Account = fn(Explanation, &Trace) -> Explanation;
+
+const TOO_LARGE: &str = "each request gets runs of its own, so twice the children take four times as long. \
+    Give the object in `setup` fewer children. Two or three of each kind take the same paths.";
+
+/// `left` has a line for each object that is left on a real server.
+pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Account) -> Explanation {
+    let (summary, cause) = match why {
+        Abort::Setup(outcome) => (format!("`setup` {outcome}"), None),
+        Abort::RivalHangs => ("the rival never ended".to_owned(), None),
+        Abort::Unserved(why) if run.log.last().is_some_and(|it| it.is_watch) => {
+            let cause = "no server of a check serves a watch, such as that of `await_condition`. Read \
+                the object with `get`.";
+            (why.clone(), Some(cause))
+        }
+        Abort::Unserved(why) => {
+            (why.clone(), Some("the call needs a real server. Give the check one with `.against`."))
+        }
+        Abort::Refused(why) | Abort::Backend(why) => (why.clone(), None),
+        Abort::TooLong(most) => {
+            return too_large(&format!("a run made over {most} requests, and hadn't settled"))
+                .with_list("Left on the server", left, 0);
+        }
+        Abort::Leftovers => ("the kit couldn't remove all that a run had made".to_owned(), None),
+    };
+    account(Explanation::new(summary), run)
+        .with_list("Left on the server", left, 0)
+        .with_cause(cause)
+}
+
+pub(crate) fn too_large(why: &str) -> Explanation {
+    Explanation::new(format!("the reconciler is too large to check: {why}."))
+        .with_cause(Some(TOO_LARGE))
+}

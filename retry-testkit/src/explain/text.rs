@@ -1,0 +1,103 @@
+//! The layout of a failure's text.
+
+use std::fmt::{self, Display};
+
+use crate::trace::{Trace, Who};
+
+/// A longer list shows this many lines from its start, and half as many from its end.
+const MOST_LINES: usize = 24;
+const LONGEST_SUMMARY: usize = 700;
+
+/// A summary, and the sections after it.
+#[derive(Clone)]
+pub(crate) struct Explanation {
+    text: String,
+}
+
+impl Explanation {
+    pub(crate) fn new(summary: impl AsRef<str>) -> Self {
+        Self { text: shortened(without_backtrace(summary.as_ref()), LONGEST_SUMMARY) }
+    }
+
+    /// Leaves out those of `setup`, unless the run got no further.
+    pub(crate) fn with_requests(self, Trace { log, .. }: &Trace) -> Self {
+        let start = log.iter().position(|it| it.who != Who::Setup).unwrap_or(0);
+        let raced = log.iter().position(|it| it.is_raced).unwrap_or(0);
+        let width = log[start..].iter().map(|it| it.name.len()).fold("rival".len(), usize::max);
+        let lines: Vec<_> =
+            log[start..].iter().map(|it| format!("{:width$}  {it}", it.name)).collect();
+        self.with_list("Requests", &lines, raced.saturating_sub(start))
+    }
+
+    /// A long list is cut, but never at the line `kept`.
+    pub(crate) fn with_list(mut self, title: &str, lines: &[String], kept: usize) -> Self {
+        let is_shown = |index: usize| {
+            index < MOST_LINES || index + MOST_LINES / 2 >= lines.len() || index.abs_diff(kept) <= 4
+        };
+        if !lines.is_empty() {
+            self.text.extend(["\n\n", title, ":"]);
+        }
+        for (index, line) in lines.iter().enumerate() {
+            if is_shown(index) {
+                self.text.extend(["\n  ", line]);
+            } else if is_shown(index - 1) {
+                let left_out = (index..lines.len()).take_while(|&it| !is_shown(it)).count();
+                self.text.extend(["\n  (", &left_out.to_string(), " more)"]);
+            }
+        }
+        self
+    }
+
+    pub(crate) fn with_note(mut self, note: &str) -> Self {
+        self.text.extend(["\n\n", note]);
+        self
+    }
+
+    pub(crate) fn with_cause(mut self, cause: Option<impl AsRef<str>>) -> Self {
+        if let Some(cause) = cause {
+            self.text.extend(["\n\nLikely cause: ", cause.as_ref()]);
+        }
+        self
+    }
+}
+
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// Each is shortened. Where that would hide how they differ, they start shortly before that place.
+pub(crate) fn side_by_side(texts: [&str; 2], most: usize) -> [String; 2] {
+    let alike =
+        texts[0].chars().zip(texts[1].chars()).take_while(|(one, other)| one == other).count();
+    let is_hidden = alike > most / 2 && texts.iter().any(|it| it.chars().count() > most);
+    texts.map(|text| match text.char_indices().nth(alike.saturating_sub(most / 4)) {
+        Some((start, _)) if is_hidden => format!("…{}", shortened(&text[start..], most)),
+        _ => shortened(text, most),
+    })
+}
+
+/// anyhow's `Debug` ends with one where `RUST_BACKTRACE` is set.
+fn without_backtrace(error: &str) -> &str {
+    error.split("\n\nStack backtrace:").next().unwrap_or_default()
+}
+
+/// On one line, and shortened. In kube's error, little of use follows the message.
+pub(super) fn brief(error: &str, most: usize) -> String {
+    let error = without_backtrace(error);
+    let line = error.split_whitespace().collect::<Vec<_>>().join(" ");
+    let end = line.find("\", metadata: Some(ListMeta").map(|at| line[..=at].chars().count());
+    shortened(&line, end.map_or(most, |end| end.min(most)))
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,115 @@
+//! The faults of each subject, in the order in which they are tried.
+
+use super::script::{Script, Trigger};
+use super::{Expected, Fault, edits};
+use crate::compare::Rules;
+use crate::trace::{Action, Answer, Interception, Who};
+
+/// The faults that the user has asked for.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub rivals: Vec<Part>,
+    pub loses_replies: bool,
+}
+
+/// What a closure of the user's is to the subject.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Rival,
+    Bystander,
+}
+
+impl Part {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Rival => "rival",
+            Self::Bystander => "bystander",
+        }
+    }
+}
+
+pub(crate) fn of_call<'a>(
+    script: &'a Script<'a>,
+    options: &Options,
+    rules: &Rules,
+) -> Vec<Fault<'a>> {
+    let mut all: Vec<_> = script.writes().filter_map(|it| edits::annotation(script, it)).collect();
+    all.extend(options.rivals.iter().enumerate().map(|(index, &part)| users(script, index, part)));
+    all.extend(options.loses_replies.then(|| lost_reply(script)));
+    all.extend(script.writes().filter_map(|write| edits::finalizer(script, write, rules)));
+    all.extend(script.writes().flat_map(|write| edits::of_values_sent_back(script, write, rules)));
+    all
+}
+
+/// What a controller meets, and then those of a call's faults that apply.
+pub(crate) fn of_reconciler<'a>(
+    script: &'a Script<'a>,
+    options: &Options,
+    rules: &Rules,
+) -> Vec<Fault<'a>> {
+    let mut all = vec![failed_request(script), crash(script)];
+    all.extend(lagging_caches(script));
+
+    let mut changed = Vec::new();
+    all.extend(of_call(script, options, rules).into_iter().filter(|fault| {
+        let Action::Edit(edit) = &fault.action else { return true };
+        let write = fault.triggers[0];
+        if fault.expected != Expected::EitherOrderOfField {
+            return !write.exchange.is_of_event();
+        }
+        // Most passes send the same, so a value is changed once for each route.
+        let value = (&write.exchange.route, edit.field.clone());
+        let is_wanted = may_lose_values(script, write) && !changed.contains(&value);
+        changed.extend(is_wanted.then_some(value));
+        is_wanted
+    }));
+    all
+}
+
+fn failed_request<'a>(script: &'a Script<'a>) -> Fault<'a> {
+    let action = Action::Intercept(Interception { lands_unseen: false, answer: Answer::Error });
+    Fault::new("a failed request", "{request} failed with a 500", action, &script.requests)
+}
+
+fn crash<'a>(script: &'a Script<'a>) -> Fault<'a> {
+    let action = Action::Intercept(Interception { lands_unseen: false, answer: Answer::Crash });
+    Fault::new("a crash", "{request} landed, and the controller crashed", action, script.landed())
+}
+
+fn lost_reply<'a>(script: &'a Script<'a>) -> Fault<'a> {
+    let action = Action::Intercept(Interception { lands_unseen: true, answer: Answer::Resend });
+    let story = "{request} landed, its reply was lost and it was sent again";
+    Fault::new("a lost reply", story, action, script.writes())
+}
+
+/// One for each pass that changed something.
+fn lagging_caches<'a>(script: &'a Script<'a>) -> impl Iterator<Item = Fault<'a>> {
+    let mut changing: Vec<_> =
+        script.landed().filter(|write| script.run.journal.has_change_at(write.at())).collect();
+    changing.dedup_by_key(|write| write.exchange.pass);
+    changing.into_iter().map(|write| {
+        let action = Action::Intercept(Interception { lands_unseen: false, answer: Answer::Lag });
+        let (pass, next) = (write.exchange.pass, write.exchange.pass + 1);
+        let story =
+            format!("pass {next} got the same object as pass {pass}, as from a cache that lags");
+        Fault::new("a lagging cache", story, action, [write])
+    })
+}
+
+fn users<'a>(script: &'a Script<'a>, index: usize, part: Part) -> Fault<'a> {
+    let name = format!("your {}", part.name());
+    let story = format!("{name} ran just before {{request}}");
+    Fault {
+        expected: Expected::EitherOrder,
+        must_stay: part == Part::Bystander,
+        ..Fault::new(name, story, Action::Rival(index), script.writes_then_reads())
+    }
+}
+
+/// Whether the kit changes the values that `write` sends back. It can't do so before the first pass
+/// to an object that isn't there yet. And the values in an apply of a child are the reconciler's own.
+fn may_lose_values(script: &Script<'_>, write: &Trigger<'_>) -> bool {
+    let is_from_setup = script.run.requests(Who::Setup).any(|it| it.id() == write.exchange.id());
+    let is_cached = write.last_showing().is_some_and(|it| it.who == Who::Read);
+    is_from_setup && (write.exchange.applier.is_none() || is_cached)
+}

@@ -1,0 +1,66 @@
+//! What can go wrong for a subject. Each fault is a value, and `catalogue.rs` lists them.
+
+mod catalogue;
+mod edits;
+mod script;
+mod sent_back;
+
+use crate::trace::{Action, Trace};
+pub(crate) use catalogue::{Options, Part, of_call, of_reconciler};
+pub(crate) use edits::{brought_out, left_out};
+pub(crate) use script::{Script, Trigger};
+
+pub(crate) struct Fault<'a> {
+    /// As in "raced by an annotation".
+    pub name: String,
+    /// What happened, with `{request}` for the request that it came at.
+    story: String,
+    pub action: Action,
+    /// Each gets a run.
+    pub triggers: Vec<&'a Trigger<'a>>,
+    pub expected: Expected,
+    /// Whether what the action changed must be there at the end, whatever `expected` allows.
+    pub must_stay: bool,
+    /// Whether the kit made the change up, so that the server or the code may have no place for it.
+    pub is_invented: bool,
+    /// What takes its place then.
+    pub otherwise: Option<Box<Self>>,
+}
+
+/// The state that the subject must leave.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Expected {
+    /// The undisturbed one. An edit must be there too, unless the subject also erases it when it
+    /// comes first.
+    Undisturbed,
+    /// For each object, that of the action before the subject, or that of the action after it.
+    EitherOrder,
+    /// The same, in the edited field alone. Others may follow it, as an `observedGeneration` does.
+    EitherOrderOfField,
+    Any,
+}
+
+impl<'a> Fault<'a> {
+    /// One after which the subject must leave the undisturbed state.
+    fn new(
+        name: impl Into<String>,
+        story: impl Into<String>,
+        action: Action,
+        triggers: impl IntoIterator<Item = &'a Trigger<'a>>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            story: story.into(),
+            action,
+            triggers: triggers.into_iter().collect(),
+            expected: Expected::Undisturbed,
+            must_stay: false,
+            is_invented: false,
+            otherwise: None,
+        }
+    }
+
+    pub(crate) fn story(&self, trigger: &Trigger<'_>, raced: &Trace) -> String {
+        self.story.replace("{request}", &trigger.told_in(raced))
+    }
+}

@@ -1,0 +1,129 @@
+//! The requests of an undisturbed run, as the places at which a fault can come.
+
+use std::fmt::{self, Display};
+
+use retry_runtime::Class;
+use serde_json::Value;
+
+use crate::json::meta;
+use crate::trace::{Address, Exchange, Trace, Who};
+
+/// A request of the subject.
+pub(crate) struct Trigger<'a> {
+    pub exchange: &'a Exchange,
+    pub address: Address,
+    /// Among the writes of its call or pass, or among the reads.
+    index: usize,
+    /// The requests before it, everyone's.
+    earlier: &'a [Exchange],
+}
+
+pub(crate) struct Script<'a> {
+    pub run: &'a Trace,
+    pub requests: Vec<Trigger<'a>>,
+}
+
+impl<'a> Script<'a> {
+    /// `twin` is another run of the same plan, which shows the names that change.
+    pub(crate) fn of(run: &'a Trace, twin: &Trace) -> Self {
+        let both = [true, false].map(|is_write| triggers(&run.log, &twin.log, is_write));
+        let mut requests: Vec<_> = both.into_iter().flatten().collect();
+        requests.sort_by_key(Trigger::at);
+        Self { run, requests }
+    }
+
+    pub(crate) fn writes(&self) -> impl Iterator<Item = &Trigger<'a>> {
+        self.requests.iter().filter(|it| it.is_write())
+    }
+
+    pub(crate) fn landed(&self) -> impl Iterator<Item = &Trigger<'a>> {
+        self.requests.iter().filter(|it| it.exchange.has_landed())
+    }
+
+    /// A race before a write says more, so those come first.
+    pub(crate) fn writes_then_reads(&self) -> impl Iterator<Item = &Trigger<'a>> {
+        self.writes().chain(self.requests.iter().filter(|it| !it.is_write()))
+    }
+
+    /// Whether the object that `write` finds is there at the end, and not made anew.
+    pub(crate) fn keeps_object_of(&self, write: &Trigger<'_>) -> bool {
+        let Some(id) = write.exchange.id() else { return false };
+        let mut seen = write.earlier.iter().chain([write.exchange]).rev();
+        let both = seen.find_map(|it| it.shown(id)).zip(self.run.state.objects.get(id));
+        both.is_some_and(|(then, end)| then["metadata"]["uid"] == end["metadata"]["uid"])
+    }
+}
+
+fn triggers<'a>(log: &'a [Exchange], twin: &[Exchange], is_write: bool) -> Vec<Trigger<'a>> {
+    let is_wanted = |it: &&Exchange| it.who == Who::Subject && it.route.is_write == is_write;
+    let all: Vec<_> = log.iter().enumerate().filter(|it| is_wanted(&it.1)).collect();
+    let triggers = all.iter().enumerate().map(|(index, &(at, exchange))| {
+        let route = &exchange.route;
+        let address = if twin.iter().filter(is_wanted).any(|it| it.route == *route) {
+            let nth = all[..index].iter().filter(|it| it.1.route == *route).count();
+            Address { route: Some(route.clone()), is_write, nth }
+        } else {
+            Address { route: None, is_write, nth: index }
+        };
+        let index = all[..index].iter().filter(|it| it.1.pass == exchange.pass).count();
+        Trigger { exchange, address, index, earlier: &log[..at] }
+    });
+    triggers.collect()
+}
+
+impl<'a> Trigger<'a> {
+    pub(crate) fn is_write(&self) -> bool {
+        self.exchange.route.is_write
+    }
+
+    /// Its index in the log.
+    pub(crate) fn at(&self) -> usize {
+        self.earlier.len()
+    }
+
+    /// Its address, whatever it is aimed at.
+    pub(crate) fn by_position(&self) -> Address {
+        let is_write = self.address.is_write;
+        let earlier = self
+            .earlier
+            .iter()
+            .filter(|it| it.who == Who::Subject && it.route.is_write == is_write);
+        Address { route: None, is_write, nth: earlier.count() }
+    }
+
+    /// The request in which the call or the pass last saw its object.
+    pub(crate) fn last_showing(&self) -> Option<&'a Exchange> {
+        let id = self.exchange.id()?;
+        self.earlier.iter().rfind(|it| it.informs(self.exchange) && it.shown(id).is_some())
+    }
+
+    /// Its object, as that showed it.
+    pub(crate) fn last_read(&self) -> Option<&'a Value> {
+        self.last_showing()?.shown(self.exchange.id()?)
+    }
+
+    /// Whether it would make anew an object that the call has deleted, and that hasn't gone yet.
+    pub(crate) fn is_too_soon(&self) -> bool {
+        let Exchange { applier, class, reply, .. } = self.exchange;
+        let is_dying = applier.is_some() && meta(reply, "deletionTimestamp").is_some();
+        let mut calls = self.earlier.iter().filter(|it| it.who == Who::Subject);
+        (is_dying || *class == Some(Class::AlreadyExists))
+            && self.exchange.id().is_some_and(|id| calls.any(|it| it.has_deleted(id)))
+    }
+
+    /// As "write 1 (PUT configmaps/a)", with the name that it had in the raced run.
+    pub(crate) fn told_in(&self, raced: &Trace) -> String {
+        let raced = raced.raced().unwrap_or(self.exchange);
+        format!("{self} ({})", raced.route)
+    }
+}
+
+impl Display for Trigger<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", if self.address.is_write { "write" } else { "read" }, self.index + 1)?;
+        match self.exchange.pass {
+            0 => Ok(()),
+            pass => write!(f, " of pass {pass}"),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The runs with no race in them, and how a raced run differs from them.
+
+use crate::compare::Difference;
+use crate::trace::{Plan, State, Trace};
+
+/// How many more sound runs must agree on a value before a raced run is failed for it. They come
+/// after that run, so a value that follows the clock shows as noise.
+pub(super) const CONFIRMING_RUNS: usize = 3;
+
+/// The runs so far of one sound plan.
+pub(super) struct Baseline {
+    pub plan: Plan,
+    pub runs: Vec<Trace>,
+}
+
+impl Baseline {
+    pub(super) fn new(plan: Plan) -> Self {
+        Self { plan, runs: Vec::new() }
+    }
+
+    pub(super) fn states(&self) -> Vec<&State> {
+        self.runs.iter().map(|run| &run.state).collect()
+    }
+}
+
+/// Of a run's differences from each order, the first order's, in the objects that match none.
+pub(super) fn unexplained(each: impl Iterator<Item = Vec<Difference>>) -> Vec<Difference> {
+    let in_both = |mut first: Vec<Difference>, other: Vec<Difference>| {
+        first.retain(|it| other.iter().any(|other| other.object() == it.object()));
+        first
+    };
+    each.reduce(in_both).unwrap_or_default()
+}

@@ -1,0 +1,141 @@
+//! What a check has covered so far, and what it hasn't.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use retry_runtime::Class;
+
+use crate::compare::{Difference, Rules, noise};
+use crate::faults::Trigger;
+use crate::trace::{Action, Route, State, Trace};
+use crate::{explain, field};
+
+#[derive(Clone, Default)]
+pub(crate) struct Coverage {
+    /// Those of a call.
+    pub writes: Vec<Write>,
+    /// A line for each undisturbed pass of a reconciler.
+    pub passes: Vec<String>,
+    /// How many runs each fault had, by its name.
+    pub runs: Vec<(String, usize)>,
+    pub notes: BTreeMap<Section, BTreeSet<String>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Write {
+    pub label: String,
+    pub route: Route,
+    pub races: Vec<Race>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Race {
+    pub rival: String,
+    pub is_users: bool,
+    pub refusal: Option<Class>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Section {
+    Unchecked,
+    Excused,
+    Uncompared,
+}
+
+impl Coverage {
+    pub(super) fn new(rules: &Rules) -> Self {
+        let mut coverage = Self::default();
+        for ignored in &rules.ignored {
+            let (kind, pointer) =
+                (ignored.kind.as_deref().unwrap_or_default(), field::pointer(&ignored.keys));
+            let name = format!("{kind} {pointer}");
+            coverage.note(Section::Uncompared, format!("{}: you ignore it", name.trim()));
+        }
+        coverage
+    }
+
+    pub(super) fn add_write(&mut self, label: String, write: &Trigger<'_>) {
+        if write.is_too_soon() {
+            let why =
+                "the object that the call deleted was still there. `.verify` that a new one exists";
+            self.note(Section::Unchecked, format!("whether {label} has a lasting effect: {why}"));
+        }
+        self.writes.push(Write { label, route: write.exchange.route.clone(), races: Vec::new() });
+    }
+
+    /// `run` is undisturbed.
+    pub(super) fn add_passes(&mut self, run: &Trace) {
+        self.passes = explain::reconciler::overview(run);
+        self.note(
+            Section::Uncompared,
+            "Events, and all of a condition but its type and status".into(),
+        );
+        if run.history.has_kept_client {
+            let note = "what a client does once it has been idle for long: one outlives its pass";
+            self.note(Section::Unchecked, note.to_owned());
+        }
+    }
+
+    pub(super) fn add_late_change(&mut self, object: &str) {
+        let why = "it came after a pass that changed nothing, which ends a run";
+        self.note(Section::Unchecked, format!("a later change to {object}: {why}"));
+    }
+
+    /// `label` is that of the request. A race counts if the rival wrote before it.
+    pub(super) fn add_race(&mut self, label: &str, rival: &str, action: &Action, run: &Trace) {
+        let Some(raced) = run.raced() else {
+            return self.add_unraced(rival, label, "the call didn't make that request again");
+        };
+        if run.has_waited {
+            self.add_unraced(
+                rival,
+                label,
+                "it waited for the call, or for over 2 s, before it had ended",
+            );
+        }
+        match self.runs.iter_mut().find(|it| it.0 == rival) {
+            Some((_, count)) => *count += 1,
+            None => self.runs.push((rival.into(), 1)),
+        }
+        let write = self.writes.iter_mut().find(|it| it.label == label);
+        if let Some(write) = write.filter(|_| run.got_in().any(|it| it.route.is_write)) {
+            let is_users = matches!(action, Action::Rival(_));
+            write.races.push(Race { rival: rival.to_owned(), is_users, refusal: raced.class });
+        }
+    }
+
+    pub(super) fn add_unraced(&mut self, rival: &str, request: &str, why: &str) {
+        self.note(Section::Unchecked, format!("{rival} before {request}: {why}"));
+    }
+
+    pub(super) fn add_unverified(&mut self, rival: &str) {
+        let why = "it also fails when that comes before or after the call";
+        self.note(Section::Unchecked, format!("`verify` after {rival}: {why}"));
+    }
+
+    /// `methods` were called, and `subject` has no use for them.
+    pub(crate) fn add_unused(&mut self, methods: &str, subject: &str) {
+        self.note(Section::Unchecked, format!("{methods}, which `{subject}` doesn't use"));
+    }
+
+    pub(super) fn add_no_winner(&mut self) {
+        let note = "which replica won: they return the same values in both orders";
+        self.note(Section::Unchecked, note.to_owned());
+    }
+
+    pub(super) fn add_excused(&mut self, rival: &str, changes: &[Difference]) {
+        for change in changes {
+            self.note(Section::Excused, format!("{}, from {rival}", change.place()));
+        }
+    }
+
+    /// `sound` are the runs of one plan.
+    pub(super) fn add_noise(&mut self, sound: &[&State], rules: &Rules) {
+        for (place, why) in noise(sound, rules) {
+            self.note(Section::Uncompared, format!("{place}: {why}"));
+        }
+    }
+
+    fn note(&mut self, section: Section, line: String) {
+        self.notes.entry(section).or_default().insert(line);
+    }
+}

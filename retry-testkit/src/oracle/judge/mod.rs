@@ -1,0 +1,184 @@
+//! Plays a subject with each fault at each of its triggers, and holds what it leaves against what it must.
+
+mod late;
+mod orders;
+mod right;
+
+use std::collections::VecDeque;
+
+use super::baseline::Baseline;
+use super::coverage::Coverage;
+use super::finding::{FailureKind, Finding};
+use super::subject::{Order, Subject, play};
+use crate::compare::Rules;
+use crate::explain::{Explanation, Wrong};
+use crate::faults::{Fault, Script, Trigger, brought_out};
+use crate::sim::Simulator;
+use crate::trace::{Action, Answer, Place, Plan, Trace, Who};
+
+pub(super) const FAILS_ANYWAY: &str = "the call also fails when that comes first";
+
+pub(super) struct Judge<'a, S> {
+    simulator: Simulator<'a>,
+    subject: S,
+    rules: &'a Rules,
+    coverage: Coverage,
+    /// For each [`Order`]. The last two are those of the present fault.
+    baselines: Vec<Baseline>,
+    /// Whether any rival has written just before a write.
+    pub has_raced_a_write: bool,
+}
+
+/// What a race showed, if that was nothing wrong.
+enum Race {
+    Counts,
+    /// It showed nothing, for this reason.
+    LeftOut(&'static str),
+}
+
+impl<'a, S: Subject> Judge<'a, S> {
+    pub(super) fn new(
+        simulator: Simulator<'a>,
+        subject: S,
+        rules: &'a Rules,
+        coverage: Coverage,
+        undisturbed: Vec<Trace>,
+    ) -> Self {
+        let baselines = vec![Baseline { plan: Plan::default(), runs: undisturbed }];
+        Self { simulator, subject, rules, coverage, baselines, has_raced_a_write: false }
+    }
+
+    pub(super) async fn try_all(
+        &mut self,
+        script: &Script<'_>,
+        faults: Vec<Fault<'_>>,
+    ) -> Result<(), Finding> {
+        let mut queue = VecDeque::from(faults);
+        while let Some(mut fault) = queue.pop_front() {
+            self.prepare(&fault).await?;
+            for trigger in fault.triggers.clone() {
+                let raced = self.race(&fault, trigger).await?;
+                match self.examine(&fault, trigger, &raced).await? {
+                    Race::Counts => {
+                        self.count(&fault, trigger, &raced);
+                        queue.extend(brought_out(&fault, (script, trigger), &raced, self.rules));
+                    }
+                    Race::LeftOut(why) => {
+                        self.coverage.add_unraced(&fault.name, &trigger.to_string(), why);
+                        queue.extend(fault.otherwise.take().map(|it| *it));
+                    }
+                }
+            }
+            for baseline in self.baselines.drain(1..) {
+                self.coverage.add_noise(&baseline.states(), self.rules);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn into_coverage(mut self) -> Coverage {
+        self.coverage.add_noise(&self.baselines[0].states(), self.rules);
+        self.coverage
+    }
+
+    async fn play(&mut self, plan: &Plan, usual_requests: Option<usize>) -> Result<Trace, Finding> {
+        play(&mut self.simulator, (&mut self.subject, S::ACCOUNT), plan, usual_requests).await
+    }
+
+    async fn race(&mut self, fault: &Fault<'_>, trigger: &Trigger<'_>) -> Result<Trace, Finding> {
+        let rivals = self.serial_runs().map(|run| run.requests(Who::Rival).count());
+        let usual = Some(self.baselines[0].runs[0].log.len() + rivals.max().unwrap_or_default());
+        let at = |address| Plan::new(Place::At(address), &fault.action);
+        let raced = self.play(&at(trigger.address.clone()), usual).await?;
+        // A name that follows the clock may have been the same in both undisturbed runs.
+        if raced.raced().is_none()
+            && trigger.address.route.is_some()
+            && matches!(fault.action, Action::Intercept(how) if how.answer != Answer::Resend)
+        {
+            return self.play(&at(trigger.by_position()), usual).await;
+        }
+        Ok(raced)
+    }
+
+    fn count(&mut self, fault: &Fault<'_>, trigger: &Trigger<'_>, raced: &Trace) {
+        self.coverage.add_race(&trigger.to_string(), &fault.name, &fault.action, raced);
+        self.coverage.add_excused(&fault.name, &self.excused(raced));
+        let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
+        self.has_raced_a_write |=
+            trigger.is_write() && raced.raced().is_some() && rivals.any(|it| it.route.is_write);
+    }
+
+    async fn examine(
+        &mut self,
+        fault: &Fault<'_>,
+        trigger: &Trigger<'_>,
+        raced: &Trace,
+    ) -> Result<Race, Finding> {
+        let wrong_state = |wrong: &Wrong| {
+            FailureKind::WrongState.because(S::explain_state(
+                &fault.story(trigger, raced),
+                raced,
+                wrong,
+            ))
+        };
+        if let Some(object) = &raced.refused_edit {
+            if fault.is_invented {
+                return Ok(Race::LeftOut("the server refuses it"));
+            }
+            let why = format!("the server refused {} of {object} by the kit", fault.name);
+            return Err(
+                FailureKind::Undisturbed.because(Explanation::new(why).with_requests(raced))
+            );
+        }
+        if raced.has_reported_a_lost_reply() {
+            // A call that stops there leaves its work half done, through no fault of its own.
+            let has_gone_on = raced.since_the_race().any(|it| it.has_landed() && !it.is_of_event());
+            if has_gone_on && raced.failed_verify.is_some() {
+                return Err(wrong_state(&Wrong::fields(raced, Vec::new())));
+            }
+            return Ok(Race::Counts);
+        }
+        if !raced.has_succeeded() {
+            let fails_anyway = self.fails_after(fault).await?;
+            if fails_anyway && fault.is_invented {
+                return Ok(Race::LeftOut(FAILS_ANYWAY));
+            }
+            return self
+                .subject
+                .judge_failure((fault, trigger), raced, fails_anyway)
+                .map(Race::LeftOut);
+        }
+        if raced.raced().is_none() {
+            return Ok(Race::Counts);
+        }
+        let wrong = self.wrong(fault, raced).await?;
+        if wrong.is_empty() {
+            Ok(Race::Counts)
+        } else if fault.is_invented && self.fails_after(fault).await? {
+            Ok(Race::LeftOut(FAILS_ANYWAY))
+        } else if self.fell_in_a_gap(raced) {
+            Ok(Race::LeftOut("it changed nothing, since the call had deleted its object"))
+        } else {
+            Err(wrong_state(&wrong))
+        }
+    }
+
+    /// What a run that succeeded left, and shouldn't have.
+    async fn wrong(&mut self, fault: &Fault<'_>, raced: &Trace) -> Result<Wrong, Finding> {
+        let mut wrong = match self.erased(fault, raced) {
+            erased if erased.is_empty() => {
+                Wrong::fields(raced, self.differences(fault, raced).await?)
+            }
+            erased => Wrong::erased(raced, erased),
+        };
+        if wrong.verify.is_some() && self.fails_verify_in_order(fault).await? {
+            wrong.verify = None;
+            self.coverage.add_unverified(&fault.name);
+        }
+        if wrong.verify.is_some() && matches!(fault.action, Action::Edit(_)) {
+            // This fails by itself if `verify` can't bear the edit even after the subject.
+            self.at_least(1, Order::Last, fault).await?;
+        }
+        Ok(wrong)
+    }
+}

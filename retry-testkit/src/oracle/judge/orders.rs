@@ -1,0 +1,116 @@
+//! The runs that have no race in them, each played when it is needed.
+
+use super::Judge;
+use crate::explain::{Explanation, Wrong};
+use crate::faults::Fault;
+use crate::oracle::baseline::Baseline;
+use crate::oracle::finding::{FailureKind, Finding};
+use crate::oracle::subject::{Order, Subject, verified};
+use crate::trace::{Action, Outcome, Place, Plan, Trace};
+
+impl<S: Subject> Judge<'_, S> {
+    /// The kit's own rivals have their serial orders played only when needed. A closure of the
+    /// user's has them played now, to see that it works at all.
+    pub(super) async fn prepare(&mut self, fault: &Fault<'_>) -> Result<(), Finding> {
+        let plans = [Place::First, Place::Last].map(|place| Plan::new(place, &fault.action));
+        self.baselines.extend(plans.map(Baseline::new));
+        let Action::Rival(_) = fault.action else { return Ok(()) };
+        for order in [Order::First, Order::Last] {
+            self.at_least(2, order, fault).await?;
+        }
+        // It may fail in one order, as a create does. In both, it is no rival at all.
+        if self.serial_runs().any(|run| run.rival.as_ref().is_some_and(Outcome::is_ok)) {
+            return Ok(());
+        }
+        let run = &self.baseline(Order::First).runs[0];
+        let why = match run.rival.as_ref().and_then(Outcome::error) {
+            Some(error) => format!("the rival fails both before and after the call:\n  {error}"),
+            None => "the rival never ended".to_owned(),
+        };
+        Err(FailureKind::Undisturbed.because(Explanation::new(why).with_requests(run)))
+    }
+
+    /// Whether the subject fails on the fault's change with no race.
+    pub(super) async fn fails_after(&mut self, fault: &Fault<'_>) -> Result<bool, Finding> {
+        for &order in S::ORDERS_THAT_SHOW_A_CHANGE {
+            if !self.at_least(1, order, fault).await?[0].has_succeeded() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `verify` takes the kit's own change for a fault, with no race.
+    pub(super) async fn fails_verify_in_order(
+        &mut self,
+        fault: &Fault<'_>,
+    ) -> Result<bool, Finding> {
+        if fault.is_invented {
+            for order in [Order::First, Order::Last] {
+                if self.at_least(1, order, fault).await?[0].failed_verify.is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) fn baseline(&self, order: Order) -> &Baseline {
+        &self.baselines[order as usize]
+    }
+
+    pub(super) fn serial_runs(&self) -> impl Iterator<Item = &Trace> {
+        self.baselines[1..].iter().flat_map(|baseline| &baseline.runs)
+    }
+
+    pub(super) async fn at_least(
+        &mut self,
+        runs: usize,
+        order: Order,
+        fault: &Fault<'_>,
+    ) -> Result<&[Trace], Finding> {
+        while self.baseline(order).runs.len() < runs {
+            self.play_again(order, fault).await?;
+        }
+        Ok(&self.baseline(order).runs)
+    }
+
+    pub(super) async fn play_again(
+        &mut self,
+        order: Order,
+        fault: &Fault<'_>,
+    ) -> Result<(), Finding> {
+        let run = self.play(&self.baseline(order).plan.clone(), None).await?;
+        let [first, last] = S::MOMENTS;
+        match order {
+            Order::Undisturbed => self.judge_undisturbed(&run)?,
+            // The code may have no place for what the kit has made up.
+            Order::First | Order::Last if fault.is_invented => {}
+            Order::First => self.judge_order(fault, first, &run)?,
+            Order::Last => self.judge_order(fault, last, &run)?,
+        }
+        self.baselines[order as usize].runs.push(run);
+        Ok(())
+    }
+
+    fn judge_undisturbed(&self, run: &Trace) -> Result<(), Finding> {
+        if !run.has_succeeded() {
+            self.subject.judge_sound_failure(None, run)?;
+        }
+        verified(run, S::ACCOUNT)
+    }
+
+    /// A user's `verify` and bystander must be content with a serial order too.
+    fn judge_order(&self, fault: &Fault<'_>, moment: &str, run: &Trace) -> Result<(), Finding> {
+        let story = format!("{} came {moment}", fault.name);
+        if !run.has_succeeded() {
+            return self.subject.judge_sound_failure(Some(&story), run);
+        }
+        let wrong = Wrong::erased(run, self.erased(fault, run));
+        if wrong.is_empty() {
+            Ok(())
+        } else {
+            Err(FailureKind::WrongState.because(S::explain_state(&story, run, &wrong)))
+        }
+    }
+}

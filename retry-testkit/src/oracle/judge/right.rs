@@ -1,0 +1,150 @@
+//! How a raced run differs from the right state.
+
+use super::{Judge, late};
+use crate::compare::{Difference, differences, lost, varying};
+use crate::faults::{Expected, Fault};
+use crate::field;
+use crate::oracle::baseline::{CONFIRMING_RUNS, unexplained};
+use crate::oracle::finding::Finding;
+use crate::oracle::subject::{Order, Subject};
+use crate::trace::{Action, Ending, State, Trace};
+
+impl<S: Subject> Judge<'_, S> {
+    /// What had to stay of the rival's changes, and didn't.
+    pub(super) fn erased(&self, fault: &Fault<'_>, run: &Trace) -> Vec<Difference> {
+        if !fault.must_stay {
+            return Vec::new();
+        }
+        let lost = lost(&run.changes, &run.state, self.rules).into_iter();
+        lost.filter(|it| !it.0.went_with_object(&run.state)).map(|it| it.1).collect()
+    }
+
+    /// The rival's changes of which nothing is left: the field ends as it does undisturbed.
+    pub(super) fn excused(&self, raced: &Trace) -> Vec<Difference> {
+        let rules = self.rules;
+        let mut lost: Vec<_> =
+            lost(&raced.changes, &raced.state, rules).into_iter().map(|it| it.1).collect();
+        if !lost.is_empty() {
+            let sound = self.baselines[0].states();
+            let (traces, noise) =
+                (differences(&sound, &raced.state, rules), varying(&sound, rules));
+            lost.retain(|it| !traces.iter().any(|trace| trace.overlaps(it)));
+            lost.retain(|it| !noise.iter().any(|noise| it.path.starts_with(&noise.path)));
+        }
+        lost
+    }
+
+    /// Whether the rival came between the call's delete of an object and its create, and so had
+    /// nothing to change.
+    pub(super) fn fell_in_a_gap(&self, raced: &Trace) -> bool {
+        let (sound, rules) = (self.baseline(Order::Undisturbed).states(), self.rules);
+        raced.changes.is_empty()
+            && raced.failed_verify.is_none()
+            && late::has_met_a_delete(raced)
+            && differences(&sound, &raced.state, rules).is_empty()
+    }
+
+    pub(super) async fn differences(
+        &mut self,
+        fault: &Fault<'_>,
+        raced: &Trace,
+    ) -> Result<Vec<Difference>, Finding> {
+        let mut found = self.confirmed(fault, raced).await?;
+        let sound: Vec<_> = self.baseline(Order::Undisturbed).runs.iter().collect();
+        found.retain(|difference| !self.rules.excuses_by(difference, sound[0], raced));
+        let mut hidden = self.subject.hidden_differences(fault, &sound, raced);
+        hidden.retain(|difference| !found.iter().any(|known| known.overlaps(difference)));
+        found.extend(hidden);
+        Ok(found)
+    }
+
+    /// Those from the right state that remain after the confirming runs.
+    async fn confirmed(
+        &mut self,
+        fault: &Fault<'_>,
+        raced: &Trace,
+    ) -> Result<Vec<Difference>, Finding> {
+        let orders: &[_] = match fault.expected {
+            Expected::Undisturbed => &[Order::Undisturbed],
+            Expected::EitherOrder | Expected::EitherOrderOfField => &[Order::First, Order::Last],
+            Expected::Any => return Ok(Vec::new()),
+        };
+        let played = self.at_least(1, orders[0], fault).await?.len();
+        let rounds = CONFIRMING_RUNS + if played == 1 { 2 } else { 0 };
+        let mut found = self.unexplained(fault, orders, raced);
+        for &order in orders.iter().cycle().take(rounds * orders.len()) {
+            if found.is_empty() {
+                return Ok(found);
+            }
+            self.play_again(order, fault).await?;
+            found = self.unexplained(fault, orders, raced);
+        }
+
+        // The call may mean to replace the annotations, or may read them.
+        for &order in S::ORDERS_THAT_SHOW_A_CHANGE {
+            if fault.expected != Expected::Undisturbed
+                || raced.changes.is_empty()
+                || found.is_empty()
+            {
+                break;
+            }
+            let serial = &self.at_least(2, order, fault).await?[0];
+            if !serial.changes.is_empty() && serial.has_succeeded() {
+                let states = self.baseline(order).states();
+                let also = differences(&states, &raced.state, self.rules);
+                found.retain(|it| also.iter().any(|also| also.path == it.path));
+            }
+        }
+        Ok(found)
+    }
+
+    /// For a reconciler whose object has gone. If the rival deleted that, the work may have stopped
+    /// halfway in the objects that a delete leaves alone.
+    fn unexplained_when_gone(&self, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
+        let each = [Order::Last, Order::First].map(|order| self.against(order, fault, raced));
+        let mut found = unexplained(each.into_iter());
+        let (undisturbed, last) =
+            (self.baseline(Order::Undisturbed), &self.baseline(Order::Last).runs[0]);
+        if !found.is_empty() && undisturbed.runs[0].ending != Ending::Gone {
+            let cleaned = differences(&undisturbed.states(), &last.state, self.rules);
+            found.retain(|it| {
+                it.is_extra_object() || cleaned.iter().any(|other| other.path[0] == it.path[0])
+            });
+        }
+        found
+    }
+
+    fn unexplained(&self, fault: &Fault<'_>, orders: &[Order], raced: &Trace) -> Vec<Difference> {
+        if let Action::Rival(_) = fault.action {
+            if raced.ending == Ending::Gone {
+                return self.unexplained_when_gone(fault, raced);
+            }
+            let first = self.against(Order::First, fault, raced);
+            let rules = self.rules;
+            return late::unexplained(first, self.baseline(Order::Last), raced, rules);
+        }
+        let played = orders.iter().filter(|&&order| !self.baseline(order).runs.is_empty());
+        unexplained(played.map(|&order| self.against(order, fault, raced)))
+    }
+
+    fn against(&self, order: Order, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
+        let edit = match &fault.action {
+            Action::Edit(edit) => Some(edit).zip(raced.changes.first()),
+            Action::Rival(_) | Action::Intercept(_) => None,
+        };
+        let sound = self.baseline(order).states();
+        let mut found = match edit {
+            Some((edit, change)) if order == Order::Undisturbed => {
+                let edited = |state: &State| edit.made_last(state.clone(), change, &raced.state);
+                let sound: Vec<_> = sound.into_iter().map(edited).collect();
+                differences(&sound.iter().collect::<Vec<_>>(), &raced.state, self.rules)
+            }
+            Some(_) | None => differences(&sound, &raced.state, self.rules),
+        };
+        if let (Some((edit, change)), Expected::EitherOrderOfField) = (edit, fault.expected) {
+            let field = field::before_list(&change.after, &edit.field);
+            found.retain(|it| it.is_in(&change.path.id, &raced.state.namespace, field));
+        }
+        found
+    }
+}

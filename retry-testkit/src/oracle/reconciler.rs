@@ -1,0 +1,171 @@
+//! `reconcile`: a reconciler must settle, stay settled, and settle in the same state after each fault.
+
+use super::Verdict;
+use super::coverage::Coverage;
+use super::finding::{FailureKind, Finding};
+use super::judge::Judge;
+use super::subject::{Order, Subject, play, verified};
+use crate::clock::Stopwatch;
+use crate::compare::{Difference, has_new_time, regenerated};
+use crate::explain::{self, Account, Explanation, Wrong};
+use crate::faults::{self, Fault, Options, Script, Trigger};
+use crate::sim::{Controller, Idle, Idling, Simulator};
+use crate::trace::{Action, Ending, Exchange, Pass, Plan, Trace, Who};
+use crate::wire::Local;
+
+/// A larger check would take so long that it looks like a hang.
+const MOST_REQUESTS: usize = 500_000;
+const MOST_MINUTES: u64 = 15;
+
+pub(crate) fn check_reconciler<'a>(
+    mut simulator: Simulator<'a>,
+    mut controller: Controller<'a>,
+    options: &'a Options,
+) -> Local<'a, Verdict> {
+    Box::pin(async move {
+        let rules = controller.rules;
+        let first = undisturbed(&mut simulator, &mut controller).await?;
+        let requests = first.requests(Who::Subject).count();
+        if requests == 0 {
+            return Err(
+                FailureKind::NothingToCheck.because(explain::reconciler::no_request(&first))
+            );
+        }
+        let start = Stopwatch::start();
+        let second = undisturbed(&mut simulator, &mut controller).await?;
+        let time = start.elapsed();
+        check_size(requests, requests, time)?;
+
+        let script = Script::of(&first, &second);
+        let faults = faults::of_reconciler(&script, options, rules);
+        check_size(faults.iter().map(|it| it.triggers.len()).sum(), requests, time)?;
+
+        let mut coverage = Coverage::new(rules);
+        coverage.add_passes(&first);
+        for write in script.writes() {
+            for (rival, why) in faults::left_out(&script, write, rules) {
+                coverage.add_unraced(rival, &write.exchange.route.to_string(), why);
+            }
+        }
+        if first.ending == Ending::Settled {
+            stays_settled(&mut simulator, &mut controller, &mut coverage).await?;
+        }
+        let mut judge =
+            Judge::new(simulator, controller, rules, coverage, vec![first.clone(), second]);
+        judge.try_all(&script, faults).await?;
+        Ok(judge.into_coverage())
+    })
+}
+
+async fn undisturbed(
+    simulator: &mut Simulator<'_>,
+    controller: &mut Controller<'_>,
+) -> Result<Trace, Finding> {
+    let run = play(simulator, (controller, Controller::ACCOUNT), &Plan::default(), None).await?;
+    if !run.has_succeeded() {
+        return Err(unsettled(controller, None, &run));
+    }
+    verified(&run, Controller::ACCOUNT).map(|()| run)
+}
+
+/// Each of at least `runs` has about as many requests as an undisturbed one.
+fn check_size(runs: usize, requests: usize, time: std::time::Duration) -> Result<(), Finding> {
+    let minutes = time.saturating_mul(runs.try_into().unwrap_or(u32::MAX)).as_secs() / 60;
+    let limit = if runs.saturating_mul(requests) > MOST_REQUESTS {
+        format!("{MOST_REQUESTS} requests in all")
+    } else if minutes > MOST_MINUTES {
+        format!("{MOST_MINUTES} minutes, and these would take {minutes}")
+    } else {
+        return Ok(());
+    };
+    let why =
+        format!("it needs {runs} runs or more, of {requests} requests each. The limit is {limit}");
+    Err(FailureKind::Unsupported.because(explain::too_large(&why)))
+}
+
+/// One pass that changes nothing may be luck, with an order or with the clock.
+async fn stays_settled(
+    simulator: &mut Simulator<'_>,
+    controller: &mut Controller<'_>,
+    coverage: &mut Coverage,
+) -> Result<(), Finding> {
+    let run = idle(simulator, controller, Idling::AtOnce).await?;
+    let aged = run.history.passes.len();
+    let mut later = run.journal.since(run.history.settled.unwrap_or_default() + 1).iter();
+    if let Some(late) =
+        later.find(|it| it.pass < aged && controller.rules.heeded(it).next().is_some())
+    {
+        coverage.add_late_change(&late.label);
+    }
+    // Waiting for the clock is slow, so that is only for a pass that sent a time it hadn't read.
+    let sends_now = |it: &Exchange| it.is_subjects_write() && !it.is_of_event() && has_new_time(it);
+    if run.log.iter().filter(|it| it.pass == aged).any(sends_now) {
+        idle(simulator, controller, Idling::InTheNextSecond).await?;
+    }
+    Ok(())
+}
+
+async fn idle(
+    simulator: &mut Simulator<'_>,
+    controller: &mut Controller<'_>,
+    idling: Idling,
+) -> Result<Trace, Finding> {
+    let driver = &mut Idle(controller, idling);
+    let run = play(simulator, (driver, Controller::ACCOUNT), &Plan::default(), None).await?;
+    if run.has_succeeded() { Ok(run) } else { Err(unsettled(controller, None, &run)) }
+}
+
+/// `story` tells the fault, if there was one.
+fn unsettled(controller: &Controller<'_>, story: Option<&str>, run: &Trace) -> Finding {
+    let if_disturbed = |kind| if story.is_some() { kind } else { FailureKind::Undisturbed };
+    let passes = &run.history.passes;
+    let fails_on_own_write = !passes.iter().all(Pass::has_failed)
+        && run.last_refused_write().is_some_and(|refused| run.has_landed_on(&refused.route));
+    let kind = match run.ending {
+        Ending::Unread(_) => FailureKind::Undisturbed,
+        Ending::Panicked(_) => if_disturbed(FailureKind::NotRetried),
+        Ending::Stopped => if_disturbed(FailureKind::NeverSettles),
+        _ if passes.last().is_some_and(Pass::has_failed) && !fails_on_own_write => {
+            if_disturbed(FailureKind::NeverSettles)
+        }
+        _ => FailureKind::NeverSettles,
+    };
+    kind.because(explain::reconciler::unsettled(story, run, controller.rules))
+}
+
+impl Subject for Controller<'_> {
+    /// It runs again after a rival that comes last.
+    const ORDERS_THAT_SHOW_A_CHANGE: &'static [Order] = &[Order::First, Order::Last];
+    const MOMENTS: [&'static str; 2] = ["before the first pass", "once the reconciler had settled"];
+    const ACCOUNT: Account = explain::reconciler::account;
+
+    fn judge_failure(
+        &self,
+        (fault, trigger): (&Fault<'_>, &Trigger<'_>),
+        raced: &Trace,
+        _: bool,
+    ) -> Result<&'static str, Finding> {
+        Err(unsettled(self, Some(&fault.story(trigger, raced)), raced))
+    }
+
+    fn judge_sound_failure(&self, story: Option<&str>, run: &Trace) -> Result<(), Finding> {
+        Err(unsettled(self, story, run))
+    }
+
+    fn hidden_differences(
+        &self,
+        fault: &Fault<'_>,
+        sound: &[&Trace],
+        raced: &Trace,
+    ) -> Vec<Difference> {
+        match fault.action {
+            Action::Intercept(_) => regenerated(sound, raced, self.rules),
+            // A rival's change may rightly bring new values.
+            Action::Rival(_) | Action::Edit(_) => Vec::new(),
+        }
+    }
+
+    fn explain_state(story: &str, run: &Trace, wrong: &Wrong) -> Explanation {
+        explain::reconciler::wrong_state(story, run, wrong)
+    }
+}

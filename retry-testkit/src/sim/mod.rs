@@ -1,0 +1,18 @@
+//! Plays one run, and records it.
+//!
+//! Each of the user's closures is an actor, whose requests come to the kit over a channel. The
+//! simulation answers them, and so can hold one back while a fault comes. A driver says when the
+//! subject's own closures run: a call runs once, and a controller runs passes until they settle.
+
+mod actor;
+mod call;
+mod cluster;
+mod controller;
+mod simulation;
+mod simulator;
+mod watchdog;
+
+pub(crate) use actor::{Process, Program};
+pub(crate) use call::Call;
+pub(crate) use controller::{Controller, Idle, Idling};
+pub(crate) use simulator::{Driver, Simulator};

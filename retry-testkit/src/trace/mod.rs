@@ -1,0 +1,86 @@
+//! What a run is to do, what happened in it and what it left, as plain data.
+
+mod edit;
+mod exchange;
+mod history;
+mod journal;
+mod outcome;
+mod patterns;
+mod plan;
+mod revision;
+mod state;
+
+use retry_runtime::__private::Decision;
+
+use crate::path::ObjectId;
+pub(crate) use edit::{Edit, Operation, Target};
+pub(crate) use exchange::{Exchange, Route, Sender, Who, path_of};
+pub(crate) use history::{History, IDLE_PASSES, MOST_PASSES, Pass, View};
+pub(crate) use journal::Journal;
+pub(crate) use outcome::{Abort, Ending, Outcome};
+pub(crate) use patterns::LOST_REPLY;
+pub(crate) use plan::{Action, Address, Answer, Interception, Place, Plan};
+pub(crate) use revision::{Revision, changed_fields, compared, is_reordered};
+pub(crate) use state::{Change, State};
+
+/// The record of one run.
+#[derive(Clone, Default)]
+pub(crate) struct Trace {
+    /// Everyone's requests, in the order in which they were answered.
+    pub log: Vec<Exchange>,
+    pub journal: Journal,
+    pub history: History,
+    pub ending: Ending,
+    /// What the subject's retries last made of an error, from the raced request on.
+    pub decision: Option<Decision>,
+    /// What the kit did to the raced request.
+    pub interception: Option<Interception>,
+    /// That of a user's rival, once it has ended.
+    pub rival: Option<Outcome>,
+    /// Whether the subject went on before the rival had ended.
+    pub has_waited: bool,
+    /// What any rival changed.
+    pub changes: Vec<Change>,
+    /// The object, if the server refused the kit's own change to it.
+    pub refused_edit: Option<ObjectId>,
+    pub state: State,
+    /// How `verify` ended, unless that was with `Ok`.
+    pub failed_verify: Option<Outcome>,
+}
+
+impl Trace {
+    /// Whether the call returned `Ok`, or the reconciler settled.
+    pub(crate) fn has_succeeded(&self) -> bool {
+        matches!(self.ending, Ending::Call(Outcome::Returned(_)) | Ending::Settled | Ending::Gone)
+    }
+
+    /// That of a call that has ended.
+    pub(crate) fn outcome(&self) -> Option<&Outcome> {
+        if let Ending::Call(outcome) = &self.ending { Some(outcome) } else { None }
+    }
+
+    /// What the raced request got, if the kit took a hand in that.
+    pub(crate) fn answer(&self) -> Option<Answer> {
+        self.interception.map(|it| it.answer)
+    }
+
+    pub(crate) fn requests(&self, who: Who) -> impl DoubleEndedIterator<Item = &Exchange> {
+        self.log.iter().filter(move |it| it.who == who)
+    }
+
+    /// The request at which the fault came.
+    pub(crate) fn raced(&self) -> Option<&Exchange> {
+        self.log.iter().find(|it| it.is_raced)
+    }
+
+    /// The subject's requests, from the raced one on.
+    pub(crate) fn since_the_race(&self) -> impl Iterator<Item = &Exchange> {
+        self.requests(Who::Subject).skip_while(|it| !it.is_raced)
+    }
+
+    /// The fault's own requests that came before the raced one.
+    pub(crate) fn got_in(&self) -> impl Iterator<Item = &Exchange> {
+        let before = self.log.iter().take_while(|it| !it.is_raced);
+        before.filter(|it| matches!(it.who, Who::Rival | Who::Lost))
+    }
+}

@@ -1,0 +1,84 @@
+//! How a closure ended, how a run ended, and why one was given up.
+
+use std::fmt::{self, Display};
+
+/// How one of the user's closures ended. Values and errors are kept as their `Debug` text.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Outcome {
+    Returned(String),
+    Failed(String),
+    Panicked(String),
+    /// It ran out of time or of requests.
+    Stopped,
+    /// The kit dropped it, as a fault.
+    Crashed,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) enum Ending {
+    /// The subject ran out of time or of requests.
+    #[default]
+    Stopped,
+    Call(Outcome),
+    Settled,
+    /// `read` gave `None`.
+    Gone,
+    /// It used up its passes.
+    Unsettled,
+    /// The last pass changed only times, once the wall's clock had moved on.
+    FollowsClock,
+    /// A pass panicked with this text.
+    Panicked(String),
+    /// `read` failed.
+    Unread(Outcome),
+}
+
+/// Why a run says nothing about the subject.
+pub(crate) enum Abort {
+    Setup(Outcome),
+    /// A rival that ran between two passes never ended.
+    RivalHangs,
+    /// The in-memory server can't serve the last request, for this reason.
+    Unserved(String),
+    /// The kit won't send the last request to a real server, for this reason.
+    Refused(String),
+    /// It made more requests than this, and hadn't settled.
+    TooLong(usize),
+    /// A request of the kit's own failed.
+    Backend(String),
+    /// The run ended, and not all that it made could be removed.
+    Leftovers,
+}
+
+impl Outcome {
+    pub(crate) fn is_ok(&self) -> bool {
+        matches!(self, Self::Returned(_))
+    }
+
+    pub(crate) fn is_panic(&self) -> bool {
+        matches!(self, Self::Panicked(_))
+    }
+
+    /// Its error or its panic, as a failure shows it.
+    pub(crate) fn error(&self) -> Option<String> {
+        match self {
+            Self::Failed(error) => Some(error.clone()),
+            Self::Panicked(text) => Some(format!("it panicked: {text}")),
+            Self::Returned(_) | Self::Stopped | Self::Crashed => None,
+        }
+    }
+}
+
+/// As the end of a sentence whose subject is the closure.
+impl Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Returned(_) => f.write_str("returned `Ok`"),
+            Self::Failed(_) | Self::Panicked(_) => {
+                write!(f, "failed:\n  {}", self.error().unwrap_or_default())
+            }
+            Self::Stopped => f.write_str("never ended"),
+            Self::Crashed => f.write_str("crashed"),
+        }
+    }
+}

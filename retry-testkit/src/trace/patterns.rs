@@ -1,0 +1,116 @@
+//! Patterns in a run's requests, which both a verdict and its explanation go by.
+
+use retry_runtime::Class;
+
+use super::Trace;
+use super::exchange::{Exchange, Route, Who};
+use super::outcome::Outcome;
+use super::plan::Answer;
+use crate::json::items;
+
+/// The message of the 504 for a write that landed.
+pub(crate) const LOST_REPLY: &str = "the kit lost the reply to this write";
+
+impl Trace {
+    /// The call's error or panic.
+    pub(crate) fn error(&self) -> Option<String> {
+        self.outcome()?.error()
+    }
+
+    /// Whether the call was told that its write may have landed, and failed. A panic counts only if
+    /// it shows that error, as `unwrap`'s does.
+    pub(crate) fn has_reported_a_lost_reply(&self) -> bool {
+        let is_told =
+            self.answer() == Some(Answer::Resend) && self.raced().is_some_and(|it| it.code == 504);
+        match self.outcome() {
+            Some(Outcome::Failed(_)) => is_told,
+            Some(Outcome::Panicked(text)) => is_told && text.contains(LOST_REPLY),
+            Some(Outcome::Returned(_) | Outcome::Stopped | Outcome::Crashed) | None => false,
+        }
+    }
+
+    /// Whether the call failed on being shown what the rival wrote, and not on a refusal.
+    pub(crate) fn has_failed_to_read(&self) -> bool {
+        let last =
+            self.requests(Who::Subject).next_back().filter(|it| it.is_raced || !it.route.is_write);
+        let shows_change =
+            |last: &Exchange| self.changes.iter().any(|it| last.shown(&it.path.id).is_some());
+        self.error().is_some() && last.is_some_and(shows_change)
+    }
+
+    /// Whether the call failed on the patch that kube's `finalizer()` sends: a test of the list or of
+    /// one item, and then an addition or a removal. A retry that sees that error must have it from
+    /// kube's, whose type the kit can know only by its text.
+    pub(crate) fn has_failed_in_kubes_finalizer(&self) -> bool {
+        let Some(error) = self.error() else { return false };
+        let refused =
+            self.requests(Who::Subject).rfind(|it| it.class == Some(Class::PatchRejected));
+        let has_its_form = refused.is_some_and(|refused| {
+            let [test, change] = items(refused.body()) else { return false };
+            let is_on_list =
+                |path: Option<&str>| path.is_some_and(|it| it.starts_with("/metadata/finalizers"));
+            test["op"] == "test"
+                && change["op"] != "replace"
+                && [test, change].iter().all(|it| is_on_list(it["path"].as_str()))
+        });
+        let texts = [
+            "AddFinalizer(",
+            "RemoveFinalizer(",
+            "failed to add finalizer",
+            "failed to remove finalizer",
+        ];
+        let is_seen = self.decision.is_some_and(|it| it.class == Some(Class::PatchRejected));
+        has_its_form && (!is_seen || texts.iter().any(|text| error.contains(text)))
+    }
+
+    /// Whether a write landed, and the next sent the same version and met a conflict.
+    pub(crate) fn conflicts_with_itself(&self) -> bool {
+        self.writes().windows(2).any(|pair| is_own_conflict(pair[0], pair[1]))
+    }
+
+    /// The same, and the first was then made again. Calls that run side by side conflict too, but the
+    /// winner doesn't write again.
+    pub(crate) fn repeats_after_own_conflict(&self) -> bool {
+        self.writes().windows(3).any(|writes| {
+            let (first, second, third) = (writes[0], writes[1], writes[2]);
+            is_own_conflict(first, second)
+                && first.route != second.route
+                && first.route == third.route
+                && differ_only_in_version(first, third)
+        })
+    }
+
+    /// The last write of the last pass that was refused.
+    pub(crate) fn last_refused_write(&self) -> Option<&Exchange> {
+        let mut last =
+            self.requests(Who::Subject).filter(|it| it.pass == self.history.passes.len());
+        last.rfind(|it| it.route.is_write && it.class.is_some())
+    }
+
+    pub(crate) fn has_landed_on(&self, route: &Route) -> bool {
+        self.requests(Who::Subject).any(|it| it.has_landed() && it.route == *route)
+    }
+
+    fn writes(&self) -> Vec<&Exchange> {
+        self.log.iter().filter(|it| it.is_subjects_write()).collect()
+    }
+}
+
+fn is_own_conflict(first: &Exchange, second: &Exchange) -> bool {
+    (first.class, second.class) == (None, Some(Class::Conflict))
+        && first.route.object == second.route.object
+        && first.sent_version() == second.sent_version()
+}
+
+fn differ_only_in_version(one: &Exchange, other: &Exchange) -> bool {
+    let rest = |exchange: &Exchange| {
+        let mut body = exchange.body().clone();
+        if let Some(metadata) = body.get_mut("metadata").and_then(|it| it.as_object_mut()) {
+            metadata.retain(|key, _| {
+                !["resourceVersion", "generation", "managedFields"].contains(&&**key)
+            });
+        }
+        body
+    };
+    rest(one) == rest(other)
+}

@@ -1,0 +1,70 @@
+//! What is to happen in one run.
+
+use super::edit::Edit;
+use super::exchange::Route;
+
+#[derive(Clone, Default)]
+pub(crate) struct Plan {
+    pub fault: Option<(Place, Action)>,
+}
+
+/// Where a fault comes.
+#[derive(Clone)]
+pub(crate) enum Place {
+    /// Before the subject starts.
+    First,
+    At(Address),
+    /// Once the subject has ended or settled.
+    Last,
+}
+
+/// A request of the subject: the nth on this route, or the nth of all writes or of all reads if its
+/// name changes from run to run.
+#[derive(Clone)]
+pub(crate) struct Address {
+    pub route: Option<Route>,
+    pub is_write: bool,
+    pub nth: usize,
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    /// The user's rival with this index runs.
+    Rival(usize),
+    Edit(Box<Edit>),
+    Intercept(Interception),
+}
+
+/// What happens to a request between the client and the server.
+#[derive(Clone, Copy)]
+pub(crate) struct Interception {
+    /// Whether it first reaches the server, and that reply is lost.
+    pub lands_unseen: bool,
+    pub answer: Answer,
+}
+
+/// What the client then gets.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Answer {
+    /// A 500 from the kit.
+    Error,
+    /// The server's reply, or a 504 from the kit for a write that kube wouldn't send again.
+    Resend,
+    /// Nothing: the request is served, and its sender is dropped.
+    Crash,
+    /// The server's reply. But the next pass gets the same object as this one.
+    Lag,
+}
+
+impl Plan {
+    pub(crate) fn new(place: Place, action: &Action) -> Self {
+        Self { fault: Some((place, action.clone())) }
+    }
+}
+
+impl Address {
+    /// Whether a request on that route counts towards `nth`.
+    pub(crate) fn counts(&self, route: &Route) -> bool {
+        route.is_write == self.is_write && self.route.as_ref().is_none_or(|it| it == route)
+    }
+}
