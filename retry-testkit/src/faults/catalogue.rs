@@ -49,6 +49,7 @@ pub(crate) fn of_reconciler<'a>(
 ) -> Vec<Fault<'a>> {
     let mut all = vec![failed_request(script), crash(script)];
     all.extend(lagging_caches(script));
+    all.push(false_error(script));
 
     let mut changed = Vec::new();
     all.extend(of_call(script, options, rules).into_iter().filter(|fault| {
@@ -69,6 +70,12 @@ pub(crate) fn of_reconciler<'a>(
 fn failed_request<'a>(script: &'a Script<'a>) -> Fault<'a> {
     let action = Action::Intercept(Interception { lands_unseen: false, answer: Answer::Error });
     Fault::new("a failed request", "{request} failed with a 500", action, &script.requests)
+}
+
+fn false_error<'a>(script: &'a Script<'a>) -> Fault<'a> {
+    let action = Action::Intercept(Interception { lands_unseen: true, answer: Answer::Error });
+    let story = "{request} landed, but its reply was a 500";
+    Fault::new("a write that landed and got an error", story, action, script.landed())
 }
 
 fn crash<'a>(script: &'a Script<'a>) -> Fault<'a> {

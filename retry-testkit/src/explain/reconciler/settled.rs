@@ -38,6 +38,9 @@ const SWALLOWED: &str = "the request's error was thrown away, and the pass went 
 const DESTROYED: &str = "a passing error has the pass delete an object that holds data. Return the error, and \
     delete only for a reason that the object or the server's reply shows.";
 
+const UNDONE: &str = "the pass takes an error for proof that its write didn't land, and undoes its work. \
+    Return the error, and let the next pass see what is stored.";
+
 const TOO_EARLY: &str = "the object went before its clean-up was done. Remove the finalizer last, as kube's \
     `finalizer()` does.";
 
@@ -96,6 +99,7 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
     let has_written =
         || journal.revisions.iter().any(|it| it.who == Who::Subject && it.pass <= disturbed);
 
+    let has_landed = run.interception?.lands_unseen;
     let is_unread = answer == Answer::Error && !raced.route.is_write && is_in_disturbed;
     let is_same_kind =
         |it: &&Revision| raced.id().is_some_and(|id| id.resource() == it.id.resource());
@@ -110,6 +114,7 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
         _ if wrong.nature == Nature::Replaced => {
             since.iter().any(|it| it.id.is_secret()).then_some(REGENERATED)
         }
+        Answer::Error if has_landed && is_in_disturbed && !is_in_status => Some(UNDONE),
         Answer::Lag => is_in_disturbed.then_some(REPEATED),
         Answer::Error if is_in_status && is_in_disturbed && !wrong.found.is_null() => {
             let at = run.log.iter().position(|it| it.is_raced)?;

@@ -399,3 +399,20 @@ async fn records_a_time_only_in_the_pass_that_creates_its_child() {
     };
     assert_eq!(kind(&new().reconcile(read, pass).await), Some(WrongState));
 }
+
+#[tokio::test]
+async fn undoes_its_work_when_the_last_write_reports_an_error() {
+    let pass = async |thing: Arc<Thing>, client, undoes| {
+        if things(Client::clone(&client)).get("a").await?.status.is_some() {
+            return Ok(());
+        }
+        apply(&client, &config(&thing, "a")).await?;
+        let recorded = merge_status(&client, json!({"done": true})).await;
+        if undoes && recorded.is_err() {
+            api::<ConfigMap>(&client).delete("a", &DeleteParams::default()).await?;
+        }
+        recorded
+    };
+    fails_as(WrongState, "undone", async |thing, client| pass(thing, client, true).await).await;
+    passes(async |thing, client| pass(thing, client, false).await).await;
+}
