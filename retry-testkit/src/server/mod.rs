@@ -13,6 +13,7 @@ mod route;
 mod scale;
 mod schema;
 mod selector;
+mod size;
 mod store;
 mod write;
 

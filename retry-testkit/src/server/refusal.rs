@@ -32,6 +32,8 @@ pub(super) enum Refusal {
     BadRequest(String),
     PatchRejected,
     MediaType,
+    /// The request has more bytes than this.
+    TooLarge(usize),
     /// A 500 with no reason.
     Internal(String),
     /// A 500 whose reason is `InternalError`.
@@ -98,6 +100,9 @@ impl Refusal {
                 "UnsupportedMediaType",
                 "the body of the request was in an unknown format".into(),
             ),
+            Self::TooLarge(most) => {
+                (413, "RequestEntityTooLarge", format!("Request entity too large: limit is {most}"))
+            }
             Self::Internal(why) => (500, "", why.clone()),
             Self::Failed(why) => (500, "InternalError", format!("Internal error occurred: {why}")),
             Self::Unsupported(what) => {
@@ -116,6 +121,7 @@ impl Refusal {
             let reason = match message.split([':', ' ']).next() {
                 Some("Forbidden") => "FieldValueForbidden",
                 Some("Required") => "FieldValueRequired",
+                Some("Too") => "FieldValueTooLong",
                 Some("Duplicate") => "FieldValueDuplicate",
                 _ => "FieldValueInvalid",
             };
@@ -149,6 +155,7 @@ impl Refusal {
             | Self::BadRequest(_)
             | Self::PatchRejected
             | Self::MediaType
+            | Self::TooLarge(_)
             | Self::Internal(_)
             | Self::Unsupported(_) => return None,
         };

@@ -12,7 +12,7 @@ use super::propose::{Verb, Write};
 use super::refusal::Refusal;
 use super::schema::table::TABLE;
 use super::store::Store;
-use super::{scale, write};
+use super::{scale, size, write};
 use crate::json::{items, text};
 use crate::path::{ObjectId, Path};
 use crate::wire::{self, Request, Response};
@@ -87,6 +87,7 @@ fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Re
         }
         _ => return Err(unsupported()),
     };
+    size::check_request(request.body())?;
     let agent = header(request, "user-agent").split('/').next().filter(|it| !it.is_empty());
     let manager = options.manager.as_deref().or(agent).unwrap_or("unknown");
     let write = Write { id, kind, subresource, options, manager, verb, body: request.body() };

@@ -8,6 +8,7 @@ use super::delete::is_released;
 use super::kinds::{Kind, allocate, check, prepare_create, prepare_update};
 use super::propose::{Proposal, Verb, Write};
 use super::refusal::Refusal;
+use super::size;
 use super::store::{Store, next_generation};
 use crate::clock::{now, timestamp};
 use crate::json::{copy, entries, fill, meta, set};
@@ -73,7 +74,7 @@ fn create(store: &mut Store, write: &Write<'_>, proposal: Proposal) -> Result<Va
         }
         Some(_) => Err(Refusal::AlreadyExists(id.clone())),
         None if write.options.dry_run => Ok(new),
-        None => Ok(store.save(id, new)),
+        None => size::check_stored(&new).map(|()| store.save(id, new)),
     }
 }
 
@@ -116,7 +117,7 @@ pub(super) fn update(
         store.remove(id);
         Ok(new)
     } else {
-        Ok(store.save(id, new))
+        size::check_stored(&new).map(|()| store.save(id, new))
     }
 }
 
@@ -208,7 +209,8 @@ fn finish(
             store.objects.iter().filter(|(id, _)| id.resource() == "services" && *id != write.id);
         allocate(write.id, old, new, others.map(|it| &**it.1), &mut store.rng)?;
     }
-    check(write.kind, old, new, write.verb != Verb::Apply).map_err(invalid)
+    check(write.kind, old, new, write.verb != Verb::Apply).map_err(invalid)?;
+    size::check_parts(write.id, write.kind, new)
 }
 
 fn is_new_generation(kind: &Kind, old: &Value, new: &Value) -> bool {

@@ -450,3 +450,30 @@ fn two_ports_of_a_service_cannot_share_a_node_port() {
     script.merge(&url, ports(json!([{"port": 80}, {"port": 90}])), 500);
     script.send(&Ask::new(Method::DELETE, url, json!({})), 200);
 }
+
+#[test]
+fn what_is_too_large_is_refused() {
+    let mut script = Script::new();
+    let text = |bytes: usize| "a".repeat(bytes);
+    let (maps, secrets) = (script.url("v1", "configmaps"), script.url("v1", "secrets"));
+    for (over, code) in [(1, 422), (0, 201)] {
+        let data = json!({"k": text((1 << 20) - 3 + over)});
+        script.post(&maps, json!({"data": data, "binaryData": {"b": "YWJj"}}), code);
+        script.post(&secrets, json!({"stringData": {"k": text((1 << 20) + over)}}), code);
+        let metadata = json!({"name": "b", "annotations": {"k": text((256 << 10) - 1 + over)}});
+        script.post(&maps, json!({"metadata": metadata}), code);
+    }
+
+    let group = script.define(
+        "example.com",
+        "Namespaced",
+        &json!([version("v1", &json!({"text": {"type": "string"}}))]),
+    );
+    let gears = script.url(&format!("{group}/v1"), "gears");
+    let gear = |bytes| json!({"apiVersion": format!("{group}/v1"), "kind": "Gear", "spec": {"text": text(bytes)}});
+    script.post(&format!("{gears}?dryRun=All"), gear(3 << 19), 201);
+    for (bytes, code) in [(3 << 20, 413), (3 << 19, 500), ((3 << 19) - 2000, 201)] {
+        script.post(&gears, gear(bytes), code);
+    }
+    script.merge(&format!("{gears}/a"), gear(3 << 19), 500);
+}
