@@ -22,7 +22,8 @@ pub(crate) fn wait_for_next_second() {
     std::thread::sleep(Duration::from_millis((1001 - unix_time().subsec_millis()).into()));
 }
 
-#[derive(Clone, Copy)]
+/// One that was started earlier is less.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) struct Stopwatch(Instant);
 
 impl Stopwatch {
@@ -33,4 +34,11 @@ impl Stopwatch {
     pub(crate) fn elapsed(self) -> Duration {
         self.0.elapsed()
     }
+}
+
+/// Whether tokio's clock stands still while the wall's moves.
+pub(crate) fn is_paused() -> bool {
+    let (tokios, wall) = (tokio::time::Instant::now(), Instant::now());
+    while Instant::now() == wall {}
+    tokio::time::Instant::now() == tokios
 }

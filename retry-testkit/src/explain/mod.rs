@@ -16,6 +16,9 @@ pub(crate) use wrong::Wrong;
 /// Adds what a run did, in the way that suits its subject.
 pub(crate) type Account = fn(Explanation, &Trace) -> Explanation;
 
+const BLOCKS: &str = "it calls `block_on`, as inside `block_in_place`, and the kit answers on that same \
+    thread. Await the request, or run the code in a task: `tokio::spawn(…).await`.";
+
 const TOO_LARGE: &str = "each request gets runs of its own, so twice the children take four times as long. \
     Give the object in `setup` fewer children. Two or three of each kind take the same paths.";
 
@@ -33,6 +36,9 @@ pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Accoun
             (why.clone(), Some("the call needs a real server. Give the check one with `.against`."))
         }
         Abort::Refused(why) | Abort::Backend(why) => (why.clone(), None),
+        Abort::Blocked => {
+            ("the code blocked its thread while it waited for a reply.".to_owned(), Some(BLOCKS))
+        }
         Abort::TooLong(most) => {
             return too_large(&format!("a run made over {most} requests, and hadn't settled"))
                 .with_list("Left on the server", left, 0);

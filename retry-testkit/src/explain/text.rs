@@ -2,11 +2,16 @@
 
 use std::fmt::{self, Display};
 
-use crate::trace::{Trace, Who};
+use retry_runtime::Class;
+
+use crate::json::{items, text};
+use crate::trace::{Exchange, Trace, Who, escaped, without_backtrace};
 
 /// A longer list shows this many lines from its start, and half as many from its end.
 const MOST_LINES: usize = 24;
 const LONGEST_SUMMARY: usize = 700;
+const LONGEST_CAUSE: usize = 400;
+const MOST_CAUSES: usize = 3;
 
 /// A summary, and the sections after it.
 #[derive(Clone)]
@@ -26,7 +31,29 @@ impl Explanation {
         let width = log[start..].iter().map(|it| it.name.len()).fold("rival".len(), usize::max);
         let lines: Vec<_> =
             log[start..].iter().map(|it| format!("{:width$}  {it}", it.name)).collect();
-        self.with_list("Requests", &lines, raced.saturating_sub(start))
+        self.with_list("Requests", &lines, raced.saturating_sub(start)).with_invalid_fields(log)
+    }
+
+    /// Adds why the server found a request invalid, unless the text has that already. An error is
+    /// shortened, and its field comes late in it.
+    pub(super) fn with_invalid_fields(self, log: &[Exchange]) -> Self {
+        let is_invalid =
+            |it: &Exchange| [400, 422].contains(&it.code) && it.class == Some(Class::Other);
+        let Some(at) = log.iter().rposition(is_invalid) else { return self };
+        let Exchange { route, reply, .. } = &log[at];
+        let message = text(&reply["message"]);
+        let is_told = self.text.contains(message) || self.text.contains(&escaped(message));
+        if is_told || log[at..].iter().any(|it| it.route == *route && it.has_landed()) {
+            return self;
+        }
+        let causes = items(&reply["details"]["causes"]).iter().take(MOST_CAUSES);
+        let mut lines: Vec<_> =
+            causes.map(|it| format!("{}: {}", text(&it["field"]), text(&it["message"]))).collect();
+        if lines.is_empty() {
+            lines.push(message.to_owned());
+        }
+        let lines: Vec<_> = lines.iter().map(|line| without_middle(line, LONGEST_CAUSE)).collect();
+        self.with_list(&format!("The server refused {route}"), &lines, 0)
     }
 
     /// A long list is cut, but never at the line `kept`.
@@ -68,6 +95,16 @@ pub(crate) fn shortened(text: &str, most: usize) -> String {
     }
 }
 
+/// The server names the field first and the reason last, with the whole value between them.
+fn without_middle(text: &str, most: usize) -> String {
+    match text.char_indices().nth_back(most / 4) {
+        Some((end, _)) if text.chars().count() > most => {
+            shortened(text, most * 3 / 4) + &text[end..]
+        }
+        Some(_) | None => text.to_owned(),
+    }
+}
+
 /// Each is shortened. Where that would hide how they differ, they start shortly before that place.
 pub(crate) fn side_by_side(texts: [&str; 2], most: usize) -> [String; 2] {
     let alike =
@@ -77,11 +114,6 @@ pub(crate) fn side_by_side(texts: [&str; 2], most: usize) -> [String; 2] {
         Some((start, _)) if is_hidden => format!("…{}", shortened(&text[start..], most)),
         _ => shortened(text, most),
     })
-}
-
-/// anyhow's `Debug` ends with one where `RUST_BACKTRACE` is set.
-fn without_backtrace(error: &str) -> &str {
-    error.split("\n\nStack backtrace:").next().unwrap_or_default()
 }
 
 /// On one line, and shortened. In kube's error, little of use follows the message.

@@ -5,7 +5,6 @@ use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::judge::Judge;
 use super::subject::{Order, Subject, play, verified};
-use crate::clock::Stopwatch;
 use crate::compare::{Difference, has_new_time, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
 use crate::faults::{self, Fault, Options, Script, Trigger};
@@ -14,8 +13,7 @@ use crate::trace::{Action, Ending, Exchange, Pass, Plan, Trace, Who};
 use crate::wire::Local;
 
 /// A larger check would take so long that it looks like a hang.
-const MOST_REQUESTS: usize = 500_000;
-const MOST_MINUTES: u64 = 15;
+const MOST_REQUESTS: usize = 700_000;
 
 pub(crate) fn check_reconciler<'a>(
     mut simulator: Simulator<'a>,
@@ -31,14 +29,12 @@ pub(crate) fn check_reconciler<'a>(
                 FailureKind::NothingToCheck.because(explain::reconciler::no_request(&first))
             );
         }
-        let start = Stopwatch::start();
         let second = undisturbed(&mut simulator, &mut controller).await?;
-        let time = start.elapsed();
-        check_size(requests, requests, time)?;
+        check_size(requests, requests)?;
 
         let script = Script::of(&first, &second);
         let faults = faults::of_reconciler(&script, options, rules);
-        check_size(faults.iter().map(|it| it.triggers.len()).sum(), requests, time)?;
+        check_size(faults.iter().map(|it| it.triggers.len()).sum(), requests)?;
 
         let mut coverage = Coverage::new(rules);
         coverage.add_passes(&first);
@@ -69,17 +65,13 @@ async fn undisturbed(
 }
 
 /// Each of at least `runs` has about as many requests as an undisturbed one.
-fn check_size(runs: usize, requests: usize, time: std::time::Duration) -> Result<(), Finding> {
-    let minutes = time.saturating_mul(runs.try_into().unwrap_or(u32::MAX)).as_secs() / 60;
-    let limit = if runs.saturating_mul(requests) > MOST_REQUESTS {
-        format!("{MOST_REQUESTS} requests in all")
-    } else if minutes > MOST_MINUTES {
-        format!("{MOST_MINUTES} minutes, and these would take {minutes}")
-    } else {
+fn check_size(runs: usize, requests: usize) -> Result<(), Finding> {
+    if runs.saturating_mul(requests) <= MOST_REQUESTS {
         return Ok(());
-    };
-    let why =
-        format!("it needs {runs} runs or more, of {requests} requests each. The limit is {limit}");
+    }
+    let why = format!(
+        "it needs {runs} runs or more, of {requests} requests each. The limit is {MOST_REQUESTS} requests in all"
+    );
     Err(FailureKind::Unsupported.because(explain::too_large(&why)))
 }
 
@@ -124,6 +116,7 @@ fn unsettled(controller: &Controller<'_>, story: Option<&str>, run: &Trace) -> F
     let kind = match run.ending {
         Ending::Unread(_) => FailureKind::Undisturbed,
         Ending::Panicked(_) => if_disturbed(FailureKind::NotRetried),
+        Ending::Outgrown => FailureKind::NeverSettles,
         Ending::Stopped => if_disturbed(FailureKind::NeverSettles),
         _ if passes.last().is_some_and(Pass::has_failed) && !fails_on_own_write => {
             if_disturbed(FailureKind::NeverSettles)

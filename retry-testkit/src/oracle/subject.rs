@@ -56,7 +56,9 @@ pub(super) async fn play(
 ) -> Result<Trace, Finding> {
     simulator.play(driver, plan, usual_requests).await.map_err(|aborted| {
         let kind = match aborted.why {
-            Abort::Unserved(_) | Abort::Refused(_) | Abort::TooLong(_) => FailureKind::Unsupported,
+            Abort::Unserved(_) | Abort::Refused(_) | Abort::Blocked | Abort::TooLong(_) => {
+                FailureKind::Unsupported
+            }
             Abort::Setup(_) | Abort::RivalHangs | Abort::Backend(_) | Abort::Leftovers => {
                 FailureKind::Undisturbed
             }

@@ -1,32 +1,26 @@
 //! One of the user's closures at work. Its requests come to the kit over a channel, so the kit's
 //! own future drives everything, and no closure needs to be `Send` or `'static`.
 
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
 use retry_runtime::__private::{Decision, with_own_keys};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::clock::Stopwatch;
+use super::client::{Asked, Clients, Polling};
+use crate::clock;
 use crate::trace::Outcome;
-use crate::wire::{BoxError, Local, Request, Response, Service};
+use crate::wire::{Local, Service};
 
 /// How long a task that outlives its closure, and still has the client, may take to use it.
 const LINGER: Duration = Duration::from_millis(50);
 
 /// The same after a pass, on a clock that runs and on one that is paused.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10 * 60)];
-
-/// The error of a client whose closure has ended.
-const ENDED: &str = "this client is from a run or a pass that has ended";
-
-/// A task that retries with no wait would keep a paused clock still, so it gets only so many errors.
-const MOST_ERRORS: usize = 1000;
+const PATIENCE: Duration = Duration::from_secs(1);
+const PAUSED_PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 /// One of the user's closures, with the type of its client hidden.
 pub(crate) trait Program {
@@ -38,20 +32,6 @@ pub(crate) trait Program {
 pub(crate) struct Process<'a> {
     pub name: &'static str,
     pub program: Box<dyn Program + 'a>,
-}
-
-/// Makes the clients of one run.
-#[derive(Clone)]
-pub(super) struct Clients {
-    pub namespace: String,
-    /// How many requests have come from clients whose closures had ended, in the whole check.
-    pub late: Arc<AtomicUsize>,
-}
-
-impl Clients {
-    pub(super) fn late_requests(&self) -> usize {
-        self.late.load(Ordering::Relaxed)
-    }
 }
 
 /// It gets keys of its own, and a panic ends only it.
@@ -66,14 +46,10 @@ fn isolated(mut running: Local<'_, Outcome>) -> Local<'_, Outcome> {
     })))
 }
 
-pub(super) struct Asked {
-    pub request: Request,
-    pub reply: oneshot::Sender<Result<Response, BoxError>>,
-}
-
 pub(crate) struct Actor<'a> {
     running: Local<'a, Outcome>,
     requests: mpsc::UnboundedReceiver<Asked>,
+    polling: Polling,
     pub outcome: Option<Outcome>,
     /// What a retry in it last made of an error, if it has one outside a spawned task.
     pub decision: Option<Decision>,
@@ -84,23 +60,11 @@ pub(crate) struct Actor<'a> {
 
 impl<'a> Actor<'a> {
     pub(super) fn new(program: &'a mut (dyn Program + '_), clients: &Clients) -> Self {
-        let (sender, requests) = mpsc::unbounded_channel();
-        let (errors, late) = (AtomicUsize::new(0), Arc::clone(&clients.late));
-        let service = Service::new(move |request| {
-            let (reply, replied) = oneshot::channel();
-            let is_late = sender.send(Asked { request, reply }).is_err();
-            late.fetch_add(is_late.into(), Ordering::Relaxed);
-            let is_stuck = is_late && errors.fetch_add(1, Ordering::Relaxed) >= MOST_ERRORS;
-            async move {
-                if is_stuck {
-                    pending::<()>().await;
-                }
-                replied.await.map_err(|_| ENDED)?
-            }
-        });
+        let (service, requests, polling) = clients.connect();
         Self {
             running: isolated(program.start(service, &clients.namespace)),
             requests,
+            polling,
             outcome: None,
             decision: None,
             is_patient: false,
@@ -119,7 +83,7 @@ impl<'a> Actor<'a> {
             let running = poll_fn(|context| {
                 // What another task left on this thread isn't this actor's.
                 Decision::take();
-                let polled = self.running.as_mut().poll(context);
+                let polled = self.polling.during(|| self.running.as_mut().poll(context));
                 self.decision = Decision::take().or(self.decision);
                 polled
             });
@@ -132,12 +96,10 @@ impl<'a> Actor<'a> {
         if !self.is_patient {
             return timeout(LINGER, self.requests.recv()).await.ok().flatten();
         }
-        let (start, [running, paused]) = (Stopwatch::start(), PATIENCE);
-        for wait in [running, paused.saturating_sub(running)] {
-            if !self.is_abandoned && start.elapsed() < running {
-                if let Ok(asked) = timeout(wait, self.requests.recv()).await {
-                    return asked;
-                }
+        if !self.is_abandoned {
+            let patience = if clock::is_paused() { PAUSED_PATIENCE } else { PATIENCE };
+            if let Ok(asked) = timeout(patience, self.requests.recv()).await {
+                return asked;
             }
         }
         self.is_abandoned = true;

@@ -1,6 +1,7 @@
 //! Stands for the controller: it runs `read` and the pass in turn, until they settle.
 
-use super::actor::{Actor, Asked, Program};
+use super::actor::{Actor, Program};
+use super::client::Asked;
 use super::simulation::{Halt, Ready, Simulation};
 use super::simulator::{Driver, Next};
 use crate::clock;
@@ -207,7 +208,7 @@ impl Controller<'_> {
         race: &mut Race<'_>,
     ) -> Result<Option<Ending>, Halt> {
         sim.trace.history.passes.push(Pass { view, outcome: Outcome::Stopped });
-        let late = sim.clients.late_requests();
+        let late = sim.clients.misuse.late_requests();
         let mut pass = Actor::patient(&mut *self.pass, &sim.clients);
         let asked = match race {
             Some((address, _)) => sim.up_to(address, &mut pass).await?,
@@ -223,9 +224,13 @@ impl Controller<'_> {
                 outcome
             };
         let history = &mut sim.trace.history;
-        history.has_used_old_client = sim.clients.late_requests() > late;
+        history.has_used_old_client = sim.clients.misuse.late_requests() > late;
         history.passes[sim.pass - 1].outcome = outcome.clone();
-        Ok(if let Outcome::Panicked(text) = outcome { Some(Ending::Panicked(text)) } else { None })
+        if let Outcome::Panicked(text) = outcome {
+            return Ok(Some(Ending::Panicked(text)));
+        }
+        // More passes of that size would only cost time and memory.
+        Ok(sim.trace.has_outgrown_the_server().then_some(Ending::Outgrown))
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod actor;
 mod call;
+mod client;
 mod cluster;
 mod controller;
 mod simulation;

@@ -8,7 +8,8 @@ use retry_runtime::__private::{SentOnce, with_new_keys_in_tasks};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::actor::{Actor, Asked, Clients, Program};
+use super::actor::{Actor, Program};
+use super::client::{Asked, Clients};
 use super::cluster::Cluster;
 use super::watchdog::Watchdog;
 use crate::json::{copy, meta};
@@ -69,7 +70,9 @@ impl Simulation<'_> {
     ) -> Result<Option<T>, Abort> {
         self.requests_left = self.usual_requests.map_or(MOST_REQUESTS, |usual| 200 + 10 * usual);
         let watchdog = self.watchdog;
-        match watchdog.in_time(Box::pin(work(self))).await {
+        let ended = watchdog.in_time(Box::pin(work(self))).await;
+        match ended {
+            _ if self.clients.misuse.has_blocked() => Err(Abort::Blocked),
             Some(Ok(output)) => Ok(Some(output)),
             None | Some(Err(Halt::OutOfRequests)) => Ok(None),
             Some(Err(Halt::Abort(abort))) => Err(abort),

@@ -1,9 +1,9 @@
 //! One run from its start to its end: a server of its own, `setup`, the subject, and `verify`.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
-use super::actor::{Actor, Clients, Process, Program};
+use super::actor::{Actor, Process, Program};
+use super::client::{Clients, Misuse};
 use super::cluster::Cluster;
 use super::simulation::{Ready, Simulation};
 use super::watchdog::Watchdog;
@@ -40,7 +40,7 @@ pub(crate) struct Simulator<'a> {
     /// Each sound run has a seed of its own, so that versions, UIDs and generated names differ.
     seed: u64,
     watchdog: Watchdog,
-    late_requests: Arc<AtomicUsize>,
+    misuse: Arc<Misuse>,
 }
 
 /// A run that was given up.
@@ -61,10 +61,10 @@ impl Simulator<'_> {
     ) -> Result<Trace, Box<Aborted>> {
         self.seed += u64::from(usual_requests.is_none());
         let backend = self.servers.for_run(if usual_requests.is_none() { self.seed } else { 0 });
-        let (namespace, late) = (backend.namespace().into(), Arc::clone(&self.late_requests));
+        let (namespace, misuse) = (backend.namespace().into(), Arc::clone(&self.misuse));
         let mut sim = Simulation {
             cluster: Cluster::new(backend),
-            clients: Clients { namespace, late },
+            clients: Clients { namespace, misuse },
             watchdog: &self.watchdog,
             trace: Trace::default(),
             names: [driver.name(), "rival"],

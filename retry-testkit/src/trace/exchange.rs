@@ -166,6 +166,10 @@ impl Exchange {
         })
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.sent.len()
+    }
+
     pub(crate) fn sent_version(&self) -> Option<&str> {
         let mut operations = self.body().as_array().into_iter().flatten();
         let in_patch = operations.find(|it| it["path"] == "/metadata/resourceVersion");

@@ -27,6 +27,8 @@ pub(crate) enum Ending {
     Unsettled,
     /// The last pass changed only times, once the wall's clock had moved on.
     FollowsClock,
+    /// It made an object larger with each pass, until the server refused that.
+    Outgrown,
     /// A pass panicked with this text.
     Panicked(String),
     /// `read` failed.
@@ -42,6 +44,8 @@ pub(crate) enum Abort {
     Unserved(String),
     /// The kit won't send the last request to a real server, for this reason.
     Refused(String),
+    /// A closure waited for a reply by blocking the thread on which the kit runs.
+    Blocked,
     /// It made more requests than this, and hadn't settled.
     TooLong(usize),
     /// A request of the kit's own failed.
@@ -81,4 +85,15 @@ impl Display for Outcome {
             Self::Crashed => f.write_str("crashed"),
         }
     }
+}
+
+/// anyhow's `Debug` ends with one where `RUST_BACKTRACE` is set.
+pub(crate) fn without_backtrace(error: &str) -> &str {
+    error.split("\n\nStack backtrace:").next().unwrap_or_default()
+}
+
+/// As it stands inside the `Debug` form of an error that holds it.
+pub(crate) fn escaped(text: &str) -> String {
+    let quoted = format!("{text:?}");
+    quoted[1..quoted.len() - 1].to_owned()
 }

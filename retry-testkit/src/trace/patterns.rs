@@ -11,6 +11,9 @@ use crate::json::items;
 /// The message of the 504 for a write that landed.
 pub(crate) const LOST_REPLY: &str = "the kit lost the reply to this write";
 
+/// Half of the lowest limit that a server has, which is for annotations.
+const LARGE: usize = 128 << 10;
+
 impl Trace {
     /// The call's error or panic.
     pub(crate) fn error(&self) -> Option<String> {
@@ -82,9 +85,23 @@ impl Trace {
 
     /// The last write of the last pass that was refused.
     pub(crate) fn last_refused_write(&self) -> Option<&Exchange> {
-        let mut last =
-            self.requests(Who::Subject).filter(|it| it.pass == self.history.passes.len());
-        last.rfind(|it| it.route.is_write && it.class.is_some())
+        let number = self.history.passes.len();
+        let mut last = self.requests(Who::Subject).rev().take_while(|it| it.pass == number);
+        last.find(|it| it.route.is_write && it.class.is_some())
+    }
+
+    /// Whether the last pass had a large write refused, which had grown each time that it was sent.
+    pub(crate) fn has_outgrown_the_server(&self) -> bool {
+        let is_too_large = |it: &&Exchange| {
+            it.size() > LARGE && [413, 422, 500].contains(&it.code) && !it.is_raced
+        };
+        self.last_refused_write().filter(is_too_large).is_some_and(|refused| {
+            let earlier = self
+                .requests(Who::Subject)
+                .filter(|it| it.route == refused.route && it.has_landed());
+            let sizes: Vec<_> = earlier.chain([refused]).map(Exchange::size).collect();
+            matches!(sizes[..], [.., first, second, last] if first < second && second < last)
+        })
     }
 
     pub(crate) fn has_landed_on(&self, route: &Route) -> bool {

@@ -14,6 +14,7 @@ mod replicas;
 mod report;
 mod rivals;
 mod sound;
+mod waiting;
 mod wrong;
 
 use std::fmt::Debug;

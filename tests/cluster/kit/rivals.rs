@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt, Result};
 use retry_runtime::{Class, Policy, classify, retry, retry_on_conflict, retrying};
-use retry_testkit::FailureKind::{Undisturbed, WrongState};
+use retry_testkit::FailureKind::{NotRetried, Undisturbed, WrongState};
 use serde_json::{Value, json};
 use test_cluster::counter;
 
@@ -333,4 +333,23 @@ async fn an_item_is_removed_by_an_index_that_has_moved() {
     let failed = verdict(|it| it.setup(setup).rival(rival), by_index).await;
     assert_eq!(failed.unwrap_err().kind(), WrongState);
     verdict(|it| it.setup(setup).rival(rival), async |it| removes(it, "y").await).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_rival_that_panics_only_in_the_race_fails_the_check() {
+    let call = async |client: Client| {
+        increment(client.clone(), "a").await?;
+        increment(client, "b").await
+    };
+    let expects_both = async |client| {
+        let api = maps(client);
+        let (a, b) = (counter::read(&api, "a").await?, counter::read(&api, "b").await?);
+        assert!(a == b, "the counters differ");
+        anyhow::Ok(())
+    };
+    fails(verdict(|check| check.rival(expects_both), call).await, NotRetried, "rival-panics");
+
+    let only_first =
+        async |client| counter::read(&maps(client), "a").await.map(|it| assert_eq!(it, 0));
+    verdict(|check| check.rival(only_first), call).await.unwrap();
 }

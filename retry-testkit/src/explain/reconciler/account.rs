@@ -33,7 +33,7 @@ pub(super) fn with_passes(explanation: Explanation, run: &Trace, suspects: &[&st
         (shown.iter().filter(|&&it| it <= history.passes.len()).count(), history.passes.len());
     let title =
         if count == all { "Passes".to_owned() } else { format!("Passes, {count} of {all}") };
-    explanation.with_list(&title, &lines, 0)
+    explanation.with_list(&title, &lines, 0).with_invalid_fields(&run.log)
 }
 
 /// Whether the object with that label is among `suspects`, which may name all of a kind.

@@ -36,6 +36,9 @@ const READ: &str = "`read` must work in every state of a run. Use `get_opt`, als
 const TASK: &str = "the pass returned, but a task that it spawned kept using its client. Check such a worker \
     by itself, and don't start it here.";
 
+const GROWS: &str = "the pass stores its own last value inside the new one, as when a copy of the object \
+    goes into its annotation. Leave that field out of the copy.";
+
 const PANICS: &str = "a panic takes the controller down. Return the error with `?`, and the controller runs \
     the pass again.";
 
@@ -52,6 +55,11 @@ pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Expl
             ),
             (Ending::Panicked(text), _) => {
                 (format!("a pass panicked:\n  {}", told(text)), last_class.and(Some(PANICS)))
+            }
+            (Ending::Outgrown, _) => {
+                let route =
+                    run.last_refused_write().map(|it| it.route.to_string()).unwrap_or_default();
+                (format!("{route} grew with each pass, until the server refused it."), Some(GROWS))
             }
             (Ending::Stopped, _) => {
                 ("a pass never ended.".to_owned(), run.history.has_returned.then_some(TASK))

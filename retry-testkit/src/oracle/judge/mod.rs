@@ -14,7 +14,7 @@ use crate::compare::Rules;
 use crate::explain::{Explanation, Wrong};
 use crate::faults::{Fault, Script, Trigger, brought_out};
 use crate::sim::Simulator;
-use crate::trace::{Action, Answer, Place, Plan, Trace, Who};
+use crate::trace::{Action, Answer, Outcome, Place, Plan, Trace, Who};
 
 pub(super) const FAILS_ANYWAY: &str = "the call also fails when that comes first";
 
@@ -58,7 +58,9 @@ impl<'a, S: Subject> Judge<'a, S> {
             self.prepare(&fault).await?;
             for trigger in fault.triggers.clone() {
                 let raced = self.race(&fault, trigger).await?;
-                match self.examine(&fault, trigger, &raced).await? {
+                let race = self.examine(&fault, trigger, &raced).await?;
+                self.examine_rival(&fault, trigger, &raced)?;
+                match race {
                     Race::Counts => {
                         self.count(&fault, trigger, &raced);
                         queue.extend(brought_out(&fault, (script, trigger), &raced, self.rules));
@@ -161,6 +163,24 @@ impl<'a, S: Subject> Judge<'a, S> {
         } else {
             Err(wrong_state(&wrong))
         }
+    }
+
+    /// A rival may give up in a race. But it may panic only if it also does in a serial order.
+    fn examine_rival(
+        &self,
+        fault: &Fault<'_>,
+        trigger: &Trigger<'_>,
+        raced: &Trace,
+    ) -> Result<(), Finding> {
+        let Some(Outcome::Panicked(text)) = &raced.rival else { return Ok(()) };
+        if self.serial_runs().any(|run| run.rival.as_ref().is_some_and(Outcome::is_panic)) {
+            return Ok(());
+        }
+        let summary = format!(
+            "{}, and panicked, as it does in neither order:\n  {text}",
+            fault.story(trigger, raced)
+        );
+        Err(FailureKind::NotRetried.because(S::ACCOUNT(Explanation::new(summary), raced)))
     }
 
     /// What a run that succeeded left, and shouldn't have.

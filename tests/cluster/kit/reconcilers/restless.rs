@@ -1,5 +1,6 @@
 //! Reconcilers that write on every pass, since a time or an order is new.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -92,4 +93,17 @@ async fn writes_a_nested_list_in_a_changing_order() {
     let verdict = new().reconcile(read, pass).await;
     assert!(format!("{verdict:?}").contains("/containers/0/args: a new order"), "{verdict:?}");
     advises(verdict, NeverSettles, "the order changes", &[]);
+}
+
+#[tokio::test]
+async fn stores_its_last_value_inside_the_new_one() {
+    for swallows in [false, true] {
+        let passes = Cell::new(0);
+        let pass = async |thing: Arc<Thing>, client| {
+            assert!(passes.replace(passes.get() + 1) < 25, "nothing has stopped it");
+            let stored = merge_status(&client, json!({"last": status(&thing).to_string()})).await;
+            if swallows { Ok(()) } else { stored }
+        };
+        advises(new().reconcile(cached, pass).await, NeverSettles, "its own last value", &[]);
+    }
 }
