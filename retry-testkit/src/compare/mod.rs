@@ -7,6 +7,7 @@ mod regenerated;
 mod rules;
 mod runs;
 mod status_history;
+mod texts;
 mod times;
 
 pub(crate) use difference::{Difference, Nature};

@@ -1,6 +1,7 @@
 //! Compares what a raced run left with what several sound runs left.
 //!
-//! Where the sound runs disagree, the value is noise, such as a UID or a random token:
+//! Where the sound runs disagree, the value is noise, such as a UID or a random token. Of a
+//! text, [`texts`] still compares what it can.
 //!
 //! ```text
 //! sound  {"count": 1, "token": "x7"}
@@ -11,18 +12,27 @@
 //! The order of a list is no difference, and nor is an empty map or a `null` beside an absent one.
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 
 use serde_json::{Map, Value};
 
 use super::difference::{Difference, place};
 use super::rules::Rules;
-use super::times::TIME;
+use super::texts;
+use super::times::{TIME, decoded};
 use crate::field::inside;
 use crate::json::{entries, items};
 use crate::path::ObjectId;
 use crate::trace::State;
 
+/// A path that leads into an object, for values whose place doesn't matter.
+const INSIDE: [String; 2] = [String::new(), String::new()];
+
 pub(crate) fn differences(sound: &[&State], raced: &State, rules: &Rules) -> Vec<Difference> {
+    // More sound runs can only excuse more, and most raced runs need no excuse.
+    if sound.len() > 2 && differences(&sound[..2], raced, rules).is_empty() {
+        return Vec::new();
+    }
     let all = comparable(&[sound, &[raced]].concat(), &Names::of(sound), rules);
     let (raced, sound) = all.split_last().expect("the raced one is there");
     let mut found = between(&sound.iter().collect::<Vec<_>>(), raced, &[]);
@@ -126,13 +136,30 @@ fn between(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference> 
         in_maps(sound, found, path).unwrap_or_else(whole)
     } else if first.is_array() && sound.iter().all(|it| length(it) == length(first)) {
         if length(found) == length(first) { in_lists(sound, found, path) } else { whole() }
-    } else if sound.iter().all(|it| *it == first)
-        || (found.is_null() && !sound.iter().any(|it| it.is_null()))
-    {
+    } else if sound.iter().all(|it| *it == first) || !is_like_noise(sound, found) {
         whole()
     } else {
         Vec::new()
     }
+}
+
+/// Whether `found` could be one more of the `sound` values, which differ from one another.
+fn is_like_noise(sound: &[&Value], found: &Value) -> bool {
+    let all = [sound, &[found]].concat();
+    let Some(texts) =
+        all.iter().map(|it| it.as_str().map(str::to_owned)).collect::<Option<Vec<_>>>()
+    else {
+        return sound.iter().any(|it| discriminant(*it) == discriminant(found));
+    };
+    // A Secret's values are in base64.
+    let texts = all.iter().map(|it| decoded(it)).collect::<Option<Vec<_>>>().unwrap_or(texts);
+    let as_json = |text: &String| serde_json::from_str(text).ok().filter(Value::is_object);
+    if let Some(maps) = texts.iter().map(as_json).collect::<Option<Vec<_>>>() {
+        let maps: Vec<_> = maps.iter().collect();
+        return between(&maps[..sound.len()], maps[sound.len()], &INSIDE).is_empty();
+    }
+    let texts: Vec<_> = texts.iter().map(String::as_str).collect();
+    texts::fits(&texts[..sound.len()], texts[sound.len()])
 }
 
 /// `None` if the keys are noise themselves, and there are too many or too few.
@@ -172,9 +199,7 @@ fn in_lists(sound: &[&Value], found: &Value, path: &[String]) -> Vec<Difference>
 fn align(slots: &[Vec<&Value>], items: &[Value]) -> Vec<usize> {
     let mut free: Vec<_> = (0..items.len()).collect();
     let mut places = vec![None; slots.len()];
-    let cost = |slot: &[&Value], item: usize| {
-        between(slot, &items[item], &[String::new(), String::new()]).len()
-    };
+    let cost = |slot: &[&Value], item: usize| between(slot, &items[item], &INSIDE).len();
     for pass in 0..3 {
         for (slot, place) in slots.iter().zip(&mut places).filter(|(_, place)| place.is_none()) {
             let best = match pass {

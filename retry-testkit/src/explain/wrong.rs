@@ -30,6 +30,11 @@ impl Wrong {
         self.fields.is_empty() && self.values.is_none() && self.verify.is_none()
     }
 
+    /// Whether it differs from the sound runs, so that more of those may still excuse it.
+    pub(crate) fn may_be_noise(&self) -> bool {
+        !self.is_erased && !self.fields.is_empty()
+    }
+
     /// `start`, and then what `verify` said.
     pub(super) fn summary(&self, start: String) -> String {
         match &self.verify {

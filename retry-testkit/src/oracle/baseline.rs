@@ -7,6 +7,10 @@ use crate::trace::{Plan, State, Trace};
 /// after that run, so a value that follows the clock shows as noise.
 pub(super) const CONFIRMING_RUNS: usize = 3;
 
+/// How many it takes before the check fails. A value with two forms, such as a `HashMap` of two entries
+/// in a text, then looks constant twice in a million times.
+pub(super) const FINAL_RUNS: usize = 20;
+
 /// The runs so far of one sound plan.
 pub(super) struct Baseline {
     pub plan: Plan,

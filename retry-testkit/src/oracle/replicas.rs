@@ -1,7 +1,7 @@
 //! `run_replicas`: plays each replica with the other before each of its requests.
 
 use super::Verdict;
-use super::baseline::{Baseline, CONFIRMING_RUNS, unexplained};
+use super::baseline::{Baseline, FINAL_RUNS, unexplained};
 use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::subject::{play, verified};
@@ -162,7 +162,7 @@ impl Pair<'_> {
             return Ok(());
         }
         let mut wrong = self.wrong(held, raced);
-        for first in (0..2).cycle().take(2 * CONFIRMING_RUNS) {
+        for first in (0..2).cycle().take(2 * FINAL_RUNS) {
             if wrong.is_empty() {
                 break;
             }

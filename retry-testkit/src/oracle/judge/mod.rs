@@ -6,7 +6,7 @@ mod right;
 
 use std::collections::VecDeque;
 
-use super::baseline::Baseline;
+use super::baseline::{Baseline, FINAL_RUNS};
 use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::subject::{Order, Subject, play};
@@ -153,16 +153,21 @@ impl<'a, S: Subject> Judge<'a, S> {
         if raced.raced().is_none() {
             return Ok(Race::Counts);
         }
-        let wrong = self.wrong(fault, raced).await?;
+        let mut wrong = self.wrong(fault, raced).await?;
         if wrong.is_empty() {
-            Ok(Race::Counts)
+            return Ok(Race::Counts);
         } else if fault.is_invented && self.fails_after(fault).await? {
-            Ok(Race::LeftOut(FAILS_ANYWAY))
+            return Ok(Race::LeftOut(FAILS_ANYWAY));
         } else if self.fell_in_a_gap(raced) {
-            Ok(Race::LeftOut("it changed nothing, since the call had deleted its object"))
-        } else {
-            Err(wrong_state(&wrong))
+            return Ok(Race::LeftOut("it changed nothing, since the call had deleted its object"));
         }
+        if wrong.may_be_noise() {
+            for &order in right::right_orders(fault) {
+                self.at_least(FINAL_RUNS, order, fault).await?;
+            }
+            wrong = self.wrong(fault, raced).await?;
+        }
+        if wrong.is_empty() { Ok(Race::Counts) } else { Err(wrong_state(&wrong)) }
     }
 
     /// A rival may give up in a race. But it may panic only if it also does in a serial order.

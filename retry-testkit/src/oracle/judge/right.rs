@@ -9,6 +9,15 @@ use crate::oracle::finding::Finding;
 use crate::oracle::subject::{Order, Subject};
 use crate::trace::{Action, Ending, State, Trace};
 
+/// Those whose states are right after the fault.
+pub(super) fn right_orders(fault: &Fault<'_>) -> &'static [Order] {
+    match fault.expected {
+        Expected::Undisturbed => &[Order::Undisturbed],
+        Expected::EitherOrder | Expected::EitherOrderOfField => &[Order::First, Order::Last],
+        Expected::Any => &[],
+    }
+}
+
 impl<S: Subject> Judge<'_, S> {
     /// What had to stay of the rival's changes, and didn't.
     pub(super) fn erased(&self, fault: &Fault<'_>, run: &Trace) -> Vec<Difference> {
@@ -64,12 +73,8 @@ impl<S: Subject> Judge<'_, S> {
         fault: &Fault<'_>,
         raced: &Trace,
     ) -> Result<Vec<Difference>, Finding> {
-        let orders: &[_] = match fault.expected {
-            Expected::Undisturbed => &[Order::Undisturbed],
-            Expected::EitherOrder | Expected::EitherOrderOfField => &[Order::First, Order::Last],
-            Expected::Any => return Ok(Vec::new()),
-        };
-        let played = self.at_least(1, orders[0], fault).await?.len();
+        let orders @ [first, ..] = right_orders(fault) else { return Ok(Vec::new()) };
+        let played = self.at_least(1, *first, fault).await?.len();
         let rounds = CONFIRMING_RUNS + if played == 1 { 2 } else { 0 };
         let mut found = self.unexplained(fault, orders, raced);
         for &order in orders.iter().cycle().take(rounds * orders.len()) {
