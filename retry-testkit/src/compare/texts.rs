@@ -20,6 +20,9 @@ static UID: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether `found` is of the same form as the `sound` texts.
 pub(super) fn fits(sound: &[&str], found: &str) -> bool {
+    if found.is_empty() {
+        return sound.contains(&"");
+    }
     let (mut sound, mut found): (Vec<_>, _) =
         (sound.iter().map(|it| words(it)).collect(), words(found));
     // They differ only in order, as a `HashMap`'s entries do.
@@ -32,23 +35,22 @@ pub(super) fn fits(sound: &[&str], found: &str) -> bool {
 }
 
 fn starts_alike(sound: &[Vec<String>], found: &[String]) -> bool {
+    let is_regular = sound.iter().all(|it| it.len() == sound[0].len());
     let forms: [fn(char) -> bool; 2] = [|c| c.is_ascii_digit(), |c| c.is_ascii_hexdigit()];
-    for index in 0.. {
-        let Some(column) = sound.iter().map(|it| it.get(index)).collect::<Option<Vec<_>>>() else {
-            return found.len() == index || sound.iter().any(|it| it.len() > index);
-        };
-        let Some(word) = found.get(index) else { return false };
+    let columns =
+        (0..).map_while(|at| sound.iter().map(|it| it.get(at)).collect::<Option<Vec<_>>>());
+    for (at, column) in columns.enumerate() {
         let has_form = |form: &fn(char) -> bool| column.iter().all(|it| it.chars().all(form));
         let fits = match forms.into_iter().find(has_form) {
-            _ if column.iter().all(|it| *it == column[0]) => word == column[0],
-            Some(form) => word.chars().all(form),
-            None => break,
+            _ if column.iter().all(|it| *it == column[0]) => found.get(at) == Some(column[0]),
+            Some(form) if is_regular => found.get(at).is_some_and(|it| it.chars().all(form)),
+            Some(_) | None => return true,
         };
         if !fits {
             return false;
         }
     }
-    true
+    !is_regular || found.len() == sound[0].len()
 }
 
 /// Each UID is the same word, and a number keeps its point.

@@ -5,6 +5,8 @@ use super::{Expected, Fault, edits};
 use crate::compare::Rules;
 use crate::trace::{Action, Answer, Interception, Who};
 
+pub(crate) type Catalogue = for<'a> fn(&'a Script<'a>, &Options, &Rules) -> Vec<Fault<'a>>;
+
 /// The faults that the user has asked for.
 #[derive(Default)]
 pub(crate) struct Options {

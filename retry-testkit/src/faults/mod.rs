@@ -4,11 +4,13 @@ mod catalogue;
 mod edits;
 mod script;
 mod sent_back;
+mod shuffle;
 
 use crate::trace::{Action, Trace};
-pub(crate) use catalogue::{Options, Part, of_call, of_reconciler};
+pub(crate) use catalogue::{Catalogue, Options, Part, of_call, of_reconciler};
 pub(crate) use edits::{brought_out, left_out};
 pub(crate) use script::{Script, Trigger};
+pub(crate) use shuffle::Shuffle;
 
 pub(crate) struct Fault<'a> {
     /// As in "raced by an annotation".

@@ -1,12 +1,13 @@
 //! The requests of an undisturbed run, as the places at which a fault can come.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use retry_runtime::Class;
 use serde_json::Value;
 
 use crate::json::meta;
-use crate::trace::{Address, Exchange, Trace, Who};
+use crate::trace::{Address, Exchange, Names, Route, Trace, Who};
 
 /// A request of the subject.
 pub(crate) struct Trigger<'a> {
@@ -24,11 +25,24 @@ pub(crate) struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    /// `twin` is another run of the same plan, which shows the names that change.
-    pub(crate) fn of(run: &'a Trace, twin: &Trace) -> Self {
-        let both = [true, false].map(|is_write| triggers(&run.log, &twin.log, is_write));
-        let mut requests: Vec<_> = both.into_iter().flatten().collect();
-        requests.sort_by_key(Trigger::at);
+    /// `others` are more runs of the same plan, which show the names that change.
+    pub(crate) fn of(run: &'a Trace, others: &[&Trace]) -> Self {
+        let stable = stable_routes(run, others);
+        let mut requests: Vec<Trigger<'_>> = Vec::new();
+        for (at, exchange) in run.log.iter().enumerate().filter(|it| it.1.who == Who::Subject) {
+            let route = &exchange.route;
+            let names = if stable.contains(route) {
+                Names::Same
+            } else {
+                let named = stable.iter().filter(|it| it.is_like(route));
+                Names::AllBut(named.map(|it| it.object.clone()).collect())
+            };
+            let in_pass = requests.iter().rev().take_while(|it| it.exchange.pass == exchange.pass);
+            let index = in_pass.filter(|it| it.is_write() == route.is_write).count();
+            let earlier = &run.log[..at];
+            let address = address(exchange, names, earlier);
+            requests.push(Trigger { exchange, address, index, earlier });
+        }
         Self { run, requests }
     }
 
@@ -54,21 +68,23 @@ impl<'a> Script<'a> {
     }
 }
 
-fn triggers<'a>(log: &'a [Exchange], twin: &[Exchange], is_write: bool) -> Vec<Trigger<'a>> {
-    let is_wanted = |it: &&Exchange| it.who == Who::Subject && it.route.is_write == is_write;
-    let all: Vec<_> = log.iter().enumerate().filter(|it| is_wanted(&it.1)).collect();
-    let triggers = all.iter().enumerate().map(|(index, &(at, exchange))| {
-        let route = &exchange.route;
-        let address = if twin.iter().filter(is_wanted).any(|it| it.route == *route) {
-            let nth = all[..index].iter().filter(|it| it.1.route == *route).count();
-            Address { route: Some(route.clone()), is_write, nth }
-        } else {
-            Address { route: None, is_write, nth: index }
-        };
-        let index = all[..index].iter().filter(|it| it.1.pass == exchange.pass).count();
-        Trigger { exchange, address, index, earlier: &log[..at] }
-    });
-    triggers.collect()
+/// The subject's routes that each run has.
+pub(super) fn stable_routes<'a>(run: &'a Trace, others: &[&Trace]) -> HashSet<&'a Route> {
+    fn routes(run: &Trace) -> HashSet<&Route> {
+        run.requests(Who::Subject).map(|it| &it.route).collect()
+    }
+    let mut stable = routes(run);
+    for other in others.iter().copied().map(routes) {
+        stable.retain(|route| other.contains(route));
+    }
+    stable
+}
+
+fn address(request: &Exchange, names: Names, earlier: &[Exchange]) -> Address {
+    let address = Address { route: request.route.clone(), names, nth: 0 };
+    let nth =
+        earlier.iter().filter(|it| it.who == Who::Subject && address.counts(&it.route)).count();
+    Address { nth, ..address }
 }
 
 impl<'a> Trigger<'a> {
@@ -81,14 +97,9 @@ impl<'a> Trigger<'a> {
         self.earlier.len()
     }
 
-    /// Its address, whatever it is aimed at.
-    pub(crate) fn by_position(&self) -> Address {
-        let is_write = self.address.is_write;
-        let earlier = self
-            .earlier
-            .iter()
-            .filter(|it| it.who == Who::Subject && it.route.is_write == is_write);
-        Address { route: None, is_write, nth: earlier.count() }
+    /// Its address among all objects of its kind.
+    pub(crate) fn by_kind(&self) -> Address {
+        address(self.exchange, Names::AllBut(Vec::new()), self.earlier)
     }
 
     /// The request in which the call or the pass last saw its object.
@@ -120,7 +131,7 @@ impl<'a> Trigger<'a> {
 
 impl Display for Trigger<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", if self.address.is_write { "write" } else { "read" }, self.index + 1)?;
+        write!(f, "{} {}", if self.is_write() { "write" } else { "read" }, self.index + 1)?;
         match self.exchange.pass {
             0 => Ok(()),
             pass => write!(f, " of pass {pass}"),

@@ -7,7 +7,7 @@ use super::judge::Judge;
 use super::subject::{Order, Subject, play, verified};
 use crate::compare::{Difference, Rules};
 use crate::explain::{self, Account, Explanation, Wrong};
-use crate::faults::{self, Expected, Fault, Options, Script, Trigger};
+use crate::faults::{self, Catalogue, Expected, Fault, Options, Script, Trigger};
 use crate::sim::{Call, Simulator};
 use crate::trace::{Plan, Trace};
 use crate::wire::Local;
@@ -21,7 +21,7 @@ pub(crate) fn check_call<'a>(
     Box::pin(async move {
         let first = undisturbed(&mut simulator, &mut call).await?;
         let second = undisturbed(&mut simulator, &mut call).await?;
-        let script = Script::of(&first, &second);
+        let script = Script::of(&first, &[&second]);
         let nothing_to_check =
             || FailureKind::NothingToCheck.because(explain::call::nothing_to_check(&first));
         if script.writes().next().is_none() {
@@ -35,7 +35,8 @@ pub(crate) fn check_call<'a>(
             }
         }
         let mut judge = Judge::new(simulator, call, rules, coverage, vec![first.clone(), second]);
-        judge.try_all(&script, faults::of_call(&script, options, rules)).await?;
+        judge.try_all(&script, Call::FAULTS(&script, options, rules)).await?;
+        judge.try_other_orders(options).await?;
         if judge.has_raced_a_write { Ok(judge.into_coverage()) } else { Err(nothing_to_check()) }
     })
 }
@@ -52,6 +53,7 @@ impl Subject for Call<'_> {
     const ORDERS_THAT_SHOW_A_CHANGE: &'static [Order] = &[Order::First];
     const MOMENTS: [&'static str; 2] = ["before the call", "after the call"];
     const ACCOUNT: Account = Explanation::with_requests;
+    const FAULTS: Catalogue = faults::of_call;
 
     fn judge_failure(
         &self,

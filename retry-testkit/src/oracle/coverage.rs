@@ -117,6 +117,14 @@ impl Coverage {
         self.note(Section::Unchecked, format!("{methods}, which `{subject}` doesn't use"));
     }
 
+    pub(super) fn add_shuffle(&mut self, most: usize) {
+        let why = format!("it differs from run to run, and each fault was tried in up to {most}");
+        self.note(
+            Section::Unchecked,
+            format!("every order of requests: {why}. A fixed order is faster"),
+        );
+    }
+
     pub(super) fn add_no_winner(&mut self) {
         let note = "which replica won: they return the same values in both orders";
         self.note(Section::Unchecked, note.to_owned());

@@ -7,7 +7,7 @@ use super::judge::Judge;
 use super::subject::{Order, Subject, play, verified};
 use crate::compare::{Difference, has_new_time, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
-use crate::faults::{self, Fault, Options, Script, Trigger};
+use crate::faults::{self, Catalogue, Fault, Options, Script, Trigger};
 use crate::sim::{Controller, Idle, Idling, Simulator};
 use crate::trace::{Action, Ending, Exchange, Pass, Plan, Trace, Who};
 use crate::wire::Local;
@@ -32,8 +32,8 @@ pub(crate) fn check_reconciler<'a>(
         let second = undisturbed(&mut simulator, &mut controller).await?;
         check_size(requests, requests)?;
 
-        let script = Script::of(&first, &second);
-        let faults = faults::of_reconciler(&script, options, rules);
+        let script = Script::of(&first, &[&second]);
+        let faults = Controller::FAULTS(&script, options, rules);
         check_size(faults.iter().map(|it| it.triggers.len()).sum(), requests)?;
 
         let mut coverage = Coverage::new(rules);
@@ -49,6 +49,7 @@ pub(crate) fn check_reconciler<'a>(
         let mut judge =
             Judge::new(simulator, controller, rules, coverage, vec![first.clone(), second]);
         judge.try_all(&script, faults).await?;
+        judge.try_other_orders(options).await?;
         Ok(judge.into_coverage())
     })
 }
@@ -131,6 +132,7 @@ impl Subject for Controller<'_> {
     const ORDERS_THAT_SHOW_A_CHANGE: &'static [Order] = &[Order::First, Order::Last];
     const MOMENTS: [&'static str; 2] = ["before the first pass", "once the reconciler had settled"];
     const ACCOUNT: Account = explain::reconciler::account;
+    const FAULTS: Catalogue = faults::of_reconciler;
 
     fn judge_failure(
         &self,

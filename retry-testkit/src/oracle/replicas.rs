@@ -87,7 +87,7 @@ impl Pair<'_> {
         let (mut has_writes, mut has_raced) = (false, false);
         for (held, name) in REPLICAS.into_iter().enumerate() {
             let [run, twin] = [0, 1].map(|it| self.orders[held].runs[it].clone());
-            let (script, other) = (Script::of(&run, &twin), REPLICAS[1 - held]);
+            let (script, other) = (Script::of(&run, &[&twin]), REPLICAS[1 - held]);
             for trigger in script.writes_then_reads() {
                 let plan = plan(held, Place::At(trigger.address.clone()));
                 let raced = self.play(held, &plan, Some(2 * run.log.len())).await?;

@@ -3,7 +3,7 @@
 use super::finding::{FailureKind, Finding};
 use crate::compare::Difference;
 use crate::explain::{self, Account, Explanation, Wrong};
-use crate::faults::{Fault, Trigger};
+use crate::faults::{Catalogue, Fault, Trigger};
 use crate::sim::{Driver, Simulator};
 use crate::trace::{Abort, Plan, Trace};
 
@@ -23,6 +23,8 @@ pub(super) trait Subject: Driver {
     const MOMENTS: [&str; 2];
 
     const ACCOUNT: Account;
+
+    const FAULTS: Catalogue;
 
     /// Judges a raced run that didn't succeed. `Ok` says why the race doesn't count. `fails_anyway` is
     /// whether a serial order fails too.

@@ -37,7 +37,7 @@ pub(crate) struct Sender {
 }
 
 /// A request's method and path, in words that are the same from run to run.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Route {
     pub method: Method,
     /// As `configmaps/web`. It has no name where the server is to make one up.
@@ -99,6 +99,17 @@ fn parameter(request: &Request, name: &str) -> Option<String> {
 impl Route {
     pub(crate) fn of(request: &Request, namespace: &str) -> Self {
         Self::at(path_of(request).as_ref(), request, namespace)
+    }
+
+    /// Whether they differ at most in the object's name and namespace.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (&self.method, &self.subresource, self.is_write, self.kind())
+            == (&other.method, &other.subresource, other.is_write, other.kind())
+    }
+
+    /// As `deployments.apps`.
+    pub(crate) fn kind(&self) -> &str {
+        self.object.split(['/', ' ']).next().unwrap_or_default()
     }
 
     fn at(path: Option<&Path>, request: &Request, namespace: &str) -> Self {

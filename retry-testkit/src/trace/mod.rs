@@ -19,7 +19,7 @@ pub(crate) use history::{History, IDLE_PASSES, MOST_PASSES, Pass, View};
 pub(crate) use journal::Journal;
 pub(crate) use outcome::{Abort, Ending, Outcome, escaped, without_backtrace};
 pub(crate) use patterns::LOST_REPLY;
-pub(crate) use plan::{Action, Address, Answer, Interception, Place, Plan};
+pub(crate) use plan::{Action, Address, Answer, Interception, Names, Place, Plan};
 pub(crate) use revision::{Revision, changed_fields, compared, is_reordered};
 pub(crate) use state::{Change, State};
 

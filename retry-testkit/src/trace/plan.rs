@@ -18,13 +18,22 @@ pub(crate) enum Place {
     Last,
 }
 
-/// A request of the subject: the nth on this route, or the nth of all writes or of all reads if its
-/// name changes from run to run.
+/// A request of the subject: the nth of those with this method and path. That holds whatever other
+/// requests do, so also when they run side by side.
 #[derive(Clone)]
 pub(crate) struct Address {
-    pub route: Option<Route>,
-    pub is_write: bool,
+    pub route: Route,
+    pub names: Names,
     pub nth: usize,
+}
+
+/// The objects of the route's kind that an address counts.
+#[derive(Clone)]
+pub(crate) enum Names {
+    /// The route's own.
+    Same,
+    /// Any but those with these labels, for a name that is made up anew in each run.
+    AllBut(Vec<String>),
 }
 
 #[derive(Clone)]
@@ -65,6 +74,9 @@ impl Plan {
 impl Address {
     /// Whether a request on that route counts towards `nth`.
     pub(crate) fn counts(&self, route: &Route) -> bool {
-        route.is_write == self.is_write && self.route.as_ref().is_none_or(|it| it == route)
+        match &self.names {
+            Names::Same => *route == self.route,
+            Names::AllBut(labels) => route.is_like(&self.route) && !labels.contains(&route.object),
+        }
     }
 }

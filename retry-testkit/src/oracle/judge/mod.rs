@@ -3,6 +3,7 @@
 mod late;
 mod orders;
 mod right;
+mod shuffled;
 
 use std::collections::VecDeque;
 
@@ -12,9 +13,9 @@ use super::finding::{FailureKind, Finding};
 use super::subject::{Order, Subject, play};
 use crate::compare::Rules;
 use crate::explain::{Explanation, Wrong};
-use crate::faults::{Fault, Script, Trigger, brought_out};
+use crate::faults::{Expected, Fault, Script, Trigger, brought_out};
 use crate::sim::Simulator;
-use crate::trace::{Action, Answer, Outcome, Place, Plan, Trace, Who};
+use crate::trace::{Action, Outcome, Place, Plan, Trace, Who};
 
 pub(super) const FAILS_ANYWAY: &str = "the call also fails when that comes first";
 
@@ -58,9 +59,7 @@ impl<'a, S: Subject> Judge<'a, S> {
             self.prepare(&fault).await?;
             for trigger in fault.triggers.clone() {
                 let raced = self.race(&fault, trigger).await?;
-                let race = self.examine(&fault, trigger, &raced).await?;
-                self.examine_rival(&fault, trigger, &raced)?;
-                match race {
+                match self.judge(&fault, trigger, &raced).await? {
                     Race::Counts => {
                         self.count(&fault, trigger, &raced);
                         queue.extend(brought_out(&fault, (script, trigger), &raced, self.rules));
@@ -92,12 +91,11 @@ impl<'a, S: Subject> Judge<'a, S> {
         let usual = Some(self.baselines[0].runs[0].log.len() + rivals.max().unwrap_or_default());
         let at = |address| Plan::new(Place::At(address), &fault.action);
         let raced = self.play(&at(trigger.address.clone()), usual).await?;
-        // A name that follows the clock may have been the same in both undisturbed runs.
-        if raced.raced().is_none()
-            && trigger.address.route.is_some()
-            && matches!(fault.action, Action::Intercept(how) if how.answer != Answer::Resend)
-        {
-            return self.play(&at(trigger.by_position()), usual).await;
+        // A name that follows the clock, or chance, may have been the same in both undisturbed runs. A
+        // change to one field is for one object alone.
+        let is_missed = raced.has_succeeded() && raced.raced().is_none();
+        if is_missed && fault.expected != Expected::EitherOrderOfField {
+            return self.play(&at(trigger.by_kind()), usual).await;
         }
         Ok(raced)
     }
@@ -108,6 +106,16 @@ impl<'a, S: Subject> Judge<'a, S> {
         let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
         self.has_raced_a_write |=
             trigger.is_write() && raced.raced().is_some() && rivals.any(|it| it.route.is_write);
+    }
+
+    async fn judge(
+        &mut self,
+        fault: &Fault<'_>,
+        trigger: &Trigger<'_>,
+        raced: &Trace,
+    ) -> Result<Race, Finding> {
+        let race = self.examine(fault, trigger, raced).await?;
+        self.examine_rival(fault, trigger, raced).map(|()| race)
     }
 
     async fn examine(

@@ -80,24 +80,28 @@ impl<S: Subject> Judge<'_, S> {
         order: Order,
         fault: &Fault<'_>,
     ) -> Result<(), Finding> {
+        let moment = match order {
+            Order::Undisturbed => return self.play_undisturbed().await,
+            Order::First => S::MOMENTS[0],
+            Order::Last => S::MOMENTS[1],
+        };
         let run = self.play(&self.baseline(order).plan.clone(), None).await?;
-        let [first, last] = S::MOMENTS;
-        match order {
-            Order::Undisturbed => self.judge_undisturbed(&run)?,
-            // The code may have no place for what the kit has made up.
-            Order::First | Order::Last if fault.is_invented => {}
-            Order::First => self.judge_order(fault, first, &run)?,
-            Order::Last => self.judge_order(fault, last, &run)?,
+        // The code may have no place for what the kit has made up.
+        if !fault.is_invented {
+            self.judge_order(fault, moment, &run)?;
         }
         self.baselines[order as usize].runs.push(run);
         Ok(())
     }
 
-    fn judge_undisturbed(&self, run: &Trace) -> Result<(), Finding> {
+    pub(super) async fn play_undisturbed(&mut self) -> Result<(), Finding> {
+        let run = self.play(&Plan::default(), None).await?;
         if !run.has_succeeded() {
-            self.subject.judge_sound_failure(None, run)?;
+            self.subject.judge_sound_failure(None, &run)?;
         }
-        verified(run, S::ACCOUNT)
+        verified(&run, S::ACCOUNT)?;
+        self.baselines[Order::Undisturbed as usize].runs.push(run);
+        Ok(())
     }
 
     /// A user's `verify` and bystander must be content with a serial order too.

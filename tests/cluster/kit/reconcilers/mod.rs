@@ -1,5 +1,6 @@
 //! `Check::reconcile`, on reconcilers of the thing "a".
 
+mod chance;
 mod limits;
 mod parts;
 mod restless;
