@@ -1,5 +1,5 @@
-//! An operator as most are written, with no retry of its own. The test kit finds the bug in one
-//! version of it, and passes the other.
+//! An operator as most are written, with no retry of its own. The test kit takes it through a
+//! create, an update and a delete. It finds the bug in one version, and passes the other.
 //!
 //!     cargo run --example reconciler
 
@@ -149,14 +149,24 @@ pub(crate) async fn check(is_done: fn(&Site) -> bool) -> Result<Report, Failure>
     let site = Site::new("shop", SiteSpec { page: "<h1>Shop</h1>".into(), replicas: 2 });
     let (params, mut directory) = (PostParams::default(), ConfigMap::default());
     directory.metadata.name = Some("directory".into());
-    let scale = Patch::Merge(json!({"spec": {"replicas": 3}}));
+    let change = async |client, spec: Value| {
+        sites(client)
+            .patch("shop", &PatchParams::default(), &Patch::Merge(json!({"spec": spec})))
+            .await
+    };
+    let delete = async |client| sites(client).delete("shop", &DeleteParams::default()).await;
 
     Check::new(Client::new)
-        .setup(async |client| Api::all(client).create(&params, &Site::crd()).await)
-        .setup(async |client| maps(client).create(&params, &directory).await)
+        .install(async |client| Api::all(client).create(&params, &Site::crd()).await)
+        .install(async |client| maps(client).create(&params, &directory).await)
         .setup(async |client| sites(client).create(&params, &site).await)
-        .rival(async |client| sites(client).patch("shop", &PatchParams::default(), &scale).await)
-        .rival(async |client| sites(client).delete("shop", &DeleteParams::default()).await)
+        .then(async |client| change(client, json!({"page": "<h1>Sale</h1>"})).await)
+        .then(delete)
+        .rival(async |client| change(client, json!({"replicas": 3})).await)
+        .rival(delete)
+        .verify(async |client| {
+            maps(client).get("directory").await.map(|it| assert_eq!(it.data, None))
+        })
         .reconcile(
             async |client| sites(client).get_opt("shop").await,
             async |site, client| reconcile(site, Arc::new(Context { client, is_done })).await,

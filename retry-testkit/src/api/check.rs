@@ -13,10 +13,13 @@ use super::failure::Failure;
 use super::report::Report;
 use crate::backend::Reach;
 use crate::compare::{Ignored, Rules};
+use crate::explain::Explanation;
 use crate::faults::{Options, Part};
 use crate::field;
-use crate::oracle::{REPLICAS, check_call, check_reconciler, check_replicas};
-use crate::sim::{Call, Controller, Process, Program, Simulator};
+use crate::oracle::{
+    Coverage, FailureKind, REPLICAS, check_call, check_reconciler, check_replicas,
+};
+use crate::sim::{Call, Controller, Process, Program, Simulator, Story};
 use crate::wire::{self, BoxError, Request, Service};
 
 /// Runs a call or a reconciler many times, each with a disturbance at one of its requests, and checks
@@ -28,6 +31,7 @@ pub struct Check<'a, C> {
     connect: Connect<'a, C>,
     simulator: Simulator<'a>,
     faults: Options,
+    story: Story<'a>,
     ignored: Vec<Ignored>,
 }
 
@@ -38,14 +42,65 @@ impl<'a, C: 'static> Check<'a, C> {
             connect: Rc::new(connect),
             simulator: Simulator::default(),
             faults: Options::default(),
+            story: Story::default(),
             ignored: Vec::new(),
         }
     }
 
-    /// Creates what the call needs. It runs before every run of the call, on an empty server.
-    /// Several run in order.
+    /// Creates CRDs and other fixtures. It runs once for the check, before `setup`, and each run starts
+    /// from what it left. On [a real server](Self::against) it runs for each run. Several run in order.
+    pub fn install<T, E: Debug>(
+        mut self,
+        install: impl AsyncFnMut(C) -> Result<T, E> + 'a,
+    ) -> Self {
+        self.simulator.installs.push(program(&self.connect, install));
+        self
+    }
+
+    /// Creates what the code needs, and resets any fake that it calls. It runs at the start of every
+    /// run, on a server that has only what `install` left. Several run in order.
     pub fn setup<T, E: Debug>(mut self, setup: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
         self.simulator.setups.push(program(&self.connect, setup));
+        self
+    }
+
+    /// Adds a later step to the story of [a reconciler](Self::reconcile), such as an update or a delete.
+    ///
+    /// It runs undisturbed, once the reconciler has settled. Faults are tried after each step, and the
+    /// state is compared each time that it settles. A step may also assert what the one before it left.
+    /// If it fails after a rival of yours, as in a serial order too, the run ends there.
+    pub fn then<T, E: Debug>(mut self, step: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
+        self.story.steps.push(program(&self.connect, step));
+        self
+    }
+
+    /// Plays the rest of the cluster for [a reconciler](Self::reconcile), as by marking a child ready.
+    ///
+    /// It runs undisturbed before each `read`, so it must work in every state, and write only what
+    /// isn't so yet. Several run in order.
+    pub fn cluster<T, E: Debug>(
+        mut self,
+        cluster: impl AsyncFnMut(C) -> Result<T, E> + 'a,
+    ) -> Self {
+        self.story.clusters.push(program(&self.connect, cluster));
+        self
+    }
+
+    /// Counts a pass of [a reconciler](Self::reconcile) as `Ok` if its error holds this text. That is for
+    /// a steady state that is an error, as for a missing Secret. The text is looked for in the error's
+    /// `Debug` form, which a failure shows.
+    ///
+    /// # Panics
+    ///
+    /// If `text` is blank, since every error would hold it.
+    #[track_caller]
+    pub fn settles_on_error(mut self, text: impl Into<String>) -> Self {
+        let text = text.into();
+        assert!(
+            !text.trim().is_empty(),
+            "`settles_on_error` takes a part of the error's text, and got {text:?}"
+        );
+        self.story.steady_errors.push(text.trim().to_owned());
         self
     }
 
@@ -76,8 +131,8 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Runs at the end of every run, for what a comparison can't see, such as two random values
     /// that must agree. Several run in order.
     ///
-    /// An error or a panic is [`WrongState`](crate::FailureKind::WrongState), or
-    /// [`Undisturbed`](crate::FailureKind::Undisturbed) in a run with no rival. So check what must hold
+    /// An error or a panic is [`WrongState`](FailureKind::WrongState), or
+    /// [`Undisturbed`](FailureKind::Undisturbed) in a run with no rival. So check what must hold
     /// whatever the rivals did.
     pub fn verify<T, E: Debug>(mut self, verify: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
         self.simulator.verifies.push(program(&self.connect, verify));
@@ -103,6 +158,18 @@ impl<'a, C: 'static> Check<'a, C> {
     #[track_caller]
     pub fn ignore(mut self, json_pointer: impl Into<String>) -> Self {
         self.ignored.push(Ignored { kind: None, keys: keys("ignore", &json_pointer.into()) });
+        self
+    }
+
+    /// As [`ignore`](Self::ignore), for the objects of one kind: `.ignore_in("leases", "/spec/renewTime")`.
+    ///
+    /// # Panics
+    ///
+    /// As [`ignore_kind`](Self::ignore_kind) and `ignore` do.
+    #[track_caller]
+    pub fn ignore_in(mut self, plural: &str, json_pointer: impl Into<String>) -> Self {
+        let (kind, keys) = (kind("ignore_in", plural), keys("ignore_in", &json_pointer.into()));
+        self.ignored.push(Ignored { kind: Some(kind), keys });
         self
     }
 
@@ -135,7 +202,7 @@ impl<'a, C: 'static> Check<'a, C> {
     /// finalizers that the check's own clients added. If it can't clean up, the check fails and names
     /// what is left. A check that is cancelled cleans nothing up: find its namespace by the label.
     ///
-    /// A watch, exec, attach, port-forward or proxy is [`Unsupported`](crate::FailureKind::Unsupported). So
+    /// A watch, exec, attach, port-forward or proxy is [`Unsupported`](FailureKind::Unsupported). So
     /// is a write outside the namespace, even as a dry run, unless you
     /// [allow it](Self::allow_outside_namespace). Reviews, such as a `TokenReview`, are served.
     ///
@@ -161,7 +228,7 @@ impl<'a, C: 'static> Check<'a, C> {
     /// nothing.
     ///
     /// A run may change or delete only what it created, and what is in a namespace that it created.
-    /// Any other write is [`Unsupported`](crate::FailureKind::Unsupported). A write of a CRD returns once
+    /// Any other write is [`Unsupported`](FailureKind::Unsupported). A write of a CRD returns once
     /// its kind is served.
     ///
     /// After each run the kit deletes all of that, and waits up to 30 s until it is gone. The check
@@ -184,9 +251,12 @@ impl<'a, C: 'static> Check<'a, C> {
         self,
         call: impl AsyncFnMut(C) -> Result<T, E>,
     ) -> Result<Report, Failure> {
+        refuse_story(&self.story, "run")?;
         let rules = Rules::new(self.ignored);
         let call = Call(Process { name: "call", program: program(&self.connect, call) });
-        check_call(self.simulator, call, &self.faults, &rules).await.map(Report).map_err(Failure)
+        let coverage =
+            check_call(self.simulator, call, &self.faults, &rules).await.map_err(Failure)?;
+        Ok(report(coverage, &self.story, "run"))
     }
 
     /// Checks a whole reconciler, which may fail and is run again. `read` stands for the controller's
@@ -211,6 +281,7 @@ impl<'a, C: 'static> Check<'a, C> {
             pass: closure::pass(&self.connect, &cache, pass),
             has_object: &|| cache.borrow().is_some(),
             rules: &rules,
+            story: self.story,
         };
         check_reconciler(self.simulator, controller, &self.faults)
             .await
@@ -232,6 +303,7 @@ impl<'a, C: 'static> Check<'a, C> {
         self,
         replica: impl AsyncFn(C, usize) -> Result<T, E>,
     ) -> Result<Report, Failure> {
+        refuse_story(&self.story, "run_replicas")?;
         let (rules, replica) = (Rules::new(self.ignored), &replica);
         let process = |index: usize| {
             let run = async move |client| replica(client, index).await.map(|it| format!("{it:?}"));
@@ -244,13 +316,34 @@ impl<'a, C: 'static> Check<'a, C> {
         if self.faults.loses_replies || !self.faults.rivals.is_empty() {
             coverage.add_unused("`rival`, `bystander` and `lose_replies`", "run_replicas");
         }
-        Ok(Report(coverage))
+        Ok(report(coverage, &self.story, "run_replicas"))
     }
 
     fn add_rival(&mut self, part: Part, program: Box<dyn Program + 'a>) {
         self.faults.rivals.push(part);
         self.simulator.rivals.push(Process { name: part.name(), program });
     }
+}
+
+/// For a subject that runs once, and so never settles.
+fn refuse_story(story: &Story<'_>, subject: &str) -> Result<(), Failure> {
+    let method = match (&story.steps[..], &story.clusters[..]) {
+        ([], []) => return Ok(()),
+        ([], _) => "cluster",
+        _ => "then",
+    };
+    let why = format!(
+        "`.{method}` needs `reconcile`, and this check ends with `{subject}`. Do that in `setup`."
+    );
+    Err(Failure(FailureKind::Unsupported.because(Explanation::new(why))))
+}
+
+/// For such a subject.
+fn report(mut coverage: Coverage, story: &Story<'_>, subject: &str) -> Report {
+    if !story.steady_errors.is_empty() {
+        coverage.add_unused("`settles_on_error`", subject);
+    }
+    Report(coverage)
 }
 
 #[track_caller]

@@ -50,6 +50,10 @@ impl Backend for Store {
         false
     }
 
+    fn fork(&self, seed: u64) -> Option<Box<dyn Backend>> {
+        Some(Box::new(self.reseeded(seed)))
+    }
+
     fn close(&mut self) -> Local<'_, Vec<String>> {
         Box::pin(ready(Vec::new()))
     }

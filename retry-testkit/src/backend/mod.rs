@@ -31,6 +31,9 @@ pub(crate) trait Backend {
     /// Whether something outside the run may write the object's status.
     fn has_controller(&self, id: &ObjectId) -> bool;
 
+    /// Another server with the same objects, if that can be had. It goes on from that seed.
+    fn fork(&self, seed: u64) -> Option<Box<dyn Backend>>;
+
     /// Removes what the run has made. Returns a line for each object that is left.
     fn close(&mut self) -> Local<'_, Vec<String>>;
 }

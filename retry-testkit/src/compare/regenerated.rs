@@ -17,17 +17,17 @@ const STORAGE: [&str; 3] = ["persistentvolumeclaims", "persistentvolumes", "name
 
 /// `sound` are undisturbed runs.
 pub(crate) fn regenerated(sound: &[&Trace], raced: &Trace, rules: &Rules) -> Vec<Difference> {
-    let sound: Vec<_> = sound.iter().map(|it| &it.journal).collect();
-    let mut found = needless(&sound, raced, rules);
-    found.extend(missed(&sound, &raced.journal, rules));
+    let mut found = needless(sound, raced, rules);
+    found.extend(missed(sound, raced, rules));
     found
 }
 
 /// The values that were there before the fault and were replaced, though no undisturbed run
 /// replaces them. Other values may rightly follow a retry, so it is for a Secret's data, storage, and what
 /// comes of a failed read.
-fn needless(sound: &[&Journal], raced: &Trace, rules: &Rules) -> Vec<Difference> {
-    let Some(since) = raced.history.disturbed else { return Vec::new() };
+fn needless(sound: &[&Trace], raced: &Trace, rules: &Rules) -> Vec<Difference> {
+    let Some(disturbed) = raced.history.disturbed else { return Vec::new() };
+    let since = disturbed.max(raced.history.first_pass());
     let is_failed_read =
         raced.answer() == Some(Answer::Error) && raced.raced().is_some_and(|it| !it.route.is_write);
     let mut found = Vec::new();
@@ -40,7 +40,7 @@ fn needless(sound: &[&Journal], raced: &Trace, rules: &Rules) -> Vec<Difference>
                 "status" => false,
                 _ => is_failed_read,
             };
-            let is_kept = |journal: &&Journal| keeps(journal, (label, id), &keys);
+            let is_kept = |run: &&Trace| keeps(run, (label, id), &keys);
             let [old, new] = [then, end].map(|it| field::get(it, &keys));
             let is_replaced =
                 old.is_string() && new.is_string() && timeless(id, old) != timeless(id, new);
@@ -52,35 +52,31 @@ fn needless(sound: &[&Journal], raced: &Trace, rules: &Rules) -> Vec<Difference>
     found
 }
 
-/// Whether that run never replaces the field. If it has no such field, a name differs from run to
+/// Whether that run never replaces the field in its step. If it has no such field, a name differs from run to
 /// run, and any object of the kind may be the one.
-fn keeps(journal: &Journal, (label, id): (&str, &ObjectId), keys: &[String]) -> bool {
-    let own = journal.revisions.iter().filter(|it| it.label == label);
-    let end = journal.last(label).map(|it| field::get(it, keys));
+fn keeps(run: &Trace, (label, id): (&str, &ObjectId), keys: &[String]) -> bool {
+    let revisions = run.journal.since(run.history.first_pass());
+    let own = revisions.iter().filter(|it| it.label == label);
+    let end = run.journal.last(label).map(|it| field::get(it, keys));
     let mut values = own.flat_map(|it| it.values(keys)).chain(end).skip_while(|it| it.is_null());
     match values.next() {
         Some(first) => values.all(|it| it == first),
-        None => journal
-            .revisions
-            .iter()
-            .all(|it| it.before.is_null() || it.id.resource() != id.resource()),
+        None => revisions.iter().all(|it| it.before.is_null() || it.id.resource() != id.resource()),
     }
 }
 
-/// The values outside a status that each undisturbed run replaces, and that are as `setup` left them.
-fn missed(sound: &[&Journal], raced: &Journal, rules: &Rules) -> Vec<Difference> {
+/// The values outside a status that each undisturbed run replaces, and that are as the step found them.
+fn missed(sound: &[&Trace], raced: &Trace, rules: &Rules) -> Vec<Difference> {
     let mut found = Vec::new();
-    for (label, id) in revised(sound[0], 1) {
-        let Some([start, end]) = sound[0].span(label, 1) else { continue };
+    for (label, id) in revised(&sound[0].journal, sound[0].history.first_pass()) {
+        let Some([start, end]) = span(sound[0], label) else { continue };
         let (uid, mut fields) = (field::owned(&["metadata", "uid"]), changed_fields(start, end));
         if fields.contains(&uid) {
             fields = vec![uid];
         }
         for keys in fields.iter().filter(|it| it[0] != "status" && !rules.omits(id, it)) {
-            let values = |journal| {
-                Journal::span(journal, label, 1).map(|it| it.map(|it| field::get(it, keys)))
-            };
-            let is_new = |journal| values(journal).is_some_and(|[start, end]| start != end);
+            let values = |run| span(run, label).map(|it| it.map(|it| field::get(it, keys)));
+            let is_new = |run| values(run).is_some_and(|[start, end]| start != end);
             let is_old = values(raced).is_some_and(|[start, end]| {
                 start == end && (start.is_string() || start.is_number()) && !may_repeat(start)
             });
@@ -90,6 +86,11 @@ fn missed(sound: &[&Journal], raced: &Journal, rules: &Rules) -> Vec<Difference>
         }
     }
     found
+}
+
+/// That object at the start of the run's step, and at its end.
+fn span<'a>(run: &'a Trace, label: &str) -> Option<[&'a Value; 2]> {
+    run.journal.span(label, run.history.first_pass())
 }
 
 /// Each object that has changed from that pass on, once.

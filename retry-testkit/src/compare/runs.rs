@@ -13,6 +13,7 @@
 
 use std::collections::BTreeSet;
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -94,9 +95,17 @@ fn labels(state: &State) -> impl Iterator<Item = (&ObjectId, String)> {
 
 /// For each state, a map from each object's label to what is compared of it.
 fn comparable(states: &[&State], names: &Names, rules: &Rules) -> Vec<Value> {
+    // What `install` made, and no run changed, is one shared value. A CRD is large.
+    let is_shared = |id: &ObjectId, object: &Arc<Value>| {
+        states.len() > 1
+            && states.iter().all(|it| it.objects.get(id).is_some_and(|it| Arc::ptr_eq(it, object)))
+    };
     let of_state = |state: &&State| {
         let mut all = Map::new();
-        for (id, label) in labels(state).filter(|it| !rules.omits(it.0, &[])) {
+        for (id, label) in labels(state) {
+            if rules.omits(id, &[]) || is_shared(id, &state.objects[id]) {
+                continue;
+            }
             let object = rules.comparable(&state.objects[id], id, state);
             if names.stable.contains(&label) || !names.unstable.contains(&id.plural) {
                 all.insert(label, object);

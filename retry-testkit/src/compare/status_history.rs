@@ -63,22 +63,22 @@ pub(super) fn is_blank_addition(difference: &Difference) -> bool {
     difference.is_in_status() && difference.expected.is_null() && is_blank(&difference.found)
 }
 
-/// Whether it is a time or a condition that `sound` recorded before `read` moved the cluster on. The
+/// Whether it is a time or a condition that `sound` recorded before the cluster moved on. The
 /// `raced` run may have looked only after that, and have gone on to write its status without it.
 pub(super) fn is_missed_moment(difference: &Difference, sound: &Trace, raced: &Trace) -> bool {
     let (label, keys) = (&difference.path[0], difference.keys());
     let Some(disturbed) = raced.history.disturbed else { return false };
     let is_own = |it: &&Revision| it.label == *label && it.who == Who::Subject;
-    let by_read = |trace: &Trace, after: usize| {
-        trace.journal.since(after + 1).iter().find(|it| it.who == Who::Read).map(|it| it.pass)
+    let moved_on = |trace: &Trace, after: usize| {
+        trace.journal.since(after + 1).iter().find(|it| it.who.is_background()).map(|it| it.pass)
     };
 
     let recorded = sound.journal.revisions.iter().filter(is_own).rfind(|it| it.alters(keys));
     let last =
-        by_read(raced, disturbed).and_then(|pass| raced.journal.since(pass).iter().rfind(is_own));
+        moved_on(raced, disturbed).and_then(|pass| raced.journal.since(pass).iter().rfind(is_own));
     difference.is_in_status()
         && (difference.is_of_condition() || text(&difference.expected).contains(TIME))
-        && recorded.is_some_and(|it| by_read(sound, it.pass).is_some())
+        && recorded.is_some_and(|it| moved_on(sound, it.pass).is_some())
         && last.is_some_and(|it| compared(&it.after, keys).is_null())
 }
 

@@ -25,7 +25,7 @@ const TOO_LARGE: &str = "each request gets runs of its own, so twice the childre
 /// `left` has a line for each object that is left on a real server.
 pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Account) -> Explanation {
     let (summary, cause) = match why {
-        Abort::Setup(outcome) => (format!("`setup` {outcome}"), None),
+        Abort::Setup(who, outcome) => (format!("`{}` {outcome}", who.name()), None),
         Abort::RivalHangs => ("the rival never ended".to_owned(), None),
         Abort::Unserved(why) if run.log.last().is_some_and(|it| it.is_watch) => {
             let cause = "no server of a check serves a watch, such as that of `await_condition`. Read \

@@ -3,7 +3,7 @@
 use super::script::{Script, Trigger};
 use super::{Expected, Fault, edits};
 use crate::compare::Rules;
-use crate::trace::{Action, Answer, Interception, Who};
+use crate::trace::{Action, Answer, Interception, Trace, Who};
 
 pub(crate) type Catalogue = for<'a> fn(&'a Script<'a>, &Options, &Rules) -> Vec<Fault<'a>>;
 
@@ -118,7 +118,8 @@ fn users<'a>(script: &'a Script<'a>, index: usize, part: Part) -> Fault<'a> {
 /// Whether the kit changes the values that `write` sends back. It can't do so before the first pass
 /// to an object that isn't there yet. And the values in an apply of a child are the reconciler's own.
 fn may_lose_values(script: &Script<'_>, write: &Trigger<'_>) -> bool {
-    let is_from_setup = script.run.requests(Who::Setup).any(|it| it.id() == write.exchange.id());
+    let Trace { journal, history, .. } = script.run;
+    let is_there = journal.has_before(&write.exchange.route.object, history.first_pass());
     let is_cached = write.last_showing().is_some_and(|it| it.who == Who::Read);
-    is_from_setup && (write.exchange.applier.is_none() || is_cached)
+    is_there && (write.exchange.applier.is_none() || is_cached)
 }

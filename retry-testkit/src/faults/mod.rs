@@ -6,7 +6,7 @@ mod script;
 mod sent_back;
 mod shuffle;
 
-use crate::trace::{Action, Trace};
+use crate::trace::{Action, Place, Plan, Trace};
 pub(crate) use catalogue::{Catalogue, Options, Part, of_call, of_reconciler};
 pub(crate) use edits::{brought_out, left_out};
 pub(crate) use script::{Script, Trigger};
@@ -63,6 +63,28 @@ impl<'a> Fault<'a> {
     }
 
     pub(crate) fn story(&self, trigger: &Trigger<'_>, raced: &Trace) -> String {
-        self.story.replace("{request}", &trigger.told_in(raced))
+        self.in_step(&self.story.replace("{request}", &trigger.told_in(raced)))
+    }
+
+    /// `story`, with the step in which it happened.
+    pub(crate) fn in_step(&self, story: &str) -> String {
+        match self.step() {
+            0 => story.to_owned(),
+            step => format!("after `then` {step}, {story}"),
+        }
+    }
+
+    /// The index of the user's closure, if it is one.
+    pub(crate) fn rival(&self) -> Option<usize> {
+        if let Action::Rival(index) = self.action { Some(index) } else { None }
+    }
+
+    pub(crate) fn step(&self) -> usize {
+        self.triggers.first().map_or(0, |it| it.exchange.step)
+    }
+
+    /// The later steps of a story aren't written for what the kit makes up, such as a finalizer that stays.
+    pub(crate) fn plan(&self, place: Place) -> Plan {
+        Plan { step: self.step(), is_cut_short: self.is_invented, ..Plan::new(place, &self.action) }
     }
 }

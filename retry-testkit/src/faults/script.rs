@@ -1,4 +1,4 @@
-//! The requests of an undisturbed run, as the places at which a fault can come.
+//! The requests of an undisturbed run in its last step, as the places at which a fault can come.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -29,7 +29,9 @@ impl<'a> Script<'a> {
     pub(crate) fn of(run: &'a Trace, others: &[&Trace]) -> Self {
         let stable = stable_routes(run, others);
         let mut requests: Vec<Trigger<'_>> = Vec::new();
-        for (at, exchange) in run.log.iter().enumerate().filter(|it| it.1.who == Who::Subject) {
+        for (at, exchange) in
+            run.log.iter().enumerate().filter(|it| it.1.is_subjects_in(run.step()))
+        {
             let route = &exchange.route;
             let names = if stable.contains(route) {
                 Names::Same
@@ -71,7 +73,7 @@ impl<'a> Script<'a> {
 /// The subject's routes that each run has.
 pub(super) fn stable_routes<'a>(run: &'a Trace, others: &[&Trace]) -> HashSet<&'a Route> {
     fn routes(run: &Trace) -> HashSet<&Route> {
-        run.requests(Who::Subject).map(|it| &it.route).collect()
+        run.requests_of_step().map(|it| &it.route).collect()
     }
     let mut stable = routes(run);
     for other in others.iter().copied().map(routes) {
@@ -82,8 +84,10 @@ pub(super) fn stable_routes<'a>(run: &'a Trace, others: &[&Trace]) -> HashSet<&'
 
 fn address(request: &Exchange, names: Names, earlier: &[Exchange]) -> Address {
     let address = Address { route: request.route.clone(), names, nth: 0 };
-    let nth =
-        earlier.iter().filter(|it| it.who == Who::Subject && address.counts(&it.route)).count();
+    let nth = earlier
+        .iter()
+        .filter(|it| it.is_subjects_in(request.step) && address.counts(&it.route))
+        .count();
     Address { nth, ..address }
 }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::script::stable_routes;
 use crate::compare::masked;
-use crate::trace::{Address, Exchange, Route, Trace, Who};
+use crate::trace::{Address, Exchange, Route, Trace};
 
 type LeadUp = BTreeSet<String>;
 
@@ -26,7 +26,7 @@ impl<'a> Shuffle<'a> {
         let mut shuffle =
             Self { stable: stable_routes(runs[0], runs), words: HashSet::new(), runs: Vec::new() };
         let each = runs.iter().map(|run| {
-            let unnamed = run.requests(Who::Subject).filter(|it| !shuffle.is_named(it));
+            let unnamed = run.requests_of_step().filter(|it| !shuffle.is_named(it));
             unnamed.flat_map(|it| words(it, run)).collect::<HashSet<_>>()
         });
         shuffle.words = each.reduce(|all, words| &all & &words).unwrap_or_default();
@@ -42,7 +42,7 @@ impl<'a> Shuffle<'a> {
     pub(crate) fn ways_to(&self, address: &Address) -> usize {
         let each = self.runs.iter().filter_map(|(run, keys)| {
             let counted =
-                run.requests(Who::Subject).enumerate().filter(|it| address.counts(&it.1.route));
+                run.requests_of_step().enumerate().filter(|it| address.counts(&it.1.route));
             Some(lead_up(&keys[..=counted.map(|it| it.0).nth(address.nth)?]))
         });
         each.collect::<BTreeSet<_>>().len()
@@ -50,7 +50,7 @@ impl<'a> Shuffle<'a> {
 
     /// That of the raced request, if the fault met one.
     pub(crate) fn lead_up(&self, raced: &Trace) -> Option<LeadUp> {
-        let at = raced.requests(Who::Subject).position(|it| it.is_raced)?;
+        let at = raced.requests_of_step().position(|it| it.is_raced)?;
         Some(lead_up(&self.keys(raced)[..=at]))
     }
 
@@ -64,7 +64,7 @@ impl<'a> Shuffle<'a> {
             words.retain(|word| self.words.contains(word));
             format!("{} {} {words:?}", request.route.method, request.route.kind())
         };
-        run.requests(Who::Subject).map(key).collect()
+        run.requests_of_step().map(key).collect()
     }
 
     /// A create whose name the server makes up has none.

@@ -22,8 +22,13 @@ impl Baseline {
         Self { plan, runs: Vec::new() }
     }
 
-    pub(super) fn states(&self) -> Vec<&State> {
-        self.runs.iter().map(|run| &run.state).collect()
+    /// Those that got into that step, as they were at its end.
+    pub(super) fn at(&self, step: usize) -> Vec<&Trace> {
+        self.runs.iter().filter_map(|run| run.at(step)).collect()
+    }
+
+    pub(super) fn states(&self, step: usize) -> Vec<&State> {
+        self.at(step).into_iter().map(|run| &run.state).collect()
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) fn check_call<'a>(
             }
         }
         let mut judge = Judge::new(simulator, call, rules, coverage, vec![first.clone(), second]);
-        judge.try_all(&script, Call::FAULTS(&script, options, rules)).await?;
+        judge.try_all(vec![(&script, Call::FAULTS(&script, options, rules))]).await?;
         judge.try_other_orders(options).await?;
         if judge.has_raced_a_write { Ok(judge.into_coverage()) } else { Err(nothing_to_check()) }
     })

@@ -117,6 +117,22 @@ impl Coverage {
         self.note(Section::Unchecked, format!("{methods}, which `{subject}` doesn't use"));
     }
 
+    pub(super) fn add_idle_rival(&mut self, rival: &str, step: usize) {
+        let when = if step == 0 { "`setup`".to_owned() } else { format!("`then` {step}") };
+        self.note(
+            Section::Unchecked,
+            format!("{rival} after {when}: it fails there in both orders"),
+        );
+    }
+
+    pub(super) fn add_failed_step(&mut self, rival: &str, step: usize) {
+        let why = "that step fails once it has run";
+        self.note(
+            Section::Unchecked,
+            format!("`then` {step} and what follows, after {rival}: {why}"),
+        );
+    }
+
     pub(super) fn add_shuffle(&mut self, most: usize) {
         let why = format!("it differs from run to run, and each fault was tried in up to {most}");
         self.note(

@@ -35,7 +35,7 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    pub(super) fn because(self, explanation: Explanation) -> Finding {
+    pub(crate) fn because(self, explanation: Explanation) -> Finding {
         Finding { kind: self, explanation }
     }
 }

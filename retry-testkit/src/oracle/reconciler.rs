@@ -32,23 +32,28 @@ pub(crate) fn check_reconciler<'a>(
         let second = undisturbed(&mut simulator, &mut controller).await?;
         check_size(requests, requests)?;
 
-        let script = Script::of(&first, &[&second]);
-        let faults = Controller::FAULTS(&script, options, rules);
-        check_size(faults.iter().map(|it| it.triggers.len()).sum(), requests)?;
+        let scripts: Vec<_> =
+            first.steps().zip(second.steps()).map(|it| Script::of(it.0, &[it.1])).collect();
+        let steps: Vec<_> =
+            scripts.iter().map(|it| (it, Controller::FAULTS(it, options, rules))).collect();
+        check_size(steps.iter().flat_map(|it| &it.1).map(|it| it.triggers.len()).sum(), requests)?;
 
         let mut coverage = Coverage::new(rules);
         coverage.add_passes(&first);
-        for write in script.writes() {
-            for (rival, why) in faults::left_out(&script, write, rules) {
-                coverage.add_unraced(rival, &write.exchange.route.to_string(), why);
+        for script in &scripts {
+            for write in script.writes() {
+                for (rival, why) in faults::left_out(script, write, rules) {
+                    coverage.add_unraced(rival, &write.exchange.route.to_string(), why);
+                }
+            }
+            if script.run.ending == Ending::Settled {
+                stays_settled(&mut simulator, &mut controller, script.run.step(), &mut coverage)
+                    .await?;
             }
         }
-        if first.ending == Ending::Settled {
-            stays_settled(&mut simulator, &mut controller, &mut coverage).await?;
-        }
-        let mut judge =
-            Judge::new(simulator, controller, rules, coverage, vec![first.clone(), second]);
-        judge.try_all(&script, faults).await?;
+        let undisturbed = vec![first.clone(), second];
+        let mut judge = Judge::new(simulator, controller, rules, coverage, undisturbed);
+        judge.try_all(steps).await?;
         judge.try_other_orders(options).await?;
         Ok(judge.into_coverage())
     })
@@ -80,9 +85,10 @@ fn check_size(runs: usize, requests: usize) -> Result<(), Finding> {
 async fn stays_settled(
     simulator: &mut Simulator<'_>,
     controller: &mut Controller<'_>,
+    step: usize,
     coverage: &mut Coverage,
 ) -> Result<(), Finding> {
-    let run = idle(simulator, controller, Idling::AtOnce).await?;
+    let run = idle(simulator, controller, step, Idling::AtOnce).await?;
     let aged = run.history.passes.len();
     let mut later = run.journal.since(run.history.settled.unwrap_or_default() + 1).iter();
     if let Some(late) =
@@ -93,7 +99,7 @@ async fn stays_settled(
     // Waiting for the clock is slow, so that is only for a pass that sent a time it hadn't read.
     let sends_now = |it: &Exchange| it.is_subjects_write() && !it.is_of_event() && has_new_time(it);
     if run.log.iter().filter(|it| it.pass == aged).any(sends_now) {
-        idle(simulator, controller, Idling::InTheNextSecond).await?;
+        idle(simulator, controller, step, Idling::InTheNextSecond).await?;
     }
     Ok(())
 }
@@ -101,21 +107,25 @@ async fn stays_settled(
 async fn idle(
     simulator: &mut Simulator<'_>,
     controller: &mut Controller<'_>,
+    step: usize,
     idling: Idling,
 ) -> Result<Trace, Finding> {
     let driver = &mut Idle(controller, idling);
-    let run = play(simulator, (driver, Controller::ACCOUNT), &Plan::default(), None).await?;
+    let run =
+        play(simulator, (driver, Controller::ACCOUNT), &Plan { step, ..Plan::default() }, None)
+            .await?;
     if run.has_succeeded() { Ok(run) } else { Err(unsettled(controller, None, &run)) }
 }
 
 /// `story` tells the fault, if there was one.
 fn unsettled(controller: &Controller<'_>, story: Option<&str>, run: &Trace) -> Finding {
     let if_disturbed = |kind| if story.is_some() { kind } else { FailureKind::Undisturbed };
-    let passes = &run.history.passes;
+    let passes = run.history.passes_of_step();
     let fails_on_own_write = !passes.iter().all(Pass::has_failed)
         && run.last_refused_write().is_some_and(|refused| run.has_landed_on(&refused.route));
     let kind = match run.ending {
-        Ending::Unread(_) => FailureKind::Undisturbed,
+        Ending::Failed(Who::Then, _) => if_disturbed(FailureKind::WrongState),
+        Ending::Failed(..) => FailureKind::Undisturbed,
         Ending::Panicked(_) => if_disturbed(FailureKind::NotRetried),
         Ending::Outgrown => FailureKind::NeverSettles,
         Ending::Stopped => if_disturbed(FailureKind::NeverSettles),

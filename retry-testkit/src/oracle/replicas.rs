@@ -103,7 +103,7 @@ impl Pair<'_> {
             }
         }
         for order in &self.orders {
-            coverage.add_noise(&order.states(), self.rules);
+            coverage.add_noise(&order.states(0), self.rules);
         }
         if has_raced {
             return Ok(coverage);
@@ -188,7 +188,8 @@ impl Pair<'_> {
     }
 
     fn wrong(&self, held: usize, raced: &Trace) -> Wrong {
-        let each = self.orders.iter().map(|it| differences(&it.states(), &raced.state, self.rules));
+        let each =
+            self.orders.iter().map(|it| differences(&it.states(0), &raced.state, self.rules));
         let mut wrong = Wrong::fields(raced, unexplained(each));
 
         let (got, serial) = (values(held, raced), self.serial_values());

@@ -61,7 +61,7 @@ pub(super) async fn play(
             Abort::Unserved(_) | Abort::Refused(_) | Abort::Blocked | Abort::TooLong(_) => {
                 FailureKind::Unsupported
             }
-            Abort::Setup(_) | Abort::RivalHangs | Abort::Backend(_) | Abort::Leftovers => {
+            Abort::Setup(..) | Abort::RivalHangs | Abort::Backend(_) | Abort::Leftovers => {
                 FailureKind::Undisturbed
             }
         };

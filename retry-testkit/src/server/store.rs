@@ -53,6 +53,12 @@ impl Store {
         }
     }
 
+    /// A copy whose next versions, UIDs and names follow from that seed too.
+    pub(crate) fn reseeded(&self, seed: u64) -> Self {
+        let rng = Rng::with_seed(self.rng.get_seed().wrapping_add(seed));
+        Self { version: self.version + 1000 * seed, rng, ..self.clone() }
+    }
+
     pub(crate) fn without_status(&mut self, plural: &str) {
         self.without_status.push(plural.to_owned());
     }

@@ -25,6 +25,11 @@ impl<'a> Cluster<'a> {
         Self { backend, written: Vec::new(), with_status: BTreeSet::new() }
     }
 
+    pub(super) fn fork(&self, seed: u64) -> Option<Cluster<'static>> {
+        let (written, with_status) = (self.written.clone(), self.with_status.clone());
+        Some(Cluster { backend: self.backend.fork(seed)?, written, with_status })
+    }
+
     /// `Null` if it doesn't exist, or has no name yet.
     pub(super) async fn stored(&mut self, path: &Path) -> Result<Arc<Value>, Abort> {
         if path.id.name.is_empty() || path.id.is_review() {

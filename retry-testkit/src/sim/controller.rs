@@ -1,4 +1,5 @@
-//! Stands for the controller: it runs `read` and the pass in turn, until they settle.
+//! Stands for the controller: it runs `read` and the pass in turn, until they settle, and
+//! again after each step of the story.
 
 use super::actor::{Actor, Program};
 use super::client::Asked;
@@ -22,6 +23,16 @@ pub(crate) struct Controller<'a> {
     /// Whether the last `read` found an object, for the pass to get.
     pub has_object: &'a dyn Fn() -> bool,
     pub rules: &'a Rules,
+    pub story: Story<'a>,
+}
+
+/// What the user has added for a subject that settles.
+#[derive(Default)]
+pub(crate) struct Story<'a> {
+    pub steps: Vec<Box<dyn Program + 'a>>,
+    pub clusters: Vec<Box<dyn Program + 'a>>,
+    /// An error that holds one of these texts counts as `Ok`.
+    pub steady_errors: Vec<String>,
 }
 
 /// A controller that goes on once it has settled, to see whether it stays so.
@@ -46,25 +57,24 @@ impl Driver for Controller<'_> {
         sim: &mut Simulation<'_>,
         fault: Option<(&Place, Ready<'_>)>,
     ) -> Result<Next, Abort> {
-        match fault {
-            None => self.settle(sim, None).await?,
-            Some((Place::At(address), action)) => self.settle(sim, Some((address, action))).await?,
-            Some((Place::First, action)) => {
-                between_passes(sim, action).await?;
-                self.settle(sim, None).await?;
-            }
-            Some((Place::Last, action)) => {
-                self.settle(sim, None).await?;
-                if sim.trace.has_succeeded() {
-                    between_passes(sim, action).await?;
-                    self.settle(sim, None).await?;
-                }
-            }
+        if !self.up_to_planned_step(sim).await? {
+            return Ok(Next::Nothing);
         }
-        let mut state = sim.cluster.state().await?;
-        // Only a finalizer still holds such an object, and a cluster would see to that.
-        state.objects.retain(|_, object| !sim.trace.journal.is_ownerless(object));
-        sim.trace.state = state;
+        self.settle_with(sim, fault).await?;
+        record_state(sim).await?;
+        while sim.trace.step() < self.story.steps.len() {
+            if sim.plan.is_cut_short || !sim.trace.has_succeeded() {
+                return Ok(Next::Nothing);
+            }
+            let mut earlier = std::mem::take(&mut sim.trace.earlier);
+            earlier.push(sim.trace.clone());
+            sim.trace.earlier = earlier;
+            if !self.next_step(sim).await? {
+                return Ok(Next::Nothing);
+            }
+            self.settle(sim, None).await?;
+            record_state(sim).await?;
+        }
         Ok(Next::Verify)
     }
 }
@@ -79,7 +89,9 @@ impl Driver for Idle<'_, '_> {
         sim: &mut Simulation<'_>,
         _: Option<(&Place, Ready<'_>)>,
     ) -> Result<Next, Abort> {
-        self.0.settle(sim, None).await?;
+        if self.0.up_to_planned_step(sim).await? {
+            self.0.settle(sim, None).await?;
+        }
         if sim.trace.ending == Ending::Settled {
             sim.trace.ending = match self.1 {
                 Idling::AtOnce => self.0.idle(sim).await?,
@@ -91,6 +103,51 @@ impl Driver for Idle<'_, '_> {
 }
 
 impl Controller<'_> {
+    /// Plays the story up to the first pass of the plan's step. `false` if it doesn't get there.
+    async fn up_to_planned_step(&mut self, sim: &mut Simulation<'_>) -> Result<bool, Abort> {
+        while sim.trace.step() < sim.plan.step {
+            self.settle(sim, None).await?;
+            if !sim.trace.has_succeeded() || !self.next_step(sim).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Runs the next `then`, and says whether that worked.
+    async fn next_step(&mut self, sim: &mut Simulation<'_>) -> Result<bool, Abort> {
+        let step = sim.trace.step();
+        sim.cluster.collect_garbage(&mut sim.trace.journal).await?;
+        start_next_pass(sim);
+        sim.trace.history.steps.push(sim.pass);
+        let failure = sim.first_failure(Who::Then, &mut self.story.steps[step..=step]).await?;
+        let Some(outcome) = failure else { return Ok(true) };
+        sim.trace.ending = Ending::Failed(Who::Then, outcome);
+        Ok(false)
+    }
+
+    async fn settle_with(
+        &mut self,
+        sim: &mut Simulation<'_>,
+        fault: Option<(&Place, Ready<'_>)>,
+    ) -> Result<(), Abort> {
+        match fault {
+            None => {}
+            Some((Place::At(address), action)) => {
+                return self.settle(sim, Some((address, action))).await;
+            }
+            Some((Place::First, action)) => between_passes(sim, action).await?,
+            Some((Place::Last, action)) => {
+                self.settle(sim, None).await?;
+                if !sim.trace.has_succeeded() {
+                    return Ok(());
+                }
+                between_passes(sim, action).await?;
+            }
+        }
+        self.settle(sim, None).await
+    }
+
     async fn settle(&mut self, sim: &mut Simulation<'_>, race: Race<'_>) -> Result<(), Abort> {
         sim.trace.ending = Ending::Stopped;
         sim.trace.ending = self.until_quiet(sim, race).await?;
@@ -116,8 +173,12 @@ impl Controller<'_> {
                 (left, only_ignored, sim.trace.history.disturbed) = (MOST_PASSES, 0, Some(number));
                 continue;
             }
-            let mut changes =
-                sim.trace.journal.since(number).iter().filter(|it| it.who != Who::Rival);
+            let mut changes = sim
+                .trace
+                .journal
+                .since(number)
+                .iter()
+                .filter(|it| ![Who::Rival, Who::Then].contains(&it.who));
             let is_quiet = changes.clone().next().is_none();
             let is_busy = changes.any(|it| self.rules.heeded(it).next().is_some())
                 || sim.trace.history.passes[number - 1].has_failed();
@@ -190,6 +251,13 @@ impl Controller<'_> {
         if view == View::Stale {
             return Ok(None);
         }
+        for program in &mut self.story.clusters {
+            let outcome =
+                sim.alone(Who::Cluster, &mut Actor::new(&mut **program, &sim.clients)).await?;
+            if !outcome.is_ok() {
+                return Ok(Some(Ending::Failed(Who::Cluster, outcome)));
+            }
+        }
         let mut read = Actor::patient(&mut *self.read, &sim.clients);
         match serve(sim, Who::Read, &mut read, view).await? {
             Outcome::Returned(_) if (self.has_object)() => Ok(None),
@@ -197,7 +265,7 @@ impl Controller<'_> {
                 sim.cluster.collect_garbage(&mut sim.trace.journal).await?;
                 Ok(Some(Ending::Gone))
             }
-            failure => Ok(Some(Ending::Unread(failure))),
+            failure => Ok(Some(Ending::Failed(Who::Read, failure))),
         }
     }
 
@@ -207,7 +275,7 @@ impl Controller<'_> {
         view: View,
         race: &mut Race<'_>,
     ) -> Result<Option<Ending>, Halt> {
-        sim.trace.history.passes.push(Pass { view, outcome: Outcome::Stopped });
+        sim.trace.history.passes.push(Pass { view, outcome: Outcome::Stopped, is_excused: false });
         let late = sim.clients.misuse.late_requests();
         let mut pass = Actor::patient(&mut *self.pass, &sim.clients);
         let asked = match race {
@@ -225,13 +293,22 @@ impl Controller<'_> {
             };
         let history = &mut sim.trace.history;
         history.has_used_old_client = sim.clients.misuse.late_requests() > late;
-        history.passes[sim.pass - 1].outcome = outcome.clone();
+        let is_excused = self.story.steady_errors.iter().any(|text| outcome.is_error_with(text));
+        history.passes[sim.pass - 1] = Pass { view, outcome: outcome.clone(), is_excused };
         if let Outcome::Panicked(text) = outcome {
             return Ok(Some(Ending::Panicked(text)));
         }
         // More passes of that size would only cost time and memory.
         Ok(sim.trace.has_outgrown_the_server().then_some(Ending::Outgrown))
     }
+}
+
+async fn record_state(sim: &mut Simulation<'_>) -> Result<(), Abort> {
+    let mut state = sim.cluster.state().await?;
+    // Only a finalizer still holds such an object, and a cluster would see to that.
+    state.objects.retain(|_, object| !sim.trace.journal.is_ownerless(object));
+    sim.trace.state = state;
+    Ok(())
 }
 
 fn start_next_pass(sim: &mut Simulation<'_>) {

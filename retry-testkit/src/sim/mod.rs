@@ -9,11 +9,12 @@ mod call;
 mod client;
 mod cluster;
 mod controller;
+mod progress;
 mod simulation;
 mod simulator;
 mod watchdog;
 
 pub(crate) use actor::{Process, Program};
 pub(crate) use call::Call;
-pub(crate) use controller::{Controller, Idle, Idling};
+pub(crate) use controller::{Controller, Idle, Idling, Story};
 pub(crate) use simulator::{Driver, Simulator};

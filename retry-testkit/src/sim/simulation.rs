@@ -16,7 +16,7 @@ use crate::json::{copy, meta};
 use crate::path::Path;
 use crate::server::{Unsupported, internal_error};
 use crate::trace::{
-    Abort, Address, Answer, Change, Edit, Exchange, Interception, LOST_REPLY, Outcome, Route,
+    Abort, Address, Answer, Change, Edit, Exchange, Interception, LOST_REPLY, Outcome, Plan, Route,
     Sender, Trace, Who, path_of,
 };
 use crate::wire::{self, BoxError, Request, Response};
@@ -31,6 +31,7 @@ pub(crate) struct Simulation<'a> {
     pub(super) cluster: Cluster<'a>,
     pub(super) clients: Clients,
     pub(super) watchdog: &'a Watchdog,
+    pub(super) plan: &'a Plan,
     pub(super) trace: Trace,
     /// Those of the subject and of the rival.
     pub(super) names: [&'static str; 2],
@@ -273,18 +274,12 @@ impl Simulation<'_> {
         reply: &Result<Response, BoxError>,
     ) -> Exchange {
         let name = match who {
-            Who::Setup => "setup",
-            Who::Read => "read",
-            Who::Verify => "verify",
             Who::Subject | Who::Lost => self.names[0],
             Who::Rival => self.names[1],
+            other => other.name(),
         };
-        Exchange::new(
-            Sender { who, name, pass: self.pass },
-            request,
-            &self.clients.namespace,
-            reply,
-        )
+        let sender = Sender { who, name, step: self.trace.step(), pass: self.pass };
+        Exchange::new(sender, request, &self.clients.namespace, reply)
     }
 
     async fn record_change(

@@ -1,14 +1,15 @@
-//! One run from its start to its end: a server of its own, `setup`, the subject, and `verify`.
+//! One run from its start to its end: a server of its own, `install`, `setup`, the subject, and `verify`.
 
 use std::sync::Arc;
 
 use super::actor::{Actor, Process, Program};
 use super::client::{Clients, Misuse};
 use super::cluster::Cluster;
+use super::progress::Progress;
 use super::simulation::{Ready, Simulation};
 use super::watchdog::Watchdog;
 use crate::backend::Servers;
-use crate::trace::{Abort, Action, Place, Plan, Trace, Who};
+use crate::trace::{Abort, Action, Journal, Place, Plan, Trace, Who};
 
 /// Runs the subject's own closures.
 pub(crate) trait Driver {
@@ -34,11 +35,15 @@ pub(crate) enum Next {
 #[derive(Default)]
 pub(crate) struct Simulator<'a> {
     pub servers: Servers<'a>,
+    pub installs: Vec<Box<dyn Program + 'a>>,
     pub setups: Vec<Box<dyn Program + 'a>>,
     pub rivals: Vec<Process<'a>>,
     pub verifies: Vec<Box<dyn Program + 'a>>,
     /// Each sound run has a seed of its own, so that versions, UIDs and generated names differ.
     seed: u64,
+    /// What `install` left, on a server that can be forked.
+    installed: Option<(Cluster<'static>, Journal)>,
+    pub progress: Progress,
     watchdog: Watchdog,
     misuse: Arc<Misuse>,
 }
@@ -59,14 +64,19 @@ impl Simulator<'_> {
         plan: &Plan,
         usual_requests: Option<usize>,
     ) -> Result<Trace, Box<Aborted>> {
+        self.progress.start_run(usual_requests.is_some());
         self.seed += u64::from(usual_requests.is_none());
-        let backend = self.servers.for_run(if usual_requests.is_none() { self.seed } else { 0 });
-        let (namespace, misuse) = (backend.namespace().into(), Arc::clone(&self.misuse));
+        let seed = if usual_requests.is_none() { self.seed } else { 0 };
+        let forked = self.installed.as_ref().and_then(|it| Some((it.0.fork(seed)?, it.1.clone())));
+        let (cluster, journal) = forked
+            .unwrap_or_else(|| (Cluster::new(self.servers.for_run(seed)), Journal::default()));
+        let (namespace, misuse) = (cluster.backend.namespace().into(), Arc::clone(&self.misuse));
         let mut sim = Simulation {
-            cluster: Cluster::new(backend),
+            cluster,
             clients: Clients { namespace, misuse },
             watchdog: &self.watchdog,
-            trace: Trace::default(),
+            plan,
+            trace: Trace { journal, ..Trace::default() },
             names: [driver.name(), "rival"],
             usual_requests,
             requests_left: 0,
@@ -76,9 +86,12 @@ impl Simulator<'_> {
 
         let ended = Box::pin(async {
             sim.cluster.backend.open().await.map_err(Abort::Backend)?;
-            if let Some(outcome) = sim.first_failure(Who::Setup, &mut self.setups).await? {
-                return Err(Abort::Setup(outcome));
+            if self.installed.is_none() && !self.installs.is_empty() {
+                prepare(&mut sim, Who::Install, &mut self.installs).await?;
+                sim.trace.log.clear();
+                self.installed = sim.cluster.fork(0).map(|it| (it, sim.trace.journal.clone()));
             }
+            prepare(&mut sim, Who::Setup, &mut self.setups).await?;
             let fault = match &plan.fault {
                 Some((place, Action::Rival(index))) => {
                     let Process { name, program } = &mut self.rivals[*index];
@@ -108,4 +121,14 @@ impl Simulator<'_> {
             Err(why) => Err(Box::new(Aborted { why, trace: sim.trace, left })),
         }
     }
+}
+
+async fn prepare(
+    sim: &mut Simulation<'_>,
+    who: Who,
+    programs: &mut [Box<dyn Program + '_>],
+) -> Result<(), Abort> {
+    sim.first_failure(who, programs)
+        .await?
+        .map_or(Ok(()), |outcome| Err(Abort::Setup(who, outcome)))
 }

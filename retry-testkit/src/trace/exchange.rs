@@ -18,21 +18,48 @@ use crate::wire::{self, BoxError, Request, Response};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Who {
+    Install,
     Setup,
     /// The call, or a reconciler's pass.
     Subject,
     /// What stands for a controller's cache.
     Read,
+    /// What plays the rest of the cluster.
+    Cluster,
+    /// A later step of the story.
+    Then,
     Rival,
     /// The subject, in a request whose reply it never saw.
     Lost,
     Verify,
 }
 
+impl Who {
+    /// That of the closure's method or argument. A subject and a rival may have better ones.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Install => "install",
+            Self::Setup => "setup",
+            Self::Subject | Self::Lost => "call",
+            Self::Read => "read",
+            Self::Cluster => "cluster",
+            Self::Then => "then",
+            Self::Rival => "rival",
+            Self::Verify => "verify",
+        }
+    }
+
+    /// Whether it moves the cluster on between passes.
+    pub(crate) fn is_background(self) -> bool {
+        matches!(self, Self::Read | Self::Cluster)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Sender {
     pub who: Who,
     pub name: &'static str,
+    pub step: usize,
     pub pass: usize,
 }
 
@@ -66,6 +93,8 @@ pub(crate) struct Exchange {
     /// Whether the fault came at it.
     pub is_raced: bool,
     pub is_watch: bool,
+    /// How many `then`s had begun.
+    pub step: usize,
     /// The number of a reconciler's pass, and otherwise 0.
     pub pass: usize,
 }
@@ -134,7 +163,7 @@ impl Display for Route {
 
 impl Exchange {
     pub(crate) fn new(
-        Sender { who, name, pass }: Sender,
+        Sender { who, name, step, pass }: Sender,
         request: &Request,
         namespace: &str,
         reply: &Result<Response, BoxError>,
@@ -162,6 +191,7 @@ impl Exchange {
             reply: replied,
             is_raced: false,
             is_watch: parameter(request, "watch").is_some(),
+            step,
             pass,
         }
     }
@@ -262,6 +292,10 @@ impl Exchange {
     /// Whether the code had its reply by the time of `later`, in the same pass.
     pub(crate) fn informs(&self, later: &Self) -> bool {
         matches!(self.who, Who::Subject | Who::Read) && self.pass == later.pass
+    }
+
+    pub(crate) fn is_subjects_in(&self, step: usize) -> bool {
+        self.who == Who::Subject && self.step == step
     }
 
     pub(crate) fn is_subjects_write(&self) -> bool {

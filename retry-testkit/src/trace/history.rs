@@ -13,6 +13,8 @@ pub(crate) const IDLE_PASSES: usize = 30;
 pub(crate) struct History {
     /// They are numbered from 1, and `setup` counts as pass 0.
     pub passes: Vec<Pass>,
+    /// For each `then` so far, the number of the first pass after it.
+    pub steps: Vec<usize>,
     /// The pass that the fault met, or came just before.
     pub disturbed: Option<usize>,
     /// The pass with which it last settled.
@@ -29,6 +31,8 @@ pub(crate) struct History {
 pub(crate) struct Pass {
     pub view: View,
     pub outcome: Outcome,
+    /// Whether its error is one that the user counts as `Ok`.
+    pub is_excused: bool,
 }
 
 /// What a pass is shown.
@@ -41,8 +45,19 @@ pub(crate) enum View {
     Aged,
 }
 
+impl History {
+    /// The number of the first pass of the present step.
+    pub(crate) fn first_pass(&self) -> usize {
+        self.steps.last().copied().unwrap_or(1)
+    }
+
+    pub(crate) fn passes_of_step(&self) -> &[Pass] {
+        &self.passes[self.first_pass() - 1..]
+    }
+}
+
 impl Pass {
     pub(crate) fn has_failed(&self) -> bool {
-        matches!(self.outcome, Outcome::Failed(_) | Outcome::Panicked(_))
+        matches!(self.outcome, Outcome::Failed(_) | Outcome::Panicked(_)) && !self.is_excused
     }
 }

@@ -84,6 +84,12 @@ impl Journal {
             .filter(|it| !it[0].is_null() && !end.is_null())
     }
 
+    /// Whether that object was there when that pass began.
+    pub(crate) fn has_before(&self, label: &str, pass: usize) -> bool {
+        let first = self.since(pass).iter().find(|it| it.label == label && it.who != Who::Then);
+        first.map(|it| &*it.before).or(self.last(label)).is_some_and(|it| !it.is_null())
+    }
+
     pub(crate) fn paths(&self, picks: impl Fn(&Value) -> bool) -> Vec<Path> {
         self.known.values().filter(|it| picks(&it.1)).map(|it| it.0.clone()).collect()
     }

@@ -46,9 +46,36 @@ pub(crate) struct Trace {
     pub state: State,
     /// How `verify` ended, unless that was with `Ok`.
     pub failed_verify: Option<Outcome>,
+    /// The run as it was each time that it had settled before a `then`, from the plan's step on.
+    pub earlier: Vec<Self>,
 }
 
 impl Trace {
+    /// How many `then`s have begun.
+    pub(crate) fn step(&self) -> usize {
+        self.history.steps.len()
+    }
+
+    /// The run at the end of each step, and then the whole of it.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = &Self> {
+        self.earlier.iter().chain([self])
+    }
+
+    /// The run at the end of that step. `None` if it didn't get into it.
+    pub(crate) fn at(&self, step: usize) -> Option<&Self> {
+        self.steps().find(|it| it.step() == step && it.failed_step().is_none())
+    }
+
+    /// How its last `then` ended, unless that was with `Ok`.
+    pub(crate) fn failed_step(&self) -> Option<&Outcome> {
+        if let Ending::Failed(Who::Then, outcome) = &self.ending { Some(outcome) } else { None }
+    }
+
+    /// The subject's requests in the present step.
+    pub(crate) fn requests_of_step(&self) -> impl DoubleEndedIterator<Item = &Exchange> {
+        self.log.iter().filter(|it| it.is_subjects_in(self.step()))
+    }
+
     /// Whether the call returned `Ok`, or the reconciler settled.
     pub(crate) fn has_succeeded(&self) -> bool {
         matches!(self.ending, Ending::Call(Outcome::Returned(_)) | Ending::Settled | Ending::Gone)

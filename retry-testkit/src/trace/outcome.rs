@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use super::exchange::Who;
+
 /// How one of the user's closures ended. Values and errors are kept as their `Debug` text.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Outcome {
@@ -31,13 +33,14 @@ pub(crate) enum Ending {
     Outgrown,
     /// A pass panicked with this text.
     Panicked(String),
-    /// `read` failed.
-    Unread(Outcome),
+    /// `read`, `cluster` or a `then` failed.
+    Failed(Who, Outcome),
 }
 
 /// Why a run says nothing about the subject.
 pub(crate) enum Abort {
-    Setup(Outcome),
+    /// `install` or `setup` failed.
+    Setup(Who, Outcome),
     /// A rival that ran between two passes never ended.
     RivalHangs,
     /// The in-memory server can't serve the last request, for this reason.
@@ -61,6 +64,12 @@ impl Outcome {
 
     pub(crate) fn is_panic(&self) -> bool {
         matches!(self, Self::Panicked(_))
+    }
+
+    /// Whether it is an error that holds `text`, as it is or as `Debug` writes it.
+    pub(crate) fn is_error_with(&self, text: &str) -> bool {
+        let Self::Failed(error) = self else { return false };
+        [text, &escaped(text)].iter().any(|text| without_backtrace(error).contains(text))
     }
 
     /// Its error or its panic, as a failure shows it.

@@ -96,16 +96,16 @@ impl Trace {
             it.size() > LARGE && [413, 422, 500].contains(&it.code) && !it.is_raced
         };
         self.last_refused_write().filter(is_too_large).is_some_and(|refused| {
-            let earlier = self
-                .requests(Who::Subject)
-                .filter(|it| it.route == refused.route && it.has_landed());
+            let earlier =
+                self.requests_of_step().filter(|it| it.route == refused.route && it.has_landed());
             let sizes: Vec<_> = earlier.chain([refused]).map(Exchange::size).collect();
             matches!(sizes[..], [.., first, second, last] if first < second && second < last)
         })
     }
 
+    /// Whether a write on that route has landed in the present step.
     pub(crate) fn has_landed_on(&self, route: &Route) -> bool {
-        self.requests(Who::Subject).any(|it| it.has_landed() && it.route == *route)
+        self.requests_of_step().any(|it| it.has_landed() && it.route == *route)
     }
 
     fn writes(&self) -> Vec<&Exchange> {

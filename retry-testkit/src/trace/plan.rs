@@ -6,6 +6,10 @@ use super::exchange::Route;
 #[derive(Clone, Default)]
 pub(crate) struct Plan {
     pub fault: Option<(Place, Action)>,
+    /// The step of the story in which the fault comes: 0 is `setup`, and 1 the first `then`.
+    pub step: usize,
+    /// Whether the story ends with that step.
+    pub is_cut_short: bool,
 }
 
 /// Where a fault comes.
@@ -18,7 +22,7 @@ pub(crate) enum Place {
     Last,
 }
 
-/// A request of the subject: the nth of those with this method and path. That holds whatever other
+/// A request of the subject: the nth in its step with this method and path. That holds whatever other
 /// requests do, so also when they run side by side.
 #[derive(Clone)]
 pub(crate) struct Address {
@@ -67,7 +71,7 @@ pub(crate) enum Answer {
 
 impl Plan {
     pub(crate) fn new(place: Place, action: &Action) -> Self {
-        Self { fault: Some((place, action.clone())) }
+        Self { fault: Some((place, action.clone())), ..Self::default() }
     }
 }
 

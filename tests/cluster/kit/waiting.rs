@@ -91,18 +91,16 @@ async fn a_sleep_of_over_a_day_is_stopped() {
 fn a_call_that_blocks_on_its_client_is_named() {
     let (sender, verdicts) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
-        let blocks = async |it| block_in_place(|| Handle::current().block_on(increment(it, "a")));
-        let beside = async |client| {
-            block_in_place(|| std::thread::sleep(Duration::from_millis(1)));
-            increment(client, "a").await
-        };
+        let block = |it| block_in_place(|| Handle::current().block_on(increment(it, "a")));
+        let blocks = async |it| block(it);
+        let in_task = async |it| tokio::spawn(async move { block(it) }).await.unwrap();
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            _ = sender.send((check().run(blocks).await, check().run(beside).await));
+            _ = sender.send((check().run(blocks).await, check().run(in_task).await));
         });
     });
-    let (blocks, beside) = verdicts.recv_timeout(Duration::from_secs(20)).unwrap();
+    let (blocks, in_task) = verdicts.recv_timeout(Duration::from_secs(20)).unwrap();
     let failure = blocks.unwrap_err();
     assert_eq!(failure.kind(), Unsupported, "{failure}");
     assert!(failure.to_string().contains("`block_in_place`"), "{failure}");
-    beside.unwrap();
+    in_task.unwrap();
 }

@@ -109,6 +109,10 @@ impl Backend for Visit<'_> {
         is_built_in(id) && id.resource() != "nodes"
     }
 
+    fn fork(&self, _: u64) -> Option<Box<dyn Backend>> {
+        None
+    }
+
     fn close(&mut self) -> Local<'_, Vec<String>> {
         Box::pin(self.clean_up())
     }

@@ -53,21 +53,22 @@ impl Account<'_> {
     fn chosen(&self) -> Vec<usize> {
         let Trace { history: History { passes, disturbed, .. }, journal, ending, .. } = self.run;
         let first = disturbed.or(self.run.raced().map(|it| it.pass));
+        let after = first.map_or(0, |it| it + 1).max(self.run.history.first_pass());
         let repeated = if self.run.answer() == Some(Answer::Lag) {
             self.run.raced().map(|it| it.pass)
         } else {
             None
         };
-        let mut changes = journal.since(first.map_or(1, |it| it + 1)).iter();
+        let mut changes = journal.since(after).iter();
         let next = changes.find(|it| is_suspect(self.suspects, &it.label)).map(|it| it.pass);
         let last = match ending {
-            Ending::Unread(_) => Some(passes.len() + 1),
+            Ending::Failed(..) => Some(passes.len() + 1),
             Ending::Unsettled if passes.last().is_some_and(|it| !it.has_failed()) => {
                 journal.revisions.last().map(|it| it.pass)
             }
             _ => Some(passes.len()),
         };
-        let next = next.or(Some(first.map_or(1, |it| it + 1)).filter(|it| *it <= passes.len()));
+        let next = next.or(Some(after).filter(|it| *it <= passes.len()));
         (1..=passes.len() + 1)
             .filter(|&it| [repeated, first, next, last].contains(&Some(it)))
             .collect()
@@ -84,23 +85,23 @@ impl Account<'_> {
         shown.into_iter().map(|it| self.line(it.1)).collect()
     }
 
-    /// The lower, the more it tells. `None` for what `read` does as a matter of course.
+    /// The lower, the more it tells. `None` for what `read` and `cluster` do as a matter of course.
     fn rank(&self, at: usize, request: &Exchange) -> Option<usize> {
         let has_changed = self.run.journal.has_change_at(at);
         let is_refused = request.class.is_some() && (request.route.is_write || request.code != 404);
-        let is_unread = matches!(self.run.ending, Ending::Unread(_))
+        let has_failed = matches!(self.run.ending, Ending::Failed(..))
             && request.pass > self.run.history.passes.len();
         let is_suspect = is_suspect(self.suspects, &request.route.object);
         let ranks = [
             request.is_raced || request.who == Who::Lost,
             is_refused,
-            request.who == Who::Rival && has_changed,
+            [Who::Rival, Who::Then].contains(&request.who) && has_changed,
             is_suspect && has_changed,
             is_suspect,
             has_changed,
             true,
         ];
-        let is_told = request.who != Who::Read || has_changed || is_unread;
+        let is_told = !request.who.is_background() || has_changed || has_failed;
         ranks.iter().position(|it| *it).filter(|_| is_told)
     }
 

@@ -53,11 +53,14 @@ const FINALIZERS: &str = "the write replaces the list of finalizers, and has no 
     `finalizer()`.";
 
 pub(crate) fn wrong_state(story: &str, run: &Trace, wrong: &Wrong) -> Explanation {
+    let is_later = run.history.disturbed.is_some_and(|it| it < run.history.first_pass());
+    let when = if is_later { format!(", after `then` {}", run.step()) } else { String::new() };
     let summary =
-        wrong.summary(format!("{story}. The reconciler then settled in the wrong state."));
+        wrong.summary(format!("{story}. The reconciler then settled in the wrong state{when}."));
     let suspects: Vec<_> = wrong.fields.iter().map(Difference::object).collect();
     let cause_of = if wrong.is_erased { erasure } else { cause };
-    let cause = wrong.fields.iter().find_map(|field| cause_of(run, field));
+    let cause =
+        if is_later { None } else { wrong.fields.iter().find_map(|field| cause_of(run, field)) };
     let explanation = with_passes(Explanation::new(summary), run, &suspects)
         .with_list("Differences", &first_few(wrong.lines()), 0)
         .with_cause(cause);

@@ -10,7 +10,7 @@ use crate::compare::{Novelty, Rules, novelty};
 use crate::explain::apply;
 use crate::explain::text::{Explanation, brief, side_by_side};
 use crate::field;
-use crate::trace::{Ending, IDLE_PASSES, MOST_PASSES, Revision, Trace, Who};
+use crate::trace::{Ending, IDLE_PASSES, MOST_PASSES, Pass, Revision, Trace, Who};
 
 const LONGEST_ERROR: usize = 300;
 const LONGEST_VALUE: usize = 60;
@@ -30,7 +30,7 @@ const DELETED: &str = "the object isn't there, and the pass takes that for an er
 const OLD_CLIENT: &str = "the pass uses the client of an earlier pass. Build its context, with any \
     `Recorder`, from the client that it is given.";
 
-const READ: &str = "`read` must work in every state of a run. Use `get_opt`, also for a child that may not \
+const READ: &str = "`read` and `cluster` must work in every state of a run. Use `get_opt`, also for a child that may not \
     exist yet.";
 
 const TASK: &str = "the pass returned, but a task that it spawned kept using its client. Check such a worker \
@@ -39,41 +39,55 @@ const TASK: &str = "the pass returned, but a task that it spawned kept using its
 const GROWS: &str = "the pass stores its own last value inside the new one, as when a copy of the object \
     goes into its annotation. Leave that field out of the copy.";
 
+const STEADY: &str = "If the error is meant to last, as for a missing Secret, add `.settles_on_error(\"…\")` \
+    with a part of its text.";
+
 const PANICS: &str = "a panic takes the controller down. Return the error with `?`, and the controller runs \
     the pass again.";
 
 /// `story` tells the fault, if there was one.
 pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Explanation {
-    let start = story.map_or_else(|| "with no disturbance,".to_owned(), |it| format!("{it}, and"));
+    let mut start =
+        story.map_or_else(|| "with no disturbance,".to_owned(), |it| format!("{it}, and"));
+    let is_new_step = run.history.disturbed.is_none_or(|it| it < run.history.first_pass());
+    if run.step() > 0 && is_new_step && run.failed_step().is_none() {
+        start = format!("{start} after `then` {}", run.step());
+    }
     let told = |error: &str| brief(error, LONGEST_ERROR);
     let last_class = run.log.last().and_then(|it| it.class);
-    let (what, cause) =
-        match (&run.ending, run.history.passes.last().and_then(|it| it.outcome.error())) {
-            (Ending::Unread(outcome), _) => (
-                format!("`read` failed:\n  {}", told(&outcome.error().unwrap_or_default())),
-                (last_class == Some(Class::NotFound)).then_some(READ),
-            ),
-            (Ending::Panicked(text), _) => {
-                (format!("a pass panicked:\n  {}", told(text)), last_class.and(Some(PANICS)))
-            }
-            (Ending::Outgrown, _) => {
-                let route =
-                    run.last_refused_write().map(|it| it.route.to_string()).unwrap_or_default();
-                (format!("{route} grew with each pass, until the server refused it."), Some(GROWS))
-            }
-            (Ending::Stopped, _) => {
-                ("a pass never ended.".to_owned(), run.history.has_returned.then_some(TASK))
-            }
-            (_, Some(error)) => (
-                format!(
-                    "the reconciler still fails after {MOST_PASSES} passes:\n  {}",
-                    told(&error)
-                ),
-                failure_cause(run),
-            ),
-            (_, None) => return restless(&start, run, rules),
-        };
-    with_passes(Explanation::new(format!("{start} {what}")), run, &[]).with_cause(cause)
+    let failed = run.history.passes.last().filter(|it| it.has_failed());
+    let (what, cause) = match (&run.ending, failed.and_then(|it| it.outcome.error())) {
+        (Ending::Failed(who, outcome), _) => {
+            let (name, is_absent) = (who.name(), last_class == Some(Class::NotFound));
+            let number = if *who == Who::Then { format!(" {}", run.step()) } else { String::new() };
+            let how = outcome
+                .error()
+                .map_or_else(|| outcome.to_string(), |it| format!("failed:\n  {}", told(&it)));
+            (format!("`{name}`{number} {how}"), (is_absent && who.is_background()).then_some(READ))
+        }
+        (Ending::Panicked(text), _) => {
+            (format!("a pass panicked:\n  {}", told(text)), last_class.and(Some(PANICS)))
+        }
+        (Ending::Outgrown, _) => {
+            let route = run.last_refused_write().map(|it| it.route.to_string()).unwrap_or_default();
+            (format!("{route} grew with each pass, until the server refused it."), Some(GROWS))
+        }
+        (Ending::Stopped, _) => {
+            ("a pass never ended.".to_owned(), run.history.has_returned.then_some(TASK))
+        }
+        (_, Some(error)) => (
+            format!("the reconciler still fails after {MOST_PASSES} passes:\n  {}", told(&error)),
+            failure_cause(run),
+        ),
+        (_, None) => return restless(&start, run, rules),
+    };
+    let explanation =
+        with_passes(Explanation::new(format!("{start} {what}")), run, &[]).with_cause(cause);
+    // An error that only a race or a fault brings is no steady state.
+    let may_be_steady = run.ending == Ending::Unsettled
+        && run.raced().is_none()
+        && (cause.is_none() || run.history.passes_of_step().iter().all(Pass::has_failed));
+    if may_be_steady { explanation.with_note(STEADY) } else { explanation }
 }
 
 fn failure_cause(run: &Trace) -> Option<&'static str> {
@@ -92,7 +106,7 @@ fn failure_cause(run: &Trace) -> Option<&'static str> {
 /// For one whose passes return `Ok`.
 fn restless(start: &str, run: &Trace, rules: &Rules) -> Explanation {
     let history = &run.history;
-    let passes = history.passes.len();
+    let passes = history.passes_of_step().len();
     let passes = if history.disturbed.is_some() { MOST_PASSES } else { passes };
     let (what, recent) = match run.ending {
         Ending::FollowsClock => {
@@ -120,7 +134,14 @@ fn restless(start: &str, run: &Trace, rules: &Rules) -> Explanation {
 }
 
 fn change(revision: &Revision, keys: &[String]) -> String {
-    let (label, by) = (&revision.label, if revision.who == Who::Read { ", by `read`" } else { "" });
+    let (label, by) = (
+        &revision.label,
+        if revision.who == Who::Subject {
+            String::new()
+        } else {
+            format!(", by `{}`", revision.who.name())
+        },
+    );
     if keys.is_empty() {
         return format!(
             "{label}: {}{by}",

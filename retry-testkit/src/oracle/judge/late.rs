@@ -6,18 +6,17 @@
 use retry_runtime::Class;
 
 use crate::compare::{Difference, Rules, differences, lost};
-use crate::oracle::baseline::Baseline;
 use crate::trace::{Change, Exchange, Outcome, Trace, Who};
 
 /// Those of the differences from the order with the rival `first` that the other doesn't explain.
 pub(super) fn unexplained(
     mut first: Vec<Difference>,
-    last: &Baseline,
+    last: &[&Trace],
     raced: &Trace,
     rules: &Rules,
 ) -> Vec<Difference> {
     let label = |change: &Change| change.path.id.label(&raced.state.namespace);
-    let is_made_last = |label: &str| last.runs.iter().any(|run| changes(run, label));
+    let is_made_last = |label: &str| last.iter().any(|run| changes(run, label));
     let mut unexcused = lost(&raced.changes, &raced.state, rules);
     unexcused.retain(|(change, loss)| {
         let is_in_first = first.iter().any(|it| it.overlaps(loss));
@@ -29,7 +28,7 @@ pub(super) fn unexplained(
         .any(|(change, _)| change.went_with_object(&raced.state) && !has_seen(raced, change));
 
     let mut undone = raced.state.clone();
-    if last.runs.iter().all(is_stopped_by_a_delete) {
+    if last.iter().copied().all(is_stopped_by_a_delete) {
         for change in raced.changes.iter().filter(|it| !is_made_last(&label(it))) {
             let end = undone.objects.get_mut(&change.path.id);
             if let Some(end) = end.filter(|end| **end == change.after && !change.before.is_null()) {
@@ -37,7 +36,8 @@ pub(super) fn unexplained(
             }
         }
     }
-    let from_last = [&raced.state, &undone].map(|it| differences(&last.states(), it, rules));
+    let states: Vec<_> = last.iter().map(|run| &run.state).collect();
+    let from_last = [&raced.state, &undone].map(|it| differences(&states, it, rules));
 
     first.retain(|difference| {
         let object = &difference.path[0];

@@ -5,7 +5,7 @@ mod orders;
 mod right;
 mod shuffled;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::baseline::{Baseline, FINAL_RUNS};
 use super::coverage::Coverage;
@@ -49,37 +49,69 @@ impl<'a, S: Subject> Judge<'a, S> {
         Self { simulator, subject, rules, coverage, baselines, has_raced_a_write: false }
     }
 
+    /// Tries the faults of each script, which is one step of the story.
     pub(super) async fn try_all(
         &mut self,
-        script: &Script<'_>,
-        faults: Vec<Fault<'_>>,
+        steps: Vec<(&Script<'_>, Vec<Fault<'_>>)>,
     ) -> Result<(), Finding> {
-        let mut queue = VecDeque::from(faults);
-        while let Some(mut fault) = queue.pop_front() {
-            self.prepare(&fault).await?;
-            for trigger in fault.triggers.clone() {
-                let raced = self.race(&fault, trigger).await?;
-                match self.judge(&fault, trigger, &raced).await? {
-                    Race::Counts => {
-                        self.count(&fault, trigger, &raced);
-                        queue.extend(brought_out(&fault, (script, trigger), &raced, self.rules));
+        let faults = steps.iter().flat_map(|it| &it.1);
+        self.simulator.progress.faults = faults.clone().map(|it| it.triggers.len()).sum();
+        // A rival of the user's must work in some step. Until it has, this has the last that is left.
+        let mut last_chances: BTreeMap<_, _> = faults
+            .filter_map(|it| Some((it.rival()?, it.triggers.first()?.exchange.step)))
+            .collect();
+        for (script, faults) in steps {
+            let mut queue: VecDeque<_> =
+                faults.into_iter().filter(|it| !it.triggers.is_empty()).collect();
+            while let Some(fault) = queue.pop_front() {
+                let (rival, step) = (fault.rival(), fault.step());
+                match self.prepare(&fault).await? {
+                    None => {
+                        rival.and_then(|it| last_chances.remove(&it));
+                        queue.extend(self.try_one(script, fault).await?);
                     }
-                    Race::LeftOut(why) => {
-                        self.coverage.add_unraced(&fault.name, &trigger.to_string(), why);
-                        queue.extend(fault.otherwise.take().map(|it| *it));
+                    Some(finding) if rival.and_then(|it| last_chances.get(&it)) == Some(&step) => {
+                        return Err(finding);
                     }
+                    Some(_) => self.coverage.add_idle_rival(&fault.name, step),
                 }
-            }
-            for baseline in self.baselines.drain(1..) {
-                self.coverage.add_noise(&baseline.states(), self.rules);
             }
         }
         Ok(())
     }
 
     pub(super) fn into_coverage(mut self) -> Coverage {
-        self.coverage.add_noise(&self.baselines[0].states(), self.rules);
+        let undisturbed = &self.baselines[0];
+        for step in 0..=undisturbed.runs[0].step() {
+            self.coverage.add_noise(&undisturbed.states(step), self.rules);
+        }
         self.coverage
+    }
+
+    /// Returns the faults that its runs have called for.
+    async fn try_one<'s>(
+        &mut self,
+        script: &Script<'_>,
+        mut fault: Fault<'s>,
+    ) -> Result<Vec<Fault<'s>>, Finding> {
+        let mut more = Vec::new();
+        for trigger in fault.triggers.clone() {
+            let raced = self.race(&fault, trigger).await?;
+            match self.judge(&fault, trigger, &raced).await? {
+                Race::Counts => {
+                    self.count(&fault, trigger, raced.at(fault.step()).unwrap_or(&raced));
+                    more.extend(brought_out(&fault, (script, trigger), &raced, self.rules));
+                }
+                Race::LeftOut(why) => {
+                    self.coverage.add_unraced(&fault.name, &trigger.to_string(), why);
+                    more.extend(fault.otherwise.take().map(|it| *it));
+                }
+            }
+        }
+        for baseline in &self.baselines[1..] {
+            self.coverage.add_noise(&baseline.states(fault.step()), self.rules);
+        }
+        Ok(more)
     }
 
     async fn play(&mut self, plan: &Plan, usual_requests: Option<usize>) -> Result<Trace, Finding> {
@@ -89,7 +121,7 @@ impl<'a, S: Subject> Judge<'a, S> {
     async fn race(&mut self, fault: &Fault<'_>, trigger: &Trigger<'_>) -> Result<Trace, Finding> {
         let rivals = self.serial_runs().map(|run| run.requests(Who::Rival).count());
         let usual = Some(self.baselines[0].runs[0].log.len() + rivals.max().unwrap_or_default());
-        let at = |address| Plan::new(Place::At(address), &fault.action);
+        let at = |address| fault.plan(Place::At(address));
         let raced = self.play(&at(trigger.address.clone()), usual).await?;
         // A name that follows the clock, or chance, may have been the same in both undisturbed runs. A
         // change to one field is for one object alone.
@@ -102,19 +134,37 @@ impl<'a, S: Subject> Judge<'a, S> {
 
     fn count(&mut self, fault: &Fault<'_>, trigger: &Trigger<'_>, raced: &Trace) {
         self.coverage.add_race(&trigger.to_string(), &fault.name, &fault.action, raced);
-        self.coverage.add_excused(&fault.name, &self.excused(raced));
+        self.coverage.add_excused(&fault.name, &self.excused(fault, raced));
         let mut rivals = raced.requests(Who::Rival).chain(raced.requests(Who::Lost));
         self.has_raced_a_write |=
             trigger.is_write() && raced.raced().is_some() && rivals.any(|it| it.route.is_write);
     }
 
+    /// Examines the run at the end of each of its steps.
     async fn judge(
         &mut self,
         fault: &Fault<'_>,
         trigger: &Trigger<'_>,
         raced: &Trace,
     ) -> Result<Race, Finding> {
-        let race = self.examine(fault, trigger, raced).await?;
+        let (mut race, mut is_comparable) = (Race::Counts, true);
+        for run in raced.steps() {
+            if run.failed_step().is_some()
+                && self.serial_runs().any(|it| it.failed_step().is_some())
+            {
+                self.coverage.add_failed_step(&fault.name, run.step());
+            } else if is_comparable || !run.has_succeeded() {
+                race = self.examine(fault, trigger, run).await?;
+            } else if run.failed_verify.is_some() {
+                let (story, wrong) = (fault.story(trigger, run), Wrong::fields(run, Vec::new()));
+                return Err(FailureKind::WrongState.because(S::explain_state(&story, run, &wrong)));
+            }
+            if matches!(race, Race::LeftOut(_)) {
+                break;
+            }
+            // A rival's delete stops the work anywhere, and the later steps start from that.
+            is_comparable &= !self.has_lost_its_object(run);
+        }
         self.examine_rival(fault, trigger, raced).map(|()| race)
     }
 

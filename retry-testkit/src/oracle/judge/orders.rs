@@ -10,24 +10,25 @@ use crate::trace::{Action, Outcome, Place, Plan, Trace};
 
 impl<S: Subject> Judge<'_, S> {
     /// The kit's own rivals have their serial orders played only when needed. A closure of the
-    /// user's has them played now, to see that it works at all.
-    pub(super) async fn prepare(&mut self, fault: &Fault<'_>) -> Result<(), Finding> {
-        let plans = [Place::First, Place::Last].map(|place| Plan::new(place, &fault.action));
-        self.baselines.extend(plans.map(Baseline::new));
-        let Action::Rival(_) = fault.action else { return Ok(()) };
+    /// user's has them played now, to see that it works at all. `Some` is the finding if it doesn't.
+    pub(super) async fn prepare(&mut self, fault: &Fault<'_>) -> Result<Option<Finding>, Finding> {
+        self.baselines.truncate(1);
+        self.baselines.extend([Place::First, Place::Last].map(|it| Baseline::new(fault.plan(it))));
+        let Action::Rival(_) = fault.action else { return Ok(None) };
         for order in [Order::First, Order::Last] {
             self.at_least(2, order, fault).await?;
         }
         // It may fail in one order, as a create does. In both, it is no rival at all.
         if self.serial_runs().any(|run| run.rival.as_ref().is_some_and(Outcome::is_ok)) {
-            return Ok(());
+            return Ok(None);
         }
         let run = &self.baseline(Order::First).runs[0];
         let why = match run.rival.as_ref().and_then(Outcome::error) {
             Some(error) => format!("the rival fails both before and after the call:\n  {error}"),
             None => "the rival never ended".to_owned(),
         };
-        Err(FailureKind::Undisturbed.because(Explanation::new(why).with_requests(run)))
+        let run = run.at(fault.step()).unwrap_or(run);
+        Ok(Some(FailureKind::Undisturbed.because(Explanation::new(why).with_requests(run))))
     }
 
     /// Whether the subject fails on the fault's change with no race.
@@ -106,15 +107,19 @@ impl<S: Subject> Judge<'_, S> {
 
     /// A user's `verify` and bystander must be content with a serial order too.
     fn judge_order(&self, fault: &Fault<'_>, moment: &str, run: &Trace) -> Result<(), Finding> {
-        let story = format!("{} came {moment}", fault.name);
-        if !run.has_succeeded() {
-            return self.subject.judge_sound_failure(Some(&story), run);
+        let story = fault.in_step(&format!("{} came {moment}", fault.name));
+        for run in run.steps() {
+            if run.failed_step().is_some() && matches!(fault.action, Action::Rival(_)) {
+                // The rival may have deleted what the step needs.
+                break;
+            } else if !run.has_succeeded() {
+                return self.subject.judge_sound_failure(Some(&story), run);
+            }
+            let wrong = Wrong::erased(run, self.erased(fault, run));
+            if !wrong.is_empty() {
+                return Err(FailureKind::WrongState.because(S::explain_state(&story, run, &wrong)));
+            }
         }
-        let wrong = Wrong::erased(run, self.erased(fault, run));
-        if wrong.is_empty() {
-            Ok(())
-        } else {
-            Err(FailureKind::WrongState.because(S::explain_state(&story, run, &wrong)))
-        }
+        Ok(())
     }
 }

@@ -21,7 +21,8 @@ pub(super) fn right_orders(fault: &Fault<'_>) -> &'static [Order] {
 impl<S: Subject> Judge<'_, S> {
     /// What had to stay of the rival's changes, and didn't.
     pub(super) fn erased(&self, fault: &Fault<'_>, run: &Trace) -> Vec<Difference> {
-        if !fault.must_stay {
+        // A later step may take the change back.
+        if !fault.must_stay || run.step() != fault.step() {
             return Vec::new();
         }
         let lost = lost(&run.changes, &run.state, self.rules).into_iter();
@@ -29,12 +30,14 @@ impl<S: Subject> Judge<'_, S> {
     }
 
     /// The rival's changes of which nothing is left: the field ends as it does undisturbed.
-    pub(super) fn excused(&self, raced: &Trace) -> Vec<Difference> {
+    pub(super) fn excused(&self, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
         let rules = self.rules;
-        let mut lost: Vec<_> =
-            lost(&raced.changes, &raced.state, rules).into_iter().map(|it| it.1).collect();
+        let mut all = lost(&raced.changes, &raced.state, rules);
+        // It is no news that a delete takes the kit's own edit with it.
+        all.retain(|it| fault.rival().is_some() || !it.0.went_with_object(&raced.state));
+        let mut lost: Vec<_> = all.into_iter().map(|it| it.1).collect();
         if !lost.is_empty() {
-            let sound = self.baselines[0].states();
+            let sound = self.baselines[0].states(raced.step());
             let (traces, noise) =
                 (differences(&sound, &raced.state, rules), varying(&sound, rules));
             lost.retain(|it| !traces.iter().any(|trace| trace.overlaps(it)));
@@ -46,7 +49,7 @@ impl<S: Subject> Judge<'_, S> {
     /// Whether the rival came between the call's delete of an object and its create, and so had
     /// nothing to change.
     pub(super) fn fell_in_a_gap(&self, raced: &Trace) -> bool {
-        let (sound, rules) = (self.baseline(Order::Undisturbed).states(), self.rules);
+        let (sound, rules) = (self.baseline(Order::Undisturbed).states(raced.step()), self.rules);
         raced.changes.is_empty()
             && raced.failed_verify.is_none()
             && late::has_met_a_delete(raced)
@@ -59,7 +62,7 @@ impl<S: Subject> Judge<'_, S> {
         raced: &Trace,
     ) -> Result<Vec<Difference>, Finding> {
         let mut found = self.confirmed(fault, raced).await?;
-        let sound: Vec<_> = self.baseline(Order::Undisturbed).runs.iter().collect();
+        let sound = self.baseline(Order::Undisturbed).at(raced.step());
         found.retain(|difference| !self.rules.excuses_by(difference, sound[0], raced));
         let mut hidden = self.subject.hidden_differences(fault, &sound, raced);
         hidden.retain(|difference| !found.iter().any(|known| known.overlaps(difference)));
@@ -93,9 +96,9 @@ impl<S: Subject> Judge<'_, S> {
             {
                 break;
             }
-            let serial = &self.at_least(2, order, fault).await?[0];
-            if !serial.changes.is_empty() && serial.has_succeeded() {
-                let states = self.baseline(order).states();
+            let serial = self.at_least(2, order, fault).await?[0].at(raced.step());
+            if serial.is_some_and(|it| !it.changes.is_empty() && it.has_succeeded()) {
+                let states = self.baseline(order).states(raced.step());
                 let also = differences(&states, &raced.state, self.rules);
                 found.retain(|it| also.iter().any(|also| also.path == it.path));
             }
@@ -103,15 +106,21 @@ impl<S: Subject> Judge<'_, S> {
         Ok(found)
     }
 
+    /// Whether its object has gone, though it stays in the undisturbed run.
+    pub(super) fn has_lost_its_object(&self, raced: &Trace) -> bool {
+        let undisturbed = self.baseline(Order::Undisturbed).at(raced.step());
+        raced.ending == Ending::Gone && undisturbed[0].ending != Ending::Gone
+    }
+
     /// For a reconciler whose object has gone. If the rival deleted that, the work may have stopped
     /// halfway in the objects that a delete leaves alone.
     fn unexplained_when_gone(&self, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
         let each = [Order::Last, Order::First].map(|order| self.against(order, fault, raced));
         let mut found = unexplained(each.into_iter());
-        let (undisturbed, last) =
-            (self.baseline(Order::Undisturbed), &self.baseline(Order::Last).runs[0]);
-        if !found.is_empty() && undisturbed.runs[0].ending != Ending::Gone {
-            let cleaned = differences(&undisturbed.states(), &last.state, self.rules);
+        let [undisturbed, last] = [Order::Undisturbed, Order::Last].map(|it| self.baseline(it));
+        if !found.is_empty() && self.has_lost_its_object(raced) {
+            let step = raced.step();
+            let cleaned = differences(&undisturbed.states(step), last.states(step)[0], self.rules);
             found.retain(|it| {
                 it.is_extra_object() || cleaned.iter().any(|other| other.path[0] == it.path[0])
             });
@@ -121,14 +130,24 @@ impl<S: Subject> Judge<'_, S> {
 
     fn unexplained(&self, fault: &Fault<'_>, orders: &[Order], raced: &Trace) -> Vec<Difference> {
         if let Action::Rival(_) = fault.action {
+            // A step may fail once the rival has run.
+            if orders.iter().any(|&order| self.baseline(order).at(raced.step()).is_empty()) {
+                return Vec::new();
+            }
             if raced.ending == Ending::Gone {
                 return self.unexplained_when_gone(fault, raced);
             }
             let first = self.against(Order::First, fault, raced);
             let rules = self.rules;
-            return late::unexplained(first, self.baseline(Order::Last), raced, rules);
+            return late::unexplained(
+                first,
+                &self.baseline(Order::Last).at(raced.step()),
+                raced,
+                rules,
+            );
         }
-        let played = orders.iter().filter(|&&order| !self.baseline(order).runs.is_empty());
+        let played =
+            orders.iter().filter(|&&order| !self.baseline(order).at(raced.step()).is_empty());
         unexplained(played.map(|&order| self.against(order, fault, raced)))
     }
 
@@ -137,7 +156,7 @@ impl<S: Subject> Judge<'_, S> {
             Action::Edit(edit) => Some(edit).zip(raced.changes.first()),
             Action::Rival(_) | Action::Intercept(_) => None,
         };
-        let sound = self.baseline(order).states();
+        let sound = self.baseline(order).states(raced.step());
         let mut found = match edit {
             Some((edit, change)) if order == Order::Undisturbed => {
                 let edited = |state: &State| edit.made_last(state.clone(), change, &raced.state);

@@ -27,33 +27,37 @@ impl<S: Subject> Judge<'_, S> {
             return Ok(());
         }
         self.sample(RUNS_TO_NOTICE).await?;
-        if !Shuffle::of(&self.samples()).varies() {
-            return Ok(());
+        for step in 0..=self.baselines[0].runs[0].step() {
+            if Shuffle::of(&self.samples(step)).varies() {
+                self.try_orders_of(step, options).await?;
+            }
         }
+        Ok(())
+    }
+
+    async fn try_orders_of(&mut self, step: usize, options: &Options) -> Result<(), Finding> {
         self.sample(RUNS_TO_COUNT).await?;
-        let runs: Vec<_> = self.samples().into_iter().cloned().collect();
+        let runs: Vec<_> = self.samples(step).into_iter().cloned().collect();
         let runs: Vec<_> = runs.iter().collect();
         let (shuffle, script) = (Shuffle::of(&runs), Script::of(runs[0], &runs));
         for fault in S::FAULTS(&script, options, self.rules) {
             let each = fault.triggers.iter().map(|&it| (it, shuffle.ways_to(&it.address)));
             let triggers: Vec<_> = each.filter(|it| it.1 > 1).collect();
-            if triggers.is_empty() {
+            if triggers.is_empty() || self.prepare(&fault).await?.is_some() {
                 continue;
             }
             self.coverage.add_shuffle(MOST_WAYS);
-            self.prepare(&fault).await?;
             for (trigger, ways) in triggers {
                 let (ways, mut tried) = (ways.min(MOST_WAYS), BTreeSet::new());
                 for _ in 0..RUNS_TO_NOTICE + 6 * ways {
                     let raced = self.race(&fault, trigger).await?;
                     self.judge(&fault, trigger, &raced).await?;
-                    tried.extend(shuffle.lead_up(&raced));
+                    tried.extend(raced.at(step).and_then(|it| shuffle.lead_up(it)));
                     if tried.len() >= ways {
                         break;
                     }
                 }
             }
-            self.baselines.truncate(1);
         }
         Ok(())
     }
@@ -65,7 +69,7 @@ impl<S: Subject> Judge<'_, S> {
         Ok(())
     }
 
-    fn samples(&self) -> Vec<&Trace> {
-        self.baselines[0].runs.iter().filter(|run| run.has_succeeded()).collect()
+    fn samples(&self, step: usize) -> Vec<&Trace> {
+        self.baselines[0].at(step).into_iter().filter(|run| run.has_succeeded()).collect()
     }
 }

@@ -13,8 +13,8 @@ use retry_testkit::FailureKind::{
 };
 use serde_json::json;
 
-use super::parts::{api, apply, apply_configs, config, merge_status};
-use super::{cached, delete, fails_briefly, kind, new, things};
+use super::parts::{api, apply, apply_configs, config, deployment, merge_status};
+use super::{cached, delete, fails_briefly, kind, new, repeats, things};
 use crate::kit::causes::advises;
 use crate::thing::Thing;
 
@@ -37,7 +37,9 @@ async fn no_object_or_no_request_is_nothing_to_check() {
 #[tokio::test(start_paused = true)]
 async fn one_that_only_ever_fails_is_undisturbed() {
     let pass = async |_, client| api::<ConfigMap>(&client).get("absent").await;
-    fails_briefly(new().reconcile(cached, pass).await, Undisturbed, "only-fails");
+    let verdict = new().reconcile(cached, pass).await;
+    assert!(format!("{verdict:?}").contains("`.settles_on_error("), "{verdict:?}");
+    fails_briefly(verdict, Undisturbed, "only-fails");
 }
 
 #[tokio::test(start_paused = true)]
@@ -144,4 +146,22 @@ async fn a_failure_with_many_children_fits_on_a_screen() {
         Ok(())
     };
     fails_briefly(new().reconcile(cached, pass).await, WrongState, "many-children");
+}
+
+#[tokio::test]
+async fn a_refusal_shows_the_field() {
+    #[derive(Debug)]
+    #[allow(dead_code, reason = "only its `Debug` form is read")]
+    struct Wrapped(&'static str, kube::Error);
+
+    let name = ["a-child-with-a-long-name"; 9].join("-");
+    let pass = async |thing: Arc<Thing>, client| {
+        let mut web = deployment(&thing, "a");
+        (web.metadata.name, web.spec.as_mut().unwrap().replicas) = (Some(name.clone()), Some(-1));
+        apply(&client, &web).await.map_err(|it| Wrapped("couldn't apply the deployment", it))
+    };
+    for check in repeats(&new).await.into_iter().chain([new()]) {
+        let failure = check.reconcile(cached, pass).await.unwrap_err().to_string();
+        assert!(failure.contains("spec.replicas: Invalid value"), "{failure}");
+    }
 }

@@ -6,6 +6,7 @@ mod parts;
 mod restless;
 mod rules;
 mod sound;
+mod story;
 mod wrong;
 
 use std::fmt::Debug;
@@ -47,8 +48,11 @@ fn settled<'a, E: Debug>(
 fn updated<'a, E: Debug>(
     pass: impl AsyncFn(Arc<Thing>, Client) -> Result<(), E> + 'a,
 ) -> Check<'a, Client> {
-    settled(pass)
-        .setup(async |it| merge(&things(it), json!({"spec": {"version": 2, "size": 1}})).await)
+    settled(pass).setup(update)
+}
+
+async fn update(client: Client) -> Result<Thing> {
+    merge(&things(client), json!({"spec": {"version": 2, "size": 1}})).await
 }
 
 async fn change_spec(client: Client) -> Result<Thing> {
@@ -63,9 +67,14 @@ async fn cached(client: Client) -> Result<Option<Thing>> {
     things(client).get_opt("a").await
 }
 
-/// It also makes each deployment ready, as a cluster would.
+/// It also plays the cluster.
 async fn read(client: Client) -> Result<Option<Thing>> {
-    let api = Api::<Deployment>::default_namespaced(client.clone());
+    make_ready(client.clone()).await?;
+    cached(client).await
+}
+
+async fn make_ready(client: Client) -> Result<()> {
+    let api = Api::<Deployment>::default_namespaced(client);
     for child in api.list(&ListParams::default()).await? {
         if !parts::is_ready(&child) {
             let status = json!({"observedGeneration": child.metadata.generation, "replicas": 1, "readyReplicas": 1});
@@ -73,7 +82,7 @@ async fn read(client: Client) -> Result<Option<Thing>> {
             api.patch_status(&child.name_any(), &PatchParams::default(), &patch).await?;
         }
     }
-    cached(client).await
+    Ok(())
 }
 
 fn kind(verdict: &Verdict) -> Option<FailureKind> {

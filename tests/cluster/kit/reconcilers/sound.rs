@@ -21,7 +21,7 @@ use super::parts::{
     api, apply, apply_configs, apply_status, child, config, create, deployment, done_if, is_ready,
     merge_status, names, new_secret, pod_spec, status, version,
 };
-use super::{cached, change_spec, delete, new, read, settled, things, updated};
+use super::{cached, change_spec, delete, new, read, settled, things, update, updated};
 use crate::kit::{against, rounds, snapshot};
 use crate::thing::{self, Thing};
 
@@ -228,7 +228,7 @@ fn with_rivals(check: Check<'_, Client>) -> Check<'_, Client> {
     check.lose_replies().rival(change_spec).rival(delete)
 }
 
-/// Each is checked as a new object and as an update, with lost replies and with both rivals.
+/// Each is checked as a new object, as an update and as a story with a delete, with lost replies and with both rivals.
 macro_rules! sound {
     ($($pass:ident $read:ident,)*) => {
         mod passes {$(
@@ -249,6 +249,15 @@ macro_rules! sound {
                     let check = super::with_rivals(super::updated(super::$pass));
                     check.reconcile(super::$read, super::$pass).await.unwrap();
                 }
+            }
+        )*}
+
+        mod passes_a_story {$(
+            #[tokio::test(start_paused = true)]
+            #[ignore = "large: run it with --include-ignored"]
+            async fn $pass() {
+                let check = super::with_rivals(super::new()).then(super::update).then(super::delete);
+                check.reconcile(super::$read, super::$pass).await.unwrap();
             }
         )*}
     };
