@@ -1,3 +1,8 @@
+// These come first, and so take the place of the page's links to files.
+//! [verdicts]: Check#faults
+//! [server]: Server
+//! [real]: Check::against
+//!
 #![doc = include_str!("../README.md")]
 #![allow(clippy::must_use_candidate, reason = "most of what is `pub` is hidden")]
 

@@ -22,10 +22,12 @@ use crate::oracle::{
 use crate::sim::{Call, Controller, Process, Program, Simulator, Story};
 use crate::wire::{self, BoxError, Request, Service};
 
-/// Runs a call or a reconciler many times, each with a disturbance at one of its requests, and checks
-/// what is stored.
+/// Runs a call or a reconciler many times, each with a fault at one of its requests, and checks what is
+/// stored.
 ///
-/// [The crate's page](crate) has an example, and says what is checked. `C` is your `kube::Client`.
+/// [The crate's page](crate) has examples. `C` is your `kube::Client`.
+///
+#[doc = include_str!("../../docs/verdicts.md")]
 #[must_use = "a check does nothing until `run`, `run_replicas` or `reconcile` is awaited"]
 pub struct Check<'a, C> {
     connect: Connect<'a, C>,
@@ -128,7 +130,7 @@ impl<'a, C: 'static> Check<'a, C> {
         self
     }
 
-    /// Runs at the end of every run, for what a comparison can't see, such as two random values
+    /// Runs at the end of every run, after the last [`then`](Self::then), for what a comparison can't see, such as two random values
     /// that must agree. Several run in order.
     ///
     /// An error or a panic is [`WrongState`](FailureKind::WrongState), or
@@ -194,19 +196,7 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Runs on your server in place of the one in memory:
     /// `.against(async |request| client.send(request).await)`.
     ///
-    /// Each run gets a new namespace, which is the client's default and has the label
-    /// `app.kubernetes.io/managed-by=retry-testkit`. Lists over the whole cluster leave out other
-    /// runs' namespaces, and the objects in them.
-    ///
-    /// After each run the kit deletes the run's objects and its namespace. It removes only the
-    /// finalizers that the check's own clients added. If it can't clean up, the check fails and names
-    /// what is left. A check that is cancelled cleans nothing up: find its namespace by the label.
-    ///
-    /// A watch, exec, attach, port-forward or proxy is [`Unsupported`](FailureKind::Unsupported). So
-    /// is a write outside the namespace, even as a dry run, unless you
-    /// [allow it](Self::allow_outside_namespace). Reviews, such as a `TokenReview`, are served.
-    ///
-    /// Don't pause tokio's clock: it would jump ahead while a request is on the network.
+    #[doc = include_str!("../../docs/real-server.md")]
     pub fn against<B, R, E>(
         mut self,
         send: impl AsyncFn(http::Request<B>) -> Result<http::Response<R>, E> + 'a,
@@ -223,26 +213,17 @@ impl<'a, C: 'static> Check<'a, C> {
         self
     }
 
-    /// Lets a run on [a real server](Self::against) create objects anywhere: cluster-scoped ones,
-    /// CRDs, namespaces with fixed names, and objects in existing namespaces. In memory it changes
-    /// nothing.
-    ///
-    /// A run may change or delete only what it created, and what is in a namespace that it created.
-    /// Any other write is [`Unsupported`](FailureKind::Unsupported). A write of a CRD returns once
-    /// its kind is served.
-    ///
-    /// After each run the kit deletes all of that, and waits up to 30 s until it is gone. The check
-    /// fails if something stays, such as a `PersistentVolume` whose finalizer no controller removes,
-    /// or a CRD of which someone else has made an object.
-    ///
-    /// What a run creates is real while it lasts: a webhook or a role binding acts on the whole
-    /// cluster. Checks that run in parallel need different names.
+    /// Lets a run on a real server create objects anywhere, such as CRDs. [`against`](Self::against) says
+    /// what that means for the cluster. In memory it changes nothing.
     pub fn allow_outside_namespace(mut self) -> Self {
         self.simulator.servers.reach = Reach::Anywhere;
         self
     }
 
-    /// Checks `call`, which runs several times.
+    /// Checks `call`, which runs several times. It must return `Ok`, and leave [the right state](Self#faults).
+    ///
+    /// It may fail after a rival got in before a read, if it fails as well when that rival runs first.
+    /// kube's `finalizer()` may fail on the kit's finalizer, since it leaves that race to the controller.
     ///
     /// # Errors
     ///
@@ -262,10 +243,8 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Checks a whole reconciler, which may fail and is run again. `read` stands for the controller's
     /// cache, and `pass` gets what that has found.
     ///
-    /// The two run in turn until `read` gives `None`, or a pass returns `Ok` and neither has changed
-    /// anything. The reconciler must settle in the same state when any one request fails, when the
-    /// controller crashes after any one write, and when a pass gets the object of the pass before.
-    /// Rivals and lost replies apply too. [The crate's page](crate#reconcilers) has the details.
+    /// The two run in turn until `read` gives `None`, or a pass returns `Ok` and nothing has changed. The
+    /// reconciler must settle in the same state after [each fault](Self#faults). `read` is never disturbed.
     ///
     /// # Errors
     ///
@@ -294,7 +273,8 @@ impl<'a, C: 'static> Check<'a, C> {
     /// Each gets in before each request of the other, and nothing else disturbs them. Each object,
     /// and the pair of values, must be as when one runs after the other, in either order. Values are
     /// compared by their `Debug` text, apart from times. A replica that returns `Err` has given way,
-    /// and only the other's value is compared.
+    /// and only the other's value is compared. Where the second of a serial order returns `Err`, it may
+    /// return any value in a race, except the one that it returns when it goes first.
     ///
     /// # Errors
     ///

@@ -12,25 +12,24 @@ pub(crate) struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// `setup`, the call or `verify` fails with no rival, as when the body conflicts with itself.
-    /// So does a rival that always fails, and a server on which the kit's own requests fail.
-    /// Or a reconciler keeps failing with no disturbance, or its `read` fails.
+    /// A closure fails with no fault, as a call that conflicts with itself does. So does a rival that
+    /// always fails, a reconciler that keeps failing, and a server on which the kit's own requests fail.
     Undisturbed,
     /// No rival had a write to race, so the check could not have failed. Or a replica's value
     /// differs from run to run, or no pass of a reconciler made a request.
     NothingToCheck,
-    /// The kit can't serve a request. This never passes, even if the code swallows the error.
-    /// Or a reconciler is too large to check.
+    /// The kit can't serve a request. This never passes, even if the code swallows the error. Or the
+    /// code blocks on its client, a reconciler is too large to check, or a method needs `reconcile`.
     Unsupported,
     /// The call returned an error, panicked or never ended, once a rival had got in. Or a pass
-    /// panicked after a disturbance.
+    /// panicked after a fault, or a rival did in a race.
     NotRetried,
     /// The call returned `Ok`, and a change is missing, doubled or overwritten, or `verify` failed.
-    /// Or two replicas ended as they can't when one runs after the other, or a reconciler settled in
-    /// the wrong state.
+    /// Or two replicas ended as they can't when one runs after the other. Or a reconciler settled in
+    /// the wrong state, or a `then` failed after a fault.
     WrongState,
-    /// A reconciler still writes 100 passes after the start or a disturbance, or still fails then
-    /// because of a disturbance or of its own writes.
+    /// A reconciler still writes after 100 passes, or until the server refuses the size. Or it keeps
+    /// failing, or hangs, because of a fault or of its own writes.
     NeverSettles,
 }
 

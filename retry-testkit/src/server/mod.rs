@@ -30,9 +30,9 @@ pub(crate) use store::Store;
 
 /// An API server in memory, as a tower service: `kube::Client::new(server.clone(), "default")`.
 ///
-/// Clones share their objects. It starts with the namespace `default`, and serves any kind.
-/// [The crate's page](crate#the-in-memory-server) lists what it does. A request that it can't serve gets a
-/// 405 that says why.
+/// Clones share their objects.
+///
+#[doc = include_str!("../../docs/server.md")]
 #[derive(Clone)]
 pub struct Server {
     store: Arc<Mutex<Store>>,
