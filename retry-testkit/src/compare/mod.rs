@@ -7,6 +7,8 @@ mod regenerated;
 mod rules;
 mod runs;
 mod status_history;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod times;
 

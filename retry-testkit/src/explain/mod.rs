@@ -6,6 +6,8 @@
 mod apply;
 pub(crate) mod call;
 pub(crate) mod reconciler;
+#[cfg(test)]
+mod tests;
 mod text;
 mod wrong;
 

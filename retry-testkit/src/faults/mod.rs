@@ -5,6 +5,8 @@ mod edits;
 mod script;
 mod sent_back;
 mod shuffle;
+#[cfg(test)]
+mod tests;
 
 use crate::trace::{Action, Place, Plan, Trace};
 pub(crate) use catalogue::{Catalogue, Options, Part, of_call, of_reconciler};

@@ -8,6 +8,8 @@ mod outcome;
 mod patterns;
 mod plan;
 mod revision;
+#[cfg(test)]
+pub(crate) mod sample;
 mod state;
 
 use retry_runtime::__private::Decision;
