@@ -10,13 +10,8 @@
 //! A random word may hold marks that split it, so the words are matched from each end, up to the
 //! first that has no known form.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-
-static UID: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").expect("the pattern is valid")
-});
+/// The lengths of its groups.
+const UID: [usize; 5] = [8, 4, 4, 4, 12];
 
 /// Whether `found` is of the same form as the `sound` texts.
 pub(super) fn fits(sound: &[&str], found: &str) -> bool {
@@ -34,7 +29,7 @@ pub(super) fn fits(sound: &[&str], found: &str) -> bool {
     fits_from_start && starts_alike(&sound, &found)
 }
 
-fn starts_alike(sound: &[Vec<String>], found: &[String]) -> bool {
+fn starts_alike(sound: &[Vec<&str>], found: &[&str]) -> bool {
     let is_regular = sound.iter().all(|it| it.len() == sound[0].len());
     let forms: [fn(char) -> bool; 2] = [|c| c.is_ascii_digit(), |c| c.is_ascii_hexdigit()];
     let columns =
@@ -54,14 +49,31 @@ fn starts_alike(sound: &[Vec<String>], found: &[String]) -> bool {
 }
 
 /// Each UID is the same word, and a number keeps its point.
-fn words(text: &str) -> Vec<String> {
-    let text = if text.contains('-') { UID.replace_all(text, " UID ") } else { text.into() };
-    let all = text.split(|c: char| !c.is_alphanumeric() && c != '.');
-    all.filter(|it| !it.is_empty()).map(str::to_owned).collect()
+fn words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for word in text.split(|c: char| !c.is_alphanumeric() && c != '.').filter(|it| !it.is_empty()) {
+        words.push(word);
+        let last = words.len().saturating_sub(UID.len());
+        if word.len() >= 12 && is_uid(&words[last..]) {
+            words.splice(last.., ["UID"]);
+        }
+    }
+    words
 }
 
-fn sorted(words: &[String]) -> Vec<&String> {
-    let mut words: Vec<_> = words.iter().collect();
-    words.sort();
+fn is_uid(groups: &[&str]) -> bool {
+    let is_group =
+        |part: &str, length| part.len() == length && part.bytes().all(|it| it.is_ascii_hexdigit());
+    // It may stand in a name with dots.
+    groups.len() == UID.len()
+        && groups
+            .iter()
+            .zip(UID)
+            .all(|(word, length)| word.split('.').any(|it| is_group(it, length)))
+}
+
+fn sorted<'a>(words: &[&'a str]) -> Vec<&'a str> {
+    let mut words = words.to_vec();
+    words.sort_unstable();
     words
 }

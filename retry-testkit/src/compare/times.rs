@@ -75,7 +75,7 @@ fn replace_times_within<'a>(
     // The search is slow, and most texts are one of Kubernetes' times, or can't hold any.
     if !may_hold_time(text.as_bytes()) {
         return text.into();
-    } else if text.len() == "2000-01-01T00:00:00Z".len() && humantime::parse_rfc3339(text).is_ok() {
+    } else if humantime::parse_rfc3339(text).is_ok() {
         return with(text).into();
     }
     TIMES.replace_all(text, |found: &Captures<'_>| {
@@ -83,17 +83,18 @@ fn replace_times_within<'a>(
     })
 }
 
-/// Whether it has a colon beside a digit, as a clock and `tv_sec` have, or ten digits in a row.
+/// Whether it has the minutes and seconds of a clock, a `SystemTime`'s `Debug` form, or ten digits in a row.
 fn may_hold_time(mut text: &[u8]) -> bool {
     let mut digits = 0;
     while let [byte, rest @ ..] = text {
-        if *byte == b':' && (digits > 0 || matches!(rest, [b' ', b'0'..=b'9', ..])) {
-            return true;
+        match (byte, rest) {
+            (b':', [b'0'..=b'9', b'0'..=b'9', b':', ..]) if digits > 0 => return true,
+            (b't', [b'v', b'_', b's', ..]) => return true,
+            (b'0'..=b'9', _) if digits == 9 => return true,
+            (b'0'..=b'9', _) => digits += 1,
+            _ => digits = 0,
         }
-        (digits, text) = (if let b'0'..=b'9' = byte { digits + 1 } else { 0 }, rest);
-        if digits == 10 {
-            return true;
-        }
+        text = rest;
     }
     false
 }

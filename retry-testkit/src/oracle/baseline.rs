@@ -33,10 +33,11 @@ impl Baseline {
 }
 
 /// Of a run's differences from each order, the first order's, in the objects that match none.
-pub(super) fn unexplained(each: impl Iterator<Item = Vec<Difference>>) -> Vec<Difference> {
-    let in_both = |mut first: Vec<Difference>, other: Vec<Difference>| {
+pub(super) fn unexplained(mut each: impl Iterator<Item = Vec<Difference>>) -> Vec<Difference> {
+    let mut first = each.next().unwrap_or_default();
+    while !first.is_empty() {
+        let Some(other) = each.next() else { break };
         first.retain(|it| other.iter().any(|other| other.object() == it.object()));
-        first
-    };
-    each.reduce(in_both).unwrap_or_default()
+    }
+    first
 }

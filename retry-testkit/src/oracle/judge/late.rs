@@ -15,6 +15,9 @@ pub(super) fn unexplained(
     raced: &Trace,
     rules: &Rules,
 ) -> Vec<Difference> {
+    if first.is_empty() {
+        return first;
+    }
     let label = |change: &Change| change.path.id.label(&raced.state.namespace);
     let is_made_last = |label: &str| last.iter().any(|run| changes(run, label));
     let mut unexcused = lost(&raced.changes, &raced.state, rules);

@@ -115,8 +115,9 @@ impl<S: Subject> Judge<'_, S> {
     /// For a reconciler whose object has gone. If the rival deleted that, the work may have stopped
     /// halfway in the objects that a delete leaves alone.
     fn unexplained_when_gone(&self, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
-        let each = [Order::Last, Order::First].map(|order| self.against(order, fault, raced));
-        let mut found = unexplained(each.into_iter());
+        let each =
+            [Order::Last, Order::First].into_iter().map(|order| self.against(order, fault, raced));
+        let mut found = unexplained(each);
         let [undisturbed, last] = [Order::Undisturbed, Order::Last].map(|it| self.baseline(it));
         if !found.is_empty() && self.has_lost_its_object(raced) {
             let step = raced.step();
