@@ -101,7 +101,7 @@ async fn time(child: Child, children: usize, real: Option<&Client>) -> Result<Du
     let check = match real {
         Some(client) => Check::new(Client::new).against(async |request| client.send(request).await),
         None => Check::new(Client::new)
-            .setup(async |client| Api::all(client).create(&params, &crd).await),
+            .install(async |client| Api::all(client).create(&params, &crd).await),
     };
     let check = check.setup(async |client| fleets(client).create(&params, &fleet).await);
     let started = Instant::now();
