@@ -70,7 +70,9 @@ impl<'a, C: 'static> Check<'a, C> {
     ///
     /// It runs undisturbed, once the reconciler has settled. Faults are tried after each step, and the
     /// state is compared each time that it settles. A step may also assert what the one before it left.
-    /// If it fails after a rival of yours, as in a serial order too, the run ends there.
+    ///
+    /// It must work whatever your rivals did, with two exceptions, where the story goes on without it: a
+    /// rival has deleted the object that `read` gives, or has changed one that the server then refuses it.
     pub fn then<T, E: Debug>(mut self, step: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
         self.story.steps.push(program(&self.connect, step));
         self
@@ -90,19 +92,19 @@ impl<'a, C: 'static> Check<'a, C> {
 
     /// Counts a pass of [a reconciler](Self::reconcile) as `Ok` if its error holds this text. That is for
     /// a steady state that is an error, as for a missing Secret. The text is looked for in the error's
-    /// `Debug` form, which a failure shows.
+    /// `Debug` form, which a failure shows. Case, spaces and marks don't count, so "not found" is in `NotFound`.
     ///
     /// # Panics
     ///
-    /// If `text` is blank, since every error would hold it.
+    /// If `text` has no letter or digit, since every error would hold it.
     #[track_caller]
     pub fn settles_on_error(mut self, text: impl Into<String>) -> Self {
         let text = text.into();
         assert!(
-            !text.trim().is_empty(),
+            text.contains(char::is_alphanumeric),
             "`settles_on_error` takes a part of the error's text, and got {text:?}"
         );
-        self.story.steady_errors.push(text.trim().to_owned());
+        self.story.steady_errors.push(text);
         self
     }
 

@@ -117,7 +117,7 @@ pub(crate) fn side_by_side(texts: [&str; 2], most: usize) -> [String; 2] {
 }
 
 /// On one line, and shortened. In kube's error, little of use follows the message.
-pub(super) fn brief(error: &str, most: usize) -> String {
+pub(crate) fn brief(error: &str, most: usize) -> String {
     let error = without_backtrace(error);
     let line = error.split_whitespace().collect::<Vec<_>>().join(" ");
     let end = line.find("\", metadata: Some(ListMeta").map(|at| line[..=at].chars().count());

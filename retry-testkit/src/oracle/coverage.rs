@@ -6,8 +6,11 @@ use retry_runtime::Class;
 
 use crate::compare::{Difference, Rules, noise};
 use crate::faults::Trigger;
-use crate::trace::{Action, Route, State, Trace};
+use crate::json::meta;
+use crate::trace::{Action, Outcome, Pass, Route, State, Trace};
 use crate::{explain, field};
+
+const LONGEST_ERROR: usize = 150;
 
 #[derive(Clone, Default)]
 pub(crate) struct Coverage {
@@ -69,6 +72,24 @@ impl Coverage {
             Section::Uncompared,
             "Events, and all of a condition but its type and status".into(),
         );
+        if let Some(Pass { outcome: Outcome::Failed(error), .. }) =
+            run.history.passes_of_step().last()
+        {
+            let error = explain::brief(error, LONGEST_ERROR);
+            self.note(
+                Section::Unchecked,
+                format!("what comes after the error that it ends with: {error}"),
+            );
+        }
+        for (id, object) in
+            run.state.objects.iter().filter(|it| meta(it.1, "deletionTimestamp").is_some())
+        {
+            let (label, held) = (id.label(&run.state.namespace), &object["metadata"]["finalizers"]);
+            self.note(
+                Section::Unchecked,
+                format!("the end of the delete of {label}: it is left with the finalizers {held}"),
+            );
+        }
         if run.history.has_kept_client {
             let note = "what a client does once it has been idle for long: one outlives its pass";
             self.note(Section::Unchecked, note.to_owned());
@@ -126,11 +147,9 @@ impl Coverage {
     }
 
     pub(super) fn add_failed_step(&mut self, rival: &str, step: usize) {
-        let why = "that step fails once it has run";
-        self.note(
-            Section::Unchecked,
-            format!("`then` {step} and what follows, after {rival}: {why}"),
-        );
+        let why =
+            "it fails on what that left. The run went on to `verify`, with no more comparisons";
+        self.note(Section::Unchecked, format!("`then` {step} after {rival}: {why}"));
     }
 
     pub(super) fn add_shuffle(&mut self, most: usize) {

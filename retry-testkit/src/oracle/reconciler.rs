@@ -32,8 +32,8 @@ pub(crate) fn check_reconciler<'a>(
         let second = undisturbed(&mut simulator, &mut controller).await?;
         check_size(requests, requests)?;
 
-        let scripts: Vec<_> =
-            first.steps().zip(second.steps()).map(|it| Script::of(it.0, &[it.1])).collect();
+        let steps = first.steps().zip(second.steps()).filter(|it| !it.0.is_repeat_of_last_step());
+        let scripts: Vec<_> = steps.map(|(run, twin)| Script::of(run, &[twin])).collect();
         let steps: Vec<_> =
             scripts.iter().map(|it| (it, Controller::FAULTS(it, options, rules))).collect();
         check_size(steps.iter().flat_map(|it| &it.1).map(|it| it.triggers.len()).sum(), requests)?;

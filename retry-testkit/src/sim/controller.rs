@@ -66,11 +66,13 @@ impl Driver for Controller<'_> {
             if sim.plan.is_cut_short || !sim.trace.has_succeeded() {
                 return Ok(Next::Nothing);
             }
-            let mut earlier = std::mem::take(&mut sim.trace.earlier);
-            earlier.push(sim.trace.clone());
-            sim.trace.earlier = earlier;
+            sim.trace.keep_copy();
             if !self.next_step(sim).await? {
-                return Ok(Next::Nothing);
+                // A rival may have deleted what the step needs, which the oracle will judge.
+                if sim.trace.rival.is_none() {
+                    return Ok(Next::Nothing);
+                }
+                sim.trace.keep_copy();
             }
             self.settle(sim, None).await?;
             record_state(sim).await?;

@@ -48,7 +48,7 @@ pub(crate) struct Trace {
     pub state: State,
     /// How `verify` ended, unless that was with `Ok`.
     pub failed_verify: Option<Outcome>,
-    /// The run as it was each time that it had settled before a `then`, from the plan's step on.
+    /// The run as it was before each `then` that follows the plan's step, and after each that failed.
     pub earlier: Vec<Self>,
 }
 
@@ -56,6 +56,13 @@ impl Trace {
     /// How many `then`s have begun.
     pub(crate) fn step(&self) -> usize {
         self.history.steps.len()
+    }
+
+    /// Adds the run as it is now to the earlier ones.
+    pub(crate) fn keep_copy(&mut self) {
+        let mut earlier = std::mem::take(&mut self.earlier);
+        earlier.push(self.clone());
+        self.earlier = earlier;
     }
 
     /// The run at the end of each step, and then the whole of it.

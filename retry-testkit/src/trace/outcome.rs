@@ -66,10 +66,13 @@ impl Outcome {
         matches!(self, Self::Panicked(_))
     }
 
-    /// Whether it is an error that holds `text`, as it is or as `Debug` writes it.
+    /// Whether it is an error that holds `text`. Only letters and digits count, and not their case, so
+    /// that "not found" is in `NotFound`, and a quote matches the escaped one.
     pub(crate) fn is_error_with(&self, text: &str) -> bool {
+        let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
         let Self::Failed(error) = self else { return false };
-        [text, &escaped(text)].iter().any(|text| without_backtrace(error).contains(text))
+        let error = plain(without_backtrace(error));
+        error.contains(&plain(text)) || error.contains(&plain(&escaped(text)))
     }
 
     /// Its error or its panic, as a failure shows it.

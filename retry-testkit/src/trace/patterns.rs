@@ -103,6 +103,25 @@ impl Trace {
         })
     }
 
+    /// Whether the last request was refused, and was about an object that a rival had changed.
+    pub(crate) fn has_stumbled_on_a_rival(&self) -> bool {
+        let refused = self.log.last().filter(|it| it.class.is_some() && it.step == self.step());
+        refused
+            .is_some_and(|refused| self.changes.iter().any(|it| refused.id() == Some(&it.path.id)))
+    }
+
+    /// Whether its `then` only read, and the pass then did just what the one before it had done.
+    pub(crate) fn is_repeat_of_last_step(&self) -> bool {
+        let first = self.history.first_pass();
+        let routes = |pass| {
+            self.requests(Who::Subject).filter(move |it| it.pass == pass).map(|it| &it.route)
+        };
+        self.requests(Who::Then).any(|it| it.step == self.step())
+            && self.journal.since(first).is_empty()
+            && self.history.passes.len() == first
+            && routes(first).eq(routes(first - 1))
+    }
+
     /// Whether a write on that route has landed in the present step.
     pub(crate) fn has_landed_on(&self, route: &Route) -> bool {
         self.requests_of_step().any(|it| it.has_landed() && it.route == *route)

@@ -23,7 +23,7 @@ const REGENERATED: &str = "the pass makes the value anew without looking for the
 const REPEATED: &str = "only the cached object says whether the work is done, and a cache may lag. Make the \
     work safe to repeat, or decide from an object that is read from the server.";
 
-const UNCLEARED: &str = "the status keeps what a failed pass put there. Clear it in each pass that succeeds: \
+const UNCLEARED: &str = "the status keeps what a failed pass put there. Clear it in each pass that gets further: \
     apply the whole status, or send `null` in a merge patch.";
 
 const FINAL: &str = "the pass stores an error as the outcome, and no later pass tries again. Return the \

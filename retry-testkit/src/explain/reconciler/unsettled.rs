@@ -40,7 +40,7 @@ const GROWS: &str = "the pass stores its own last value inside the new one, as w
     goes into its annotation. Leave that field out of the copy.";
 
 const STEADY: &str = "If the error is meant to last, as for a missing Secret, add `.settles_on_error(\"…\")` \
-    with a part of its text.";
+    with a part of its text as it is shown here.";
 
 const PANICS: &str = "a panic takes the controller down. Return the error with `?`, and the controller runs \
     the pass again.";

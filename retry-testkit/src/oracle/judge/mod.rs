@@ -56,7 +56,7 @@ impl<'a, S: Subject> Judge<'a, S> {
     ) -> Result<(), Finding> {
         let faults = steps.iter().flat_map(|it| &it.1);
         self.simulator.progress.faults = faults.clone().map(|it| it.triggers.len()).sum();
-        // A rival of the user's must work in some step. Until it has, this has the last that is left.
+        // Each of the user's rivals must work in some step. For those that haven't yet, the last step.
         let mut last_chances: BTreeMap<_, _> = faults
             .filter_map(|it| Some((it.rival()?, it.triggers.first()?.exchange.step)))
             .collect();
@@ -67,7 +67,7 @@ impl<'a, S: Subject> Judge<'a, S> {
                 let (rival, step) = (fault.rival(), fault.step());
                 match self.prepare(&fault).await? {
                     None => {
-                        rival.and_then(|it| last_chances.remove(&it));
+                        last_chances.retain(|&index, _| Some(index) != rival);
                         queue.extend(self.try_one(script, fault).await?);
                     }
                     Some(finding) if rival.and_then(|it| last_chances.get(&it)) == Some(&step) => {
@@ -149,10 +149,9 @@ impl<'a, S: Subject> Judge<'a, S> {
     ) -> Result<Race, Finding> {
         let (mut race, mut is_comparable) = (Race::Counts, true);
         for run in raced.steps() {
-            if run.failed_step().is_some()
-                && self.serial_runs().any(|it| it.failed_step().is_some())
-            {
+            if self.is_excused_step(raced, run) {
                 self.coverage.add_failed_step(&fault.name, run.step());
+                is_comparable = false;
             } else if is_comparable || !run.has_succeeded() {
                 race = self.examine(fault, trigger, run).await?;
             } else if run.failed_verify.is_some() {

@@ -106,13 +106,13 @@ impl<S: Subject> Judge<'_, S> {
     }
 
     /// A user's `verify` and bystander must be content with a serial order too.
-    fn judge_order(&self, fault: &Fault<'_>, moment: &str, run: &Trace) -> Result<(), Finding> {
+    fn judge_order(&self, fault: &Fault<'_>, moment: &str, whole: &Trace) -> Result<(), Finding> {
         let story = fault.in_step(&format!("{} came {moment}", fault.name));
-        for run in run.steps() {
-            if run.failed_step().is_some() && matches!(fault.action, Action::Rival(_)) {
-                // The rival may have deleted what the step needs.
-                break;
-            } else if !run.has_succeeded() {
+        for run in whole.steps() {
+            if self.is_excused_step(whole, run) {
+                continue;
+            }
+            if !run.has_succeeded() {
                 return self.subject.judge_sound_failure(Some(&story), run);
             }
             let wrong = Wrong::erased(run, self.erased(fault, run));

@@ -33,8 +33,10 @@ impl<S: Subject> Judge<'_, S> {
     pub(super) fn excused(&self, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
         let rules = self.rules;
         let mut all = lost(&raced.changes, &raced.state, rules);
-        // It is no news that a delete takes the kit's own edit with it.
-        all.retain(|it| fault.rival().is_some() || !it.0.went_with_object(&raced.state));
+        // It is no news that a delete takes the kit's own edit with it, or ends a reconciler's object.
+        if fault.rival().is_none() || raced.ending == Ending::Gone {
+            all.retain(|it| !it.0.went_with_object(&raced.state));
+        }
         let mut lost: Vec<_> = all.into_iter().map(|it| it.1).collect();
         if !lost.is_empty() {
             let sound = self.baselines[0].states(raced.step());
@@ -106,6 +108,15 @@ impl<S: Subject> Judge<'_, S> {
         Ok(found)
     }
 
+    /// Whether `run`, which is a part of `whole`, ends with a `then` that failed for what a rival had done.
+    pub(super) fn is_excused_step(&self, whole: &Trace, run: &Trace) -> bool {
+        let has_no_object =
+            || whole.at(run.step() - 1).is_some_and(|it| self.has_lost_its_object(it));
+        run.failed_step().is_some()
+            && run.rival.is_some()
+            && (run.has_stumbled_on_a_rival() || has_no_object())
+    }
+
     /// Whether its object has gone, though it stays in the undisturbed run.
     pub(super) fn has_lost_its_object(&self, raced: &Trace) -> bool {
         let undisturbed = self.baseline(Order::Undisturbed).at(raced.step());
@@ -131,7 +142,7 @@ impl<S: Subject> Judge<'_, S> {
 
     fn unexplained(&self, fault: &Fault<'_>, orders: &[Order], raced: &Trace) -> Vec<Difference> {
         if let Action::Rival(_) = fault.action {
-            // A step may fail once the rival has run.
+            // The serial orders may not have settled that far.
             if orders.iter().any(|&order| self.baseline(order).at(raced.step()).is_empty()) {
                 return Vec::new();
             }

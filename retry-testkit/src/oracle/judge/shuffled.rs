@@ -28,7 +28,8 @@ impl<S: Subject> Judge<'_, S> {
         }
         self.sample(RUNS_TO_NOTICE).await?;
         for step in 0..=self.baselines[0].runs[0].step() {
-            if Shuffle::of(&self.samples(step)).varies() {
+            let runs = self.samples(step);
+            if !runs[0].is_repeat_of_last_step() && Shuffle::of(&runs).varies() {
                 self.try_orders_of(step, options).await?;
             }
         }

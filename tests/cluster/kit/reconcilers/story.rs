@@ -300,3 +300,77 @@ async fn ignore_in_leaves_out_a_field_of_one_kind() {
         assert!(catch_unwind(|| drop(new().ignore_in(plural, pointer))).is_err());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn verify_runs_though_a_rival_has_deleted_what_a_step_needs() {
+    let has_bucket = Cell::new(false);
+    // It makes the bucket before it has its finalizer.
+    let pass = async |thing: Arc<Thing>, client| {
+        has_bucket.set(thing.metadata.deletion_timestamp.is_none());
+        with_finalizer(thing, client).await
+    };
+    let check = || {
+        let check = story().setup(async |_| Ok::<_, ()>(has_bucket.take()));
+        check.verify(async |_| if has_bucket.get() { Err("the bucket is left") } else { Ok(()) })
+    };
+    check().reconcile(cached, pass).await.unwrap();
+    let failure = check().rival(delete).reconcile(cached, pass).await.unwrap_err();
+    assert!(
+        failure.kind() == WrongState && failure.to_string().contains("bucket is left"),
+        "{failure}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_steps_assertion_must_hold_after_a_rival() {
+    let is_current = async |client: Client| {
+        let thing = things(client.clone()).get("a").await?;
+        anyhow::ensure!(
+            maps(client).get("a-0").await?.data == config(&thing, "a-0").data,
+            "it is old"
+        );
+        Ok(())
+    };
+    let check = || new().then(is_current).then(delete).rival(change_spec).rival(delete);
+    check().reconcile(cached, sound).await.unwrap();
+    let only_creates = async |thing: Arc<Thing>, client| {
+        done_if(Class::AlreadyExists, super::parts::create(&client, &config(&thing, "a-0")).await)
+    };
+    let failure = check().reconcile(cached, only_creates).await.unwrap_err();
+    assert!(failure.kind() == WrongState && failure.to_string().contains("it is old"), "{failure}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_may_fail_on_an_object_that_a_rival_has_made() {
+    let creates = async |client| counter::create(&maps(client), "other").await;
+    let report = new().then(creates).rival(creates).reconcile(cached, sound).await.unwrap();
+    assert!(report.to_string().contains("`then` 1 after your rival"), "{report}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_that_only_reads_adds_no_faults() {
+    let runs = async |check: Check<'_, Client>| {
+        let report = check.reconcile(cached, sound).await.unwrap().to_string();
+        report.split("\n\n").nth(1).unwrap().to_owned()
+    };
+    assert_eq!(runs(new().then(cached).then(update)).await, runs(new().then(update)).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_report_says_what_never_came_to_an_end() {
+    #[derive(Debug)]
+    struct SecretNotFound;
+
+    let never = async |_, client| cached(client).await.ok().and(None::<()>).ok_or(SecretNotFound);
+    let check = new().settles_on_error("secret not found");
+    let report = check.reconcile(cached, never).await.unwrap().to_string();
+    assert!(
+        report.contains("what comes after the error that it ends with: SecretNotFound"),
+        "{report}"
+    );
+
+    let holds = async |it| merge(&things(it), json!({"metadata": {"finalizers": ["a.b/c"]}})).await;
+    let report =
+        new().setup(holds).then(delete).reconcile(cached, sound).await.unwrap().to_string();
+    assert!(report.contains("the end of the delete of things.retry.example.com/a"), "{report}");
+}
