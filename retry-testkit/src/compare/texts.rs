@@ -7,16 +7,18 @@
 //! raced  unknown                      doesn't
 //! ```
 //!
-//! A random word may hold marks that split it, so the words are matched from each end, up to the
-//! first that has no known form.
+//! A random word may hold marks that split it, so words are matched by their places only from each
+//! end, up to the first that has no known form. Each test must hold for any value that chance can give.
+
+use std::collections::HashSet;
 
 /// The lengths of its groups.
 const UID: [usize; 5] = [8, 4, 4, 4, 12];
 
 /// Whether `found` is of the same form as the `sound` texts.
-pub(super) fn fits(sound: &[&str], found: &str) -> bool {
-    if found.is_empty() {
-        return sound.contains(&"");
+pub(super) fn fits<'a>(sound: &[&'a str], found: &'a str) -> bool {
+    if is_too_short(sound, found) {
+        return false;
     }
     let (mut sound, mut found): (Vec<_>, _) =
         (sound.iter().map(|it| words(it)).collect(), words(found));
@@ -24,9 +26,27 @@ pub(super) fn fits(sound: &[&str], found: &str) -> bool {
     if sound.iter().all(|it| sorted(it) == sorted(&sound[0])) {
         return sorted(&found) == sorted(&sound[0]);
     }
+    // Chance doesn't give a word of this length each time.
+    let long = |words: &[&'a str]| {
+        words.iter().copied().filter(|it| it.len() >= 4).collect::<HashSet<_>>()
+    };
+    let fixed = sound.iter().map(|it| long(it)).reduce(|all, words| &all & &words);
+    if !fixed.unwrap_or_default().is_subset(&long(&found)) {
+        return false;
+    }
     let fits_from_start = starts_alike(&sound, &found);
     sound.iter_mut().chain([&mut found]).for_each(|words| words.reverse());
     fits_from_start && starts_alike(&sound, &found)
+}
+
+/// Random texts keep their length, but for leading zeros. Only a number may be much shorter.
+fn is_too_short(sound: &[&str], found: &str) -> bool {
+    let least =
+        |measure: fn(&str) -> usize| sound.iter().map(|it| measure(it)).min().unwrap_or_default();
+    let (shortest, digits) =
+        (least(str::len), least(|it| it.bytes().filter(u8::is_ascii_digit).count()));
+    let spread = sound.iter().map(|it| it.len() - shortest).max().unwrap_or_default();
+    (found.is_empty() && shortest > 0) || found.len() + 3 + digits + 2 * spread < shortest
 }
 
 fn starts_alike(sound: &[Vec<&str>], found: &[&str]) -> bool {
@@ -51,25 +71,25 @@ fn starts_alike(sound: &[Vec<&str>], found: &[&str]) -> bool {
 /// Each UID is the same word, and a number keeps its point.
 fn words(text: &str) -> Vec<&str> {
     let mut words = Vec::new();
-    for word in text.split(|c: char| !c.is_alphanumeric() && c != '.').filter(|it| !it.is_empty()) {
-        words.push(word);
-        let last = words.len().saturating_sub(UID.len());
-        if word.len() >= 12 && is_uid(&words[last..]) {
-            words.splice(last.., ["UID"]);
+    for word in text.split(|c: char| !c.is_alphanumeric() && c != '.') {
+        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
+        let has_point = word.split_once('.').is_some_and(|(whole, rest)| {
+            is_number(whole) && rest.starts_with(|c: char| c.is_ascii_digit())
+        });
+        for part in word.split(|c| c == '.' && !has_point).filter(|it| !it.is_empty()) {
+            words.push(part);
+            let last = words.len().saturating_sub(UID.len());
+            if part.len() == UID[4] && is_uid(&words[last..]) {
+                words.splice(last.., ["UID"]);
+            }
         }
     }
     words
 }
 
 fn is_uid(groups: &[&str]) -> bool {
-    let is_group =
-        |part: &str, length| part.len() == length && part.bytes().all(|it| it.is_ascii_hexdigit());
-    // It may stand in a name with dots.
-    groups.len() == UID.len()
-        && groups
-            .iter()
-            .zip(UID)
-            .all(|(word, length)| word.split('.').any(|it| is_group(it, length)))
+    groups.iter().map(|it| it.len()).eq(UID)
+        && groups.concat().bytes().all(|it| it.is_ascii_hexdigit())
 }
 
 fn sorted<'a>(words: &[&'a str]) -> Vec<&'a str> {

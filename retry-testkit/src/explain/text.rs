@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display};
 
-use retry_runtime::Class;
-
 use crate::json::{items, text};
 use crate::trace::{Exchange, Trace, Who, escaped, without_backtrace};
 
@@ -37,9 +35,7 @@ impl Explanation {
     /// Adds why the server found a request invalid, unless the text has that already. An error is
     /// shortened, and its field comes late in it.
     pub(super) fn with_invalid_fields(self, log: &[Exchange]) -> Self {
-        let is_invalid =
-            |it: &Exchange| [400, 422].contains(&it.code) && it.class == Some(Class::Other);
-        let Some(at) = log.iter().rposition(is_invalid) else { return self };
+        let Some(at) = log.iter().rposition(Exchange::is_invalid) else { return self };
         let Exchange { route, reply, .. } = &log[at];
         let message = text(&reply["message"]);
         let is_told = self.text.contains(message) || self.text.contains(&escaped(message));

@@ -28,6 +28,7 @@ pub(crate) fn check_call<'a>(
             return Err(nothing_to_check());
         }
         let mut coverage = Coverage::new(rules);
+        coverage.add_call(&first);
         for write in script.writes() {
             coverage.add_write(write.to_string(), write);
             for (rival, why) in faults::left_out(&script, write, rules) {

@@ -6,8 +6,8 @@ use retry_runtime::Class;
 
 use crate::compare::{Difference, Rules, noise};
 use crate::faults::Trigger;
-use crate::json::meta;
-use crate::trace::{Action, Outcome, Pass, Route, State, Trace};
+use crate::json::{meta, text};
+use crate::trace::{Action, Exchange, Outcome, Pass, Route, State, Trace};
 use crate::{explain, field};
 
 const LONGEST_ERROR: usize = 150;
@@ -68,6 +68,7 @@ impl Coverage {
     /// `run` is undisturbed.
     pub(super) fn add_passes(&mut self, run: &Trace) {
         self.passes = explain::reconciler::overview(run);
+        self.add_refusal(run);
         self.note(
             Section::Uncompared,
             "Events, and all of a condition but its type and status".into(),
@@ -90,9 +91,27 @@ impl Coverage {
                 format!("the end of the delete of {label}: it is left with the finalizers {held}"),
             );
         }
-        if run.history.has_kept_client {
+        if run.has_kept_client {
             let note = "what a client does once it has been idle for long: one outlives its pass";
             self.note(Section::Unchecked, note.to_owned());
+        }
+    }
+
+    /// `run` is undisturbed.
+    pub(super) fn add_call(&mut self, run: &Trace) {
+        self.add_refusal(run);
+        if run.has_kept_client {
+            let note = "what a client does once it has been idle for 50 ms: one outlives the call. Await its tasks";
+            self.note(Section::Unchecked, note.to_owned());
+        }
+    }
+
+    /// For a write that is invalid, and whose error the subject lets go.
+    fn add_refusal(&mut self, run: &Trace) {
+        let is_for_good = |it: &&Exchange| it.is_invalid() && !run.has_landed_on(&it.route);
+        if let Some(Exchange { route, reply, .. }) = run.last_refused_write().filter(is_for_good) {
+            let why = explain::brief(text(&reply["message"]), 3 * LONGEST_ERROR);
+            self.note(Section::Unchecked, format!("what {route} would store: {why}"));
         }
     }
 

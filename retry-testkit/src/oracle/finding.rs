@@ -28,7 +28,7 @@ pub enum FailureKind {
     /// Or two replicas ended as they can't when one runs after the other. Or a reconciler settled in
     /// the wrong state, or a `then` failed after a fault.
     WrongState,
-    /// A reconciler still writes after 100 passes, or until the server refuses the size. Or it keeps
+    /// A reconciler still writes after 100 passes, or an object grows without end. Or it keeps
     /// failing, or hangs, because of a fault or of its own writes.
     NeverSettles,
 }

@@ -54,7 +54,7 @@ pub(crate) struct Actor<'a> {
     /// What a retry in it last made of an error, if it has one outside a spawned task.
     pub decision: Option<Decision>,
     is_patient: bool,
-    /// Whether it was patient, and its client was still there and idle in the end.
+    /// Whether its client was still there and idle in the end.
     pub is_abandoned: bool,
 }
 
@@ -93,11 +93,12 @@ impl<'a> Actor<'a> {
                 Some(asked) = self.requests.recv() => return Some(asked),
             }
         }
-        if !self.is_patient {
-            return timeout(LINGER, self.requests.recv()).await.ok().flatten();
-        }
-        if !self.is_abandoned {
-            let patience = if clock::is_paused() { PAUSED_PATIENCE } else { PATIENCE };
+        if !(self.is_patient && self.is_abandoned) {
+            let patience = match self.is_patient {
+                false => LINGER,
+                true if clock::is_paused() => PAUSED_PATIENCE,
+                true => PATIENCE,
+            };
             if let Ok(asked) = timeout(patience, self.requests.recv()).await {
                 return asked;
             }

@@ -290,7 +290,7 @@ impl Controller<'_> {
                 sim.race(pass, asked, action).await?
             } else {
                 let outcome = serve(sim, Who::Subject, &mut pass, view).await?;
-                sim.trace.history.has_kept_client |= pass.is_abandoned;
+                sim.trace.has_kept_client |= pass.is_abandoned;
                 outcome
             };
         let history = &mut sim.trace.history;
@@ -300,8 +300,7 @@ impl Controller<'_> {
         if let Outcome::Panicked(text) = outcome {
             return Ok(Some(Ending::Panicked(text)));
         }
-        // More passes of that size would only cost time and memory.
-        Ok(sim.trace.has_outgrown_the_server().then_some(Ending::Outgrown))
+        Ok(sim.trace.runaway_write().and(Some(Ending::Outgrown)))
     }
 }
 

@@ -180,6 +180,7 @@ impl Simulation<'_> {
     pub(super) async fn finish(&mut self, mut subject: Actor<'_>) -> Result<Outcome, Halt> {
         let outcome = self.alone(Who::Subject, &mut subject).await?;
         self.trace.decision = subject.decision;
+        self.trace.has_kept_client |= subject.is_abandoned;
         Ok(outcome)
     }
 

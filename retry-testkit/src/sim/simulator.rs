@@ -65,6 +65,7 @@ impl Simulator<'_> {
         usual_requests: Option<usize>,
     ) -> Result<Trace, Box<Aborted>> {
         self.progress.start_run(usual_requests.is_some());
+        self.watchdog.start_run();
         self.seed += u64::from(usual_requests.is_none());
         let seed = if usual_requests.is_none() { self.seed } else { 0 };
         let forked = self.installed.as_ref().and_then(|it| Some((it.0.fork(seed)?, it.1.clone())));

@@ -4,23 +4,21 @@
 //! A paused clock jumps to the next timer whenever all tasks wait, even if one waits for a socket. So
 //! a reply from a fake HTTP service would lose against any timeout, the kit's own too. Nothing shows
 //! what a task waits for. But tokio doesn't move the clock while a blocking task runs, so the watchdog
-//! can *hold* it, and see whether the code is woken all the same:
+//! can *hold* it. Code that is woken during a hold has waited for another system.
 //!
-//! ```text
-//! idle for 1 s of the clock -> hold for 0.5 s -> woken: it was I/O. Hold sooner from now on
-//!                                             -> not woken: it sleeps. Hold for less next time
-//! a day of the clock        -> hold for 5 s   -> not woken: it hangs
-//! ```
+//! For such code, the start of each wait goes at the wall's pace: the clock is held for 2 ms and moves
+//! 2 ms, is held for 4 ms and moves 4 ms, and so on. Only the rest of a long wait is skipped. To find
+//! such code, the first run is paced too, and so is a long wait in any run, up to a small budget.
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::clock::{self, DAY, Stopwatch};
@@ -28,95 +26,93 @@ use crate::clock::{self, DAY, Stopwatch};
 /// How long a closure may take by the wall's clock.
 pub(super) const LONGEST: Duration = Duration::from_secs(30);
 
+/// How long the clock is held once a closure has used up its day.
 const LAST_HOLD: Duration = Duration::from_secs(5);
+
+const SECOND: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_millis(1);
 
 /// What the runs of a check have shown so far.
 #[derive(Default)]
 pub(super) struct Watchdog {
+    runs: Cell<usize>,
     /// The longest wait for another system. `None` if there has been none.
     longest_io: Cell<Option<Duration>>,
-    /// How many holds in a row have run out.
-    sleeps: Cell<u32>,
+    /// The sum of the holds that have run out.
+    wasted: Cell<Duration>,
 }
 
 impl Watchdog {
+    pub(super) fn start_run(&self) {
+        self.runs.set(self.runs.get() + 1);
+    }
+
     /// `None` if it runs out of time.
     pub(super) async fn in_time<T>(&self, run: impl Future<Output = T>) -> Option<T> {
         if !clock::is_paused() {
             return timeout(LONGEST, run).await.ok();
         }
-        let (wall, mut end) = (Stopwatch::start(), Instant::now() + DAY);
-        let (mut run, mut alarm) = (pin!(run), pin!(sleep_until(end)));
-        let (mut hold, mut bell) = (None::<Hold>, None::<Arc<Bell>>);
+        let (wall, end, held_since) =
+            (Stopwatch::start(), Cell::new(Instant::now() + DAY), Cell::new(None));
+        let (mut run, mut wait) = (pin!(run), pin!(self.watch_wait(&end, &held_since)));
+        let mut bell = None::<Arc<Bell>>;
         poll_fn(|context| {
-            if bell.as_ref().is_none_or(|it| it.has_rung.load(Ordering::Relaxed)) {
-                if let Some(Hold { since, .. }) = hold.take() {
-                    self.longest_io.set(self.longest_io.get().max(Some(since.elapsed())));
-                    self.sleeps.set(0);
-                    end = Instant::now() + DAY;
+            if bell.as_ref().is_some_and(|it| it.has_rung.load(Ordering::Relaxed)) {
+                if let Some(since) = held_since.take() {
+                    self.longest_io.set(self.longest_io.get().max(Some(Stopwatch::elapsed(since))));
+                    end.set(Instant::now() + DAY);
                 }
-                alarm.as_mut().reset(end.min(Instant::now() + self.before_hold()));
+                wait.set(self.watch_wait(&end, &held_since));
             }
             let waker = Waker::from(Arc::clone(bell.insert(Bell::new(context))));
-            if let Poll::Ready(output) = run.as_mut().poll(&mut Context::from_waker(&waker)) {
-                return Poll::Ready(Some(output));
+            match run.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(output) => Poll::Ready(Some(output)),
+                // This is read at each poll, since code that only yields keeps a paused clock still.
+                Poll::Pending if wall.elapsed() > LONGEST => Poll::Ready(None),
+                Poll::Pending => wait.as_mut().poll(context).map(|()| None),
             }
-            // This is read at each poll, since code that only yields keeps a paused clock still.
-            while wall.elapsed() < LONGEST {
-                let is_last = Instant::now() >= end;
-                if let Some(Hold { over, .. }) = &mut hold {
-                    _ = std::task::ready!(Pin::new(over).poll(context));
-                    if is_last {
-                        break;
-                    }
-                    self.sleeps.set(self.sleeps.get() + 1);
-                } else {
-                    std::task::ready!(alarm.as_mut().poll(context));
-                    hold = Hold::new(if is_last { LAST_HOLD } else { self.length_of_hold() });
-                    if hold.is_some() {
-                        continue;
-                    }
-                }
-                hold = None;
-                alarm.as_mut().reset(end);
-            }
-            Poll::Ready(None)
         })
         .await
     }
 
-    /// A shorter sleep costs nothing. They are odd, so that few of the code's timers end with them.
-    fn before_hold(&self) -> Duration {
-        Duration::from_millis(if self.longest_io.get().is_some() { 97 } else { 997 })
-    }
-
-    /// Each hold that runs out is lost time, so they get shorter.
-    fn length_of_hold(&self) -> Duration {
-        let (longest, halvings) = match self.longest_io.get() {
-            Some(wait) => {
-                ((wait * 8).clamp(Duration::from_millis(100), LAST_HOLD), self.sleeps.get() / 8)
-            }
-            None => (Duration::from_millis(500), self.sleeps.get() * 2),
+    /// Goes along with one wait of the code's, and ends if that is a hang. While it holds the clock,
+    /// `held_since` has the start of the wait.
+    async fn watch_wait(&self, end: &Cell<Instant>, held_since: &Cell<Option<Stopwatch>>) {
+        let since = Stopwatch::start();
+        let hold = async |length| {
+            // What a timer has just woken in another task must not pass for I/O.
+            yield_now().await;
+            held_since.set(Some(since));
+            let (_release, released) = mpsc::channel::<()>();
+            _ = spawn_blocking(move || released.recv_timeout(length)).await;
+            held_since.set(None);
+            self.wasted.set(self.wasted.get() + length);
         };
-        longest / 2_u32.saturating_pow(halvings)
+        let (free, mut left) = self.pace();
+        sleep_until(end.get().min(Instant::now() + free)).await;
+        let mut step = TICK;
+        while !left.is_zero() && Instant::now() < end.get() {
+            step = left.min(step * 2);
+            left -= step;
+            hold(step).await;
+            sleep_until(Instant::now() + step).await;
+        }
+        sleep_until(end.get()).await;
+        hold(LAST_HOLD).await;
     }
-}
 
-/// Keeps a paused clock still, until it is dropped or over.
-struct Hold {
-    since: Stopwatch,
-    over: JoinHandle<()>,
-    _release: mpsc::Sender<()>,
-}
-
-impl Hold {
-    /// `None` if it would be too short to show anything.
-    fn new(length: Duration) -> Option<Self> {
-        (length >= Duration::from_millis(1)).then(|| {
-            let (release, released) = mpsc::channel();
-            let over = spawn_blocking(move || _ = released.recv_timeout(length));
-            Self { since: Stopwatch::start(), over, _release: release }
-        })
+    /// How much of a wait passes at once, and how much of the rest goes at the wall's pace.
+    fn pace(&self) -> (Duration, Duration) {
+        if let Some(longest) = self.longest_io.get() {
+            return (TICK, (longest * 4).clamp(SECOND, LAST_HOLD));
+        }
+        let paced = match self.wasted.get().as_millis() {
+            0..1000 => SECOND,
+            1000..1500 => Duration::from_millis(30),
+            _ => Duration::ZERO,
+        };
+        // A retry's wait must stay free, and the first run has none.
+        (if self.runs.get() == 1 { TICK } else { SECOND }, paced)
     }
 }
 

@@ -285,6 +285,11 @@ impl Exchange {
         self.route.is_write && self.class.is_none()
     }
 
+    /// Whether the server found fault with what was sent, whatever is stored.
+    pub(crate) fn is_invalid(&self) -> bool {
+        [400, 422].contains(&self.code) && self.class == Some(Class::Other)
+    }
+
     pub(crate) fn is_unversioned_update(&self) -> bool {
         [Method::PUT, Method::PATCH].contains(&self.route.method) && self.sent_version().is_none()
     }

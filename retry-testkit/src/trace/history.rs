@@ -19,8 +19,6 @@ pub(crate) struct History {
     pub disturbed: Option<usize>,
     /// The pass with which it last settled.
     pub settled: Option<usize>,
-    /// Whether a client outlived its pass.
-    pub has_kept_client: bool,
     /// Whether the last pass sent a request with the client of an earlier one.
     pub has_used_old_client: bool,
     /// Whether the last pass had returned before its last request.

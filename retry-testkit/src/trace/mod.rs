@@ -41,6 +41,8 @@ pub(crate) struct Trace {
     pub rival: Option<Outcome>,
     /// Whether the subject went on before the rival had ended.
     pub has_waited: bool,
+    /// Whether one of the subject's clients outlived its closure.
+    pub has_kept_client: bool,
     /// What any rival changed.
     pub changes: Vec<Change>,
     /// The object, if the server refused the kit's own change to it.

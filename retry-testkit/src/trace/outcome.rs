@@ -29,7 +29,7 @@ pub(crate) enum Ending {
     Unsettled,
     /// The last pass changed only times, once the wall's clock had moved on.
     FollowsClock,
-    /// It made an object larger with each pass, until the server refused that.
+    /// It made an object larger with each pass, and more passes would only cost time and memory.
     Outgrown,
     /// A pass panicked with this text.
     Panicked(String),

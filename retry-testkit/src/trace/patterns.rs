@@ -11,8 +11,8 @@ use crate::json::items;
 /// The message of the 504 for a write that landed.
 pub(crate) const LOST_REPLY: &str = "the kit lost the reply to this write";
 
-/// Half of the lowest limit that a server has, which is for annotations.
-const LARGE: usize = 128 << 10;
+/// A quarter of the lowest limit that a server has, which is for annotations.
+const LARGE: usize = 64 << 10;
 
 impl Trace {
     /// The call's error or panic.
@@ -90,16 +90,21 @@ impl Trace {
         last.find(|it| it.route.is_write && it.class.is_some())
     }
 
-    /// Whether the last pass had a large write refused, which had grown each time that it was sent.
-    pub(crate) fn has_outgrown_the_server(&self) -> bool {
-        let is_too_large = |it: &&Exchange| {
-            it.size() > LARGE && [413, 422, 500].contains(&it.code) && !it.is_raced
-        };
-        self.last_refused_write().filter(is_too_large).is_some_and(|refused| {
+    /// A large write of the last pass that grows without end. It grew each time until the server
+    /// refused it, or has grown by half many times in a row, which makes each pass slower than all before.
+    pub(crate) fn runaway_write(&self) -> Option<&Exchange> {
+        let number = self.history.passes.len();
+        let last = self.requests(Who::Subject).rev().take_while(|it| it.pass == number);
+        last.filter(|it| it.size() > LARGE && !it.is_raced).find(|write| {
             let earlier =
-                self.requests_of_step().filter(|it| it.route == refused.route && it.has_landed());
-            let sizes: Vec<_> = earlier.chain([refused]).map(Exchange::size).collect();
-            matches!(sizes[..], [.., first, second, last] if first < second && second < last)
+                self.requests_of_step().filter(|it| it.route == write.route && it.has_landed());
+            let sizes: Vec<_> =
+                earlier.filter(|it| it.pass < number).chain([*write]).map(Exchange::size).collect();
+            let in_a_row = |grows: fn(usize, usize) -> bool| {
+                sizes.windows(2).rev().take_while(|pair| grows(pair[0], pair[1])).count()
+            };
+            ([413, 422, 500].contains(&write.code) && in_a_row(|old, new| old < new) >= 2)
+                || in_a_row(|old, new| 3 * old <= 2 * new) >= 8
         })
     }
 

@@ -1,5 +1,6 @@
 //! Code that waits for something other than the API server.
 
+use std::cell::Cell;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
@@ -74,6 +75,46 @@ async fn the_wait_for_a_fake_service_fires_no_timeout() {
         attempts.await
     };
     check().run(call).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_short_timeout_a_ticker_and_earlier_sleeps_let_the_reply_arrive() {
+    let service = fake_service();
+    let short = async || timeout(Duration::from_millis(900), ask(service)).await?;
+    let beside_a_ticker = async || {
+        let ticks = async {
+            loop {
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! { () = ticks => unreachable!(), reply = timeout(Duration::from_secs(5), ask(service)) => reply? }
+    };
+    let after = async |client, reply: Result<()>| reply.and(Ok(increment(client, "a").await?));
+    check().run(async |client| after(client, short().await).await).await.unwrap();
+    check().run(async |client| after(client, beside_a_ticker().await).await).await.unwrap();
+
+    let has_slept = Cell::new(false);
+    let call = async |client| {
+        for _ in 0..if has_slept.replace(true) { 0 } else { 6 } {
+            sleep(Duration::from_secs(1)).await;
+        }
+        after(client, timeout(Duration::from_secs(30), ask(service)).await?).await
+    };
+    check().run(call).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_outlives_a_call_is_reported() {
+    let call = async |client: Client| {
+        let kept = client.clone();
+        tokio::spawn(async move {
+            sleep(Duration::from_secs(1)).await;
+            drop(kept);
+        });
+        increment(client, "a").await
+    };
+    let report = check().run(call).await.unwrap().to_string();
+    assert!(report.contains("one outlives the call"), "{report}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -69,8 +69,10 @@ pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Expl
             (format!("a pass panicked:\n  {}", told(text)), last_class.and(Some(PANICS)))
         }
         (Ending::Outgrown, _) => {
-            let route = run.last_refused_write().map(|it| it.route.to_string()).unwrap_or_default();
-            (format!("{route} grew with each pass, until the server refused it."), Some(GROWS))
+            let what = run
+                .runaway_write()
+                .map(|it| format!("{} grew with each pass, to {} kB.", it.route, it.size() / 1000));
+            (what.unwrap_or_default(), Some(GROWS))
         }
         (Ending::Stopped, _) => {
             ("a pass never ended.".to_owned(), run.history.has_returned.then_some(TASK))

@@ -1,5 +1,7 @@
 //! Holds a custom resource against the limits in its CRD.
 
+use std::collections::{HashMap, HashSet};
+
 use regex_lite::Regex;
 use serde_json::Value;
 
@@ -7,9 +9,9 @@ use super::Schema;
 use crate::json::{entries, items, text};
 
 /// The first fault of `value`, where `node` is its `OpenAPI` schema and `old` is what is stored.
-pub(in crate::server) fn validate(
-    value: &Value,
-    old: Option<&Value>,
+pub(in crate::server) fn validate<'a>(
+    value: &'a Value,
+    old: Option<&'a Value>,
     (schema, node): (&Schema, &Value),
     path: &str,
 ) -> Result<(), String> {
@@ -54,15 +56,21 @@ pub(in crate::server) fn validate(
         validate(field, old, (schema.field(key), node), &format!("{path}.{key}"))?;
     }
     let keys = items(&node["x-kubernetes-list-map-keys"]);
-    let is_same = |one: &Value, other: &Value| match text(&node["x-kubernetes-list-type"]) {
-        "map" => keys.iter().all(|key| one[text(key)] == other[text(key)]),
-        list_type => list_type == "set" && one == other,
+    let list_type = text(&node["x-kubernetes-list-type"]);
+    let identity = |item: &'a Value| match list_type {
+        "map" => Some(keys.iter().map(|key| &item[text(key)]).collect()),
+        "set" => Some(vec![item]),
+        _ => None,
     };
+    let olds = old.map(items).unwrap_or_default().iter().rev();
+    let olds: HashMap<_, _> = olds.filter_map(|it| Some((identity(it)?, it))).collect();
+    let mut seen = HashSet::new();
     for (index, item) in items(value).iter().enumerate() {
-        if items(value)[..index].iter().any(|it| is_same(it, item)) {
+        let identity = identity(item);
+        let old = identity.as_ref().and_then(|it| olds.get(it)).copied();
+        if identity.is_some_and(|it| !seen.insert(it)) {
             return Err(format!("{place}[{index}]: Duplicate value: {item}"));
         }
-        let old = old.and_then(|old| items(old).iter().find(|it| is_same(it, item)));
         validate(item, old, (schema.item(), &node["items"]), &format!("{path}[{index}]"))?;
     }
     Ok(())

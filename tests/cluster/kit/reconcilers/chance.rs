@@ -52,9 +52,16 @@ async fn after_a_failed_read(text: impl Fn(Option<Thing>) -> String) -> crate::k
 
 #[tokio::test(start_paused = true)]
 async fn only_the_part_of_a_text_that_varies_is_noise() {
-    let forms: [fn(Thing) -> String; 5] = [
+    let forms: [fn(Thing) -> String; 7] = [
         |it| format!("owned by {}", it.uid().unwrap()),
         |it| it.uid().unwrap(),
+        |_| (0..16).map(|_| fastrand::alphanumeric()).collect(),
+        |it| {
+            format!(
+                "{:?}",
+                HashMap::from([("host", Some("db".into())), ("version", it.resource_version())])
+            )
+        },
         |it| it.resource_version().unwrap(),
         |_| format!("token {:x} is valid", fastrand::u64(..)),
         |_| serde_json::to_string(&HashMap::from([("x", 1), ("y", 2), ("z", 3)])).unwrap(),
@@ -64,8 +71,17 @@ async fn only_the_part_of_a_text_that_varies_is_noise() {
         assert_eq!(kind(&verdict), Some(WrongState), "{verdict:?}");
     }
     let uid = |it: Option<Thing>| it.and_then(|it| it.uid()).unwrap_or("unknown".into());
-    let inside = after_a_failed_read(|it| format!("owned by {}", uid(it))).await;
-    assert_eq!(kind(&inside), Some(WrongState), "{inside:?}");
+    let (host, token) =
+        (|it: Option<Thing>| it.map_or("unknown", |_| "database"), || fastrand::u64(..) | 1 << 63);
+    let forms: [&dyn Fn(Option<Thing>) -> String; 3] = [
+        &|it| format!("owned by {}", uid(it)),
+        &|it| format!("A=x{}\nHOST={}\nB=x{}", token(), host(it), token()),
+        &|it| format!("https://x{}.{}.example.com", token(), host(it)),
+    ];
+    for form in forms {
+        let verdict = after_a_failed_read(form).await;
+        assert_eq!(kind(&verdict), Some(WrongState), "{verdict:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -165,3 +165,19 @@ async fn a_refusal_shows_the_field() {
         assert!(failure.contains("spec.replicas: Invalid value"), "{failure}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_is_swallowed_is_reported() {
+    let pass = async |thing: Arc<Thing>, client| {
+        let mut web = deployment(&thing, "a");
+        web.spec.as_mut().unwrap().replicas = Some(-1);
+        _ = apply(&client, &web).await;
+        Ok::<_, ()>(())
+    };
+    let report = new().reconcile(cached, pass).await.unwrap().to_string();
+    assert!(
+        report.contains("what PATCH deployments.apps/a would store")
+            && report.contains("spec.replicas"),
+        "{report}"
+    );
+}

@@ -107,3 +107,13 @@ async fn stores_its_last_value_inside_the_new_one() {
         advises(new().reconcile(cached, pass).await, NeverSettles, "its own last value", &[]);
     }
 }
+
+#[tokio::test]
+async fn keeps_doubling_a_tree() {
+    let passes = Cell::new(0);
+    let pass = async |thing: Arc<Thing>, client| {
+        assert!(passes.replace(passes.get() + 1) < 14, "nothing has stopped it");
+        merge_status(&client, json!({"history": [status(&thing), status(&thing)]})).await
+    };
+    advises(new().reconcile(cached, pass).await, NeverSettles, "its own last value", &[]);
+}
