@@ -147,8 +147,7 @@ impl Coverage {
         self.note(Section::Unchecked, format!("{rival} before {request}: {why}"));
     }
 
-    pub(super) fn add_unverified(&mut self, rival: &str) {
-        let why = "it also fails when that comes before or after the call";
+    pub(super) fn add_unverified(&mut self, rival: &str, why: &str) {
         self.note(Section::Unchecked, format!("`verify` after {rival}: {why}"));
     }
 

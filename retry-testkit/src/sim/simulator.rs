@@ -106,8 +106,13 @@ impl Simulator<'_> {
             if driver.play(&mut sim, fault).await? == Next::Verify {
                 let (logged, journal) =
                     (sim.trace.log.len(), std::mem::take(&mut sim.trace.journal));
-                sim.trace.failed_verify =
-                    sim.first_failure(Who::Verify, &mut self.verifies).await?;
+                for verify in self.verifies.chunks_mut(1) {
+                    sim.trace.failed_verify = sim.first_failure(Who::Verify, verify).await?;
+                    if sim.trace.failed_verify.is_some() {
+                        break;
+                    }
+                    sim.trace.verified += 1;
+                }
                 sim.trace.log.truncate(logged);
                 sim.trace.journal = journal;
             }

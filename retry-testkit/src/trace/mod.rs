@@ -50,6 +50,8 @@ pub(crate) struct Trace {
     pub state: State,
     /// How `verify` ended, unless that was with `Ok`.
     pub failed_verify: Option<Outcome>,
+    /// How many closures of `verify` passed before that.
+    pub verified: usize,
     /// The run as it was before each `then` that follows the plan's step, and after each that failed.
     pub earlier: Vec<Self>,
 }
@@ -75,6 +77,10 @@ impl Trace {
     /// The run at the end of that step. `None` if it didn't get into it.
     pub(crate) fn at(&self, step: usize) -> Option<&Self> {
         self.steps().find(|it| it.step() == step && it.failed_step().is_none())
+    }
+
+    pub(crate) fn has_skipped_a_step(&self) -> bool {
+        self.earlier.iter().any(|it| it.failed_step().is_some())
     }
 
     /// How its last `then` ended, unless that was with `Ok`.

@@ -154,6 +154,8 @@ impl<'a, S: Subject> Judge<'a, S> {
                 is_comparable = false;
             } else if is_comparable || !run.has_succeeded() {
                 race = self.examine(fault, trigger, run).await?;
+            } else if self.is_excused_verify(run) {
+                self.coverage.add_unverified(&fault.name, "it needs a step that was skipped");
             } else if run.failed_verify.is_some() {
                 let (story, wrong) = (fault.story(trigger, run), Wrong::fields(run, Vec::new()));
                 return Err(FailureKind::WrongState.because(S::explain_state(&story, run, &wrong)));
@@ -255,7 +257,10 @@ impl<'a, S: Subject> Judge<'a, S> {
         };
         if wrong.verify.is_some() && self.fails_verify_in_order(fault).await? {
             wrong.verify = None;
-            self.coverage.add_unverified(&fault.name);
+            self.coverage.add_unverified(
+                &fault.name,
+                "it also fails when that comes before or after the call",
+            );
         }
         if wrong.verify.is_some() && matches!(fault.action, Action::Edit(_)) {
             // This fails by itself if `verify` can't bear the edit even after the subject.

@@ -109,7 +109,7 @@ impl<S: Subject> Judge<'_, S> {
     fn judge_order(&self, fault: &Fault<'_>, moment: &str, whole: &Trace) -> Result<(), Finding> {
         let story = fault.in_step(&format!("{} came {moment}", fault.name));
         for run in whole.steps() {
-            if self.is_excused_step(whole, run) {
+            if self.is_excused_step(whole, run) || self.is_excused_verify(run) {
                 continue;
             }
             if !run.has_succeeded() {

@@ -117,6 +117,14 @@ impl<S: Subject> Judge<'_, S> {
             && (run.has_stumbled_on_a_rival() || has_no_object())
     }
 
+    /// Whether the run's `verify` failed for lack of a step that was skipped. It then fails as well
+    /// when the rival comes first, which leaves the subject the least to do wrong.
+    pub(super) fn is_excused_verify(&self, run: &Trace) -> bool {
+        let first = self.baseline(Order::First).runs.first().unwrap_or(run);
+        [run, first].iter().all(|it| it.has_skipped_a_step() && it.failed_verify.is_some())
+            && run.verified == first.verified
+    }
+
     /// Whether its object has gone, though it stays in the undisturbed run.
     pub(super) fn has_lost_its_object(&self, raced: &Trace) -> bool {
         let undisturbed = self.baseline(Order::Undisturbed).at(raced.step());

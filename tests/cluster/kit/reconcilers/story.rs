@@ -374,3 +374,17 @@ async fn a_report_says_what_never_came_to_an_end() {
         new().setup(holds).then(delete).reconcile(cached, sound).await.unwrap().to_string();
     assert!(report.contains("the end of the delete of things.retry.example.com/a"), "{report}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn verify_may_rely_on_a_step_that_a_rival_has_ruled_out() {
+    let holds = async |client| {
+        let (api, params) = (things(client), kube::api::PostParams::default());
+        let mut thing = api.get("a").await?;
+        thing.finalizers_mut().push("a.b/c".into());
+        api.replace("a", &params, &thing).await
+    };
+    let check =
+        new().then(holds).then(delete).rival(delete).verify(async |it| things(it).get("a").await);
+    let report = check.reconcile(cached, with_finalizer).await.unwrap().to_string();
+    assert!(report.contains("`verify` after your rival"), "{report}");
+}
