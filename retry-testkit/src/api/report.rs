@@ -12,7 +12,7 @@ const MOST_RACES: usize = 8;
 ///
 /// It says what raced each write, and which write was never refused. It then lists the races that
 /// were left out, each change of a rival's that a serial order excused, and the fields that were
-/// not compared. For a reconciler it starts with the undisturbed passes, and the runs of each disturbance.
+/// not compared. For a reconciler it starts with the undisturbed passes, and the runs of each fault.
 #[derive(Clone)]
 pub struct Report(pub(super) Coverage);
 
