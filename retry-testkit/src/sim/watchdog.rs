@@ -7,7 +7,8 @@
 //! can *hold* it. Code that is woken during a hold has waited for another system.
 //!
 //! For such code, the start of each wait goes at the wall's pace: the clock is held for 2 ms and moves
-//! 2 ms, is held for 4 ms and moves 4 ms, and so on. Only the rest of a long wait is skipped. To find
+//! 2 ms, is held for 4 ms and moves 4 ms, and so on. The rest of a long wait is skipped. So is the length
+//! of a short sleep that the code is known to have, once a reply of the usual speed has had its time. To find
 //! such code, the first run is paced too, and so is a long wait in any run, up to a small budget.
 
 use std::cell::Cell;
@@ -29,7 +30,9 @@ pub(super) const LONGEST: Duration = Duration::from_secs(30);
 /// How long the clock is held once a closure has used up its day.
 const LAST_HOLD: Duration = Duration::from_secs(5);
 
+const SHORT_SLEEP: Duration = Duration::from_secs(5);
 const SECOND: Duration = Duration::from_secs(1);
+const MOMENT: Duration = Duration::from_millis(30);
 const TICK: Duration = Duration::from_millis(1);
 
 /// What the runs of a check have shown so far.
@@ -38,6 +41,8 @@ pub(super) struct Watchdog {
     runs: Cell<usize>,
     /// The longest wait for another system. `None` if there has been none.
     longest_io: Cell<Option<Duration>>,
+    /// The longest wait that a timer has ended, of those that are shorter than most timeouts.
+    longest_sleep: Cell<Duration>,
     /// The sum of the holds that have run out.
     wasted: Cell<Duration>,
 }
@@ -55,13 +60,16 @@ impl Watchdog {
         let (wall, end, held_since) =
             (Stopwatch::start(), Cell::new(Instant::now() + DAY), Cell::new(None));
         let (mut run, mut wait) = (pin!(run), pin!(self.watch_wait(&end, &held_since)));
-        let mut bell = None::<Arc<Bell>>;
+        let (mut bell, mut woken) = (None::<Arc<Bell>>, Instant::now());
         poll_fn(|context| {
             if bell.as_ref().is_some_and(|it| it.has_rung.load(Ordering::Relaxed)) {
                 if let Some(since) = held_since.take() {
                     self.longest_io.set(self.longest_io.get().max(Some(Stopwatch::elapsed(since))));
                     end.set(Instant::now() + DAY);
+                } else if woken.elapsed() < SHORT_SLEEP {
+                    self.longest_sleep.set(self.longest_sleep.get().max(woken.elapsed()));
                 }
+                woken = Instant::now();
                 wait.set(self.watch_wait(&end, &held_since));
             }
             let waker = Waker::from(Arc::clone(bell.insert(Bell::new(context))));
@@ -88,31 +96,34 @@ impl Watchdog {
             held_since.set(None);
             self.wasted.set(self.wasted.get() + length);
         };
-        let (free, mut left) = self.pace();
-        sleep_until(end.get().min(Instant::now() + free)).await;
-        let mut step = TICK;
-        while !left.is_zero() && Instant::now() < end.get() {
-            step = left.min(step * 2);
-            left -= step;
-            hold(step).await;
-            sleep_until(Instant::now() + step).await;
+        let start = Instant::now();
+        for (skipped, mut left) in self.paces() {
+            sleep_until(end.get().min(start + skipped)).await;
+            let mut step = TICK;
+            while !left.is_zero() && Instant::now() < end.get() {
+                step = left.min(step * 2);
+                left -= step;
+                hold(step).await;
+                sleep_until(Instant::now() + step).await;
+            }
         }
         sleep_until(end.get()).await;
         hold(LAST_HOLD).await;
     }
 
-    /// How much of a wait passes at once, and how much of the rest goes at the wall's pace.
-    fn pace(&self) -> (Duration, Duration) {
+    /// The parts of a wait that go at the wall's pace, each as its start and its length.
+    fn paces(&self) -> Vec<(Duration, Duration)> {
         if let Some(longest) = self.longest_io.get() {
-            return (TICK, (longest * 4).clamp(SECOND, LAST_HOLD));
+            let [usual, slow] = [MOMENT, SECOND].map(|least| (longest * 4).clamp(least, LAST_HOLD));
+            return vec![(TICK, usual), (self.longest_sleep.get() + TICK, slow)];
         }
-        let paced = match self.wasted.get().as_millis() {
+        let length = match self.wasted.get().as_millis() {
             0..1000 => SECOND,
-            1000..1500 => Duration::from_millis(30),
+            1000..1500 => MOMENT,
             _ => Duration::ZERO,
         };
         // A retry's wait must stay free, and the first run has none.
-        (if self.runs.get() == 1 { TICK } else { SECOND }, paced)
+        vec![(if self.runs.get() == 1 { TICK } else { SECOND }, length)]
     }
 }
 

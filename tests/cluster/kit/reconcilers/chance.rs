@@ -92,7 +92,7 @@ async fn a_random_value_of_any_form_is_no_difference() {
     let forms: [fn() -> Value; 6] = [
         || letters("abc123+/=-_ !", 12).into(),
         || letters("0123456789abcdef", 4).into(),
-        || format!("{:?}", Vec::from_iter((0..64).map(|_| fastrand::u8(..)))).into(),
+        || format!("{:?}", (0..64).map(|_| fastrand::u8(..)).collect::<Vec<_>>()).into(),
         || format!("postgres://app:{:x}@db/app", fastrand::u32(..)).into(),
         || format!("took {:?}", std::time::Duration::from_nanos(fastrand::u64(..1 << 30))).into(),
         || format!("{}-{}", fastrand::u16(..), letters("bcdf2456", 5)).into(),
