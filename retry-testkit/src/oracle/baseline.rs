@@ -11,6 +11,9 @@ pub(super) const CONFIRMING_RUNS: usize = 3;
 /// in a text, then looks constant twice in a million times.
 pub(super) const FINAL_RUNS: usize = 20;
 
+/// And how many if the faulted run differs only at times, so that chance has a hand in it.
+pub(super) const RUNS_FOR_CHANCE: usize = 100;
+
 /// The runs so far of one sound plan.
 pub(super) struct Baseline {
     pub plan: Plan,

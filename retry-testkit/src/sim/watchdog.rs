@@ -6,8 +6,8 @@
 //! what a task waits for. But tokio doesn't move the clock while a blocking task runs, so the watchdog
 //! can *hold* it. Code that is woken during a hold has waited for another system.
 //!
-//! For such code, the start of each wait goes at the wall's pace: the clock is held for 2 ms and moves
-//! 2 ms, is held for 4 ms and moves 4 ms, and so on. The rest of a long wait is skipped. So is the length
+//! For such code, the start of each wait goes at the wall's pace: the clock is held for 6 ms and moves
+//! 6 ms, is held for 12 ms and moves 12 ms, and so on. The rest of a long wait is skipped. So is the length
 //! of a short sleep that the code is known to have, once a reply of the usual speed has had its time. To find
 //! such code, the first run is paced too, and so is a long wait in any run, up to a small budget.
 
@@ -33,7 +33,11 @@ const LAST_HOLD: Duration = Duration::from_secs(5);
 const SHORT_SLEEP: Duration = Duration::from_secs(5);
 const SECOND: Duration = Duration::from_secs(1);
 const MOMENT: Duration = Duration::from_millis(30);
-const TICK: Duration = Duration::from_millis(1);
+
+/// How long code waits before the clock is first held, early or late. They are odd, so that few of
+/// the code's own timers end with them.
+const TICK: Duration = Duration::from_millis(3);
+const LATE: Duration = Duration::from_millis(997);
 
 /// What the runs of a check have shown so far.
 #[derive(Default)]
@@ -89,7 +93,9 @@ impl Watchdog {
         let since = Stopwatch::start();
         let hold = async |length| {
             // What a timer has just woken in another task must not pass for I/O.
-            yield_now().await;
+            for _ in 0..8 {
+                yield_now().await;
+            }
             held_since.set(Some(since));
             let (_release, released) = mpsc::channel::<()>();
             _ = spawn_blocking(move || released.recv_timeout(length)).await;
@@ -123,7 +129,7 @@ impl Watchdog {
             _ => Duration::ZERO,
         };
         // A retry's wait must stay free, and the first run has none.
-        vec![(if self.runs.get() == 1 { TICK } else { SECOND }, length)]
+        vec![(if self.runs.get() == 1 { TICK } else { LATE }, length)]
     }
 }
 

@@ -1,5 +1,6 @@
 //! Plays a subject with each fault at each of its triggers, and holds what it leaves against what it must.
 
+mod halfway;
 mod late;
 mod orders;
 mod right;
@@ -7,7 +8,7 @@ mod shuffled;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::baseline::{Baseline, FINAL_RUNS};
+use super::baseline::Baseline;
 use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::subject::{Order, Subject, play};
@@ -221,9 +222,7 @@ impl<'a, S: Subject> Judge<'a, S> {
             return Ok(Race::LeftOut("it changed nothing, since the call had deleted its object"));
         }
         if wrong.may_be_noise() {
-            for &order in right::right_orders(fault) {
-                self.at_least(FINAL_RUNS, order, fault).await?;
-            }
+            self.rule_out_chance(fault, trigger, raced).await?;
             wrong = self.wrong(fault, raced).await?;
         }
         if wrong.is_empty() { Ok(Race::Counts) } else { Err(wrong_state(&wrong)) }

@@ -33,6 +33,9 @@ impl<S: Subject> Judge<'_, S> {
 
     /// Whether the subject fails on the fault's change with no race.
     pub(super) async fn fails_after(&mut self, fault: &Fault<'_>) -> Result<bool, Finding> {
+        if let Action::Intercept(_) = fault.action {
+            return Ok(false);
+        }
         for &order in S::ORDERS_THAT_SHOW_A_CHANGE {
             if !self.at_least(1, order, fault).await?[0].has_succeeded() {
                 return Ok(true);

@@ -1,16 +1,16 @@
 //! How a raced run differs from the right state.
 
-use super::{Judge, late};
+use super::{Judge, halfway, late};
 use crate::compare::{Difference, differences, lost, varying};
-use crate::faults::{Expected, Fault};
+use crate::faults::{Expected, Fault, Trigger};
 use crate::field;
-use crate::oracle::baseline::{CONFIRMING_RUNS, unexplained};
+use crate::oracle::baseline::{CONFIRMING_RUNS, FINAL_RUNS, RUNS_FOR_CHANCE, unexplained};
 use crate::oracle::finding::Finding;
 use crate::oracle::subject::{Order, Subject};
 use crate::trace::{Action, Ending, State, Trace};
 
 /// Those whose states are right after the fault.
-pub(super) fn right_orders(fault: &Fault<'_>) -> &'static [Order] {
+fn right_orders(fault: &Fault<'_>) -> &'static [Order] {
     match fault.expected {
         Expected::Undisturbed => &[Order::Undisturbed],
         Expected::EitherOrder | Expected::EitherOrderOfField => &[Order::First, Order::Last],
@@ -70,6 +70,35 @@ impl<S: Subject> Judge<'_, S> {
         hidden.retain(|difference| !found.iter().any(|known| known.overlaps(difference)));
         found.extend(hidden);
         Ok(found)
+    }
+
+    /// Plays more sound runs, in which a value that chance decides will show as noise.
+    pub(super) async fn rule_out_chance(
+        &mut self,
+        fault: &Fault<'_>,
+        trigger: &Trigger<'_>,
+        raced: &Trace,
+    ) -> Result<(), Finding> {
+        let orders = right_orders(fault);
+        for &order in orders {
+            self.at_least(FINAL_RUNS, order, fault).await?;
+        }
+        let mut is_steady = true;
+        for _ in 0..3 {
+            let again = self.race(fault, trigger).await?;
+            is_steady &= again
+                .at(raced.step())
+                .is_some_and(|it| !self.unexplained(fault, orders, it).is_empty());
+        }
+        for runs in (FINAL_RUNS..=RUNS_FOR_CHANCE).step_by(FINAL_RUNS) {
+            if is_steady || self.unexplained(fault, orders, raced).is_empty() {
+                break;
+            }
+            for &order in orders {
+                self.at_least(runs, order, fault).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Those from the right state that remain after the confirming runs.
@@ -158,13 +187,14 @@ impl<S: Subject> Judge<'_, S> {
                 return self.unexplained_when_gone(fault, raced);
             }
             let first = self.against(Order::First, fault, raced);
-            let rules = self.rules;
-            return late::unexplained(
-                first,
-                &self.baseline(Order::Last).at(raced.step()),
-                raced,
-                rules,
-            );
+            let last = self.baseline(Order::Last).at(raced.step());
+            let mut found = late::unexplained(first, &last, raced, self.rules);
+            if raced.ending == Ending::Settled && !found.is_empty() {
+                let sound =
+                    [Order::Undisturbed, Order::First, Order::Last].map(|it| self.baseline(it));
+                halfway::excuse(&mut found, sound, raced, self.rules);
+            }
+            return found;
         }
         let played =
             orders.iter().filter(|&&order| !self.baseline(order).at(raced.step()).is_empty());

@@ -42,6 +42,17 @@ async fn a_map_in_a_text_may_have_any_order() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_value_that_chance_gives_seldom_is_no_difference() {
+    let runs = Cell::new(0);
+    let check = new().setup(async |_| Ok::<_, ()>(runs.replace(runs.get() + 1)));
+    let pass = async |thing: Arc<Thing>, client| {
+        store_once(&thing, &client, if runs.get() % 50 == 4 { "canary" } else { "stable" }.into())
+            .await
+    };
+    check.reconcile(cached, pass).await.unwrap();
+}
+
 /// `text` gets the thing if it could be read.
 async fn after_a_failed_read(text: impl Fn(Option<Thing>) -> String) -> crate::kit::Verdict {
     let pass = async |thing: Arc<Thing>, client: Client| {

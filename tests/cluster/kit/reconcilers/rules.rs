@@ -212,3 +212,24 @@ async fn the_observed_generation_may_follow_the_number_of_changes() {
     };
     new().rival(twice).reconcile(cached, pass).await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rival_that_stops_the_work_may_leave_it_halfway() {
+    let pass = async |thing: Arc<Thing>, client, is_stuck: fn(&Thing) -> bool| {
+        let phase = match status(&thing)["phase"].as_str() {
+            _ if is_stuck(&thing) => return Ok(()),
+            None => "Creating",
+            Some(_) => "Ready",
+        };
+        merge_status(&client, json!({"phase": phase, "seen": status(&thing)["seen"].as_i64().or(thing.metadata.generation)})).await
+    };
+    let pauses = async |client| merge(&things(client), json!({"spec": {"paused": true}})).await;
+    let sound = async |it, client| pass(it, client, |it| it.spec["paused"] == true).await;
+    new().rival(pauses).reconcile(cached, sound).await.unwrap();
+
+    // It does all its work if the change comes first, so that change is no pause.
+    let is_stuck =
+        |it: &Thing| it.status.is_some() && status(it)["seen"] != json!(it.metadata.generation);
+    let stalls = async |it, client| pass(it, client, is_stuck).await;
+    assert_eq!(kind(&new().rival(change_spec).reconcile(cached, stalls).await), Some(WrongState));
+}

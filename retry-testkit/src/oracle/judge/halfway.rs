@@ -1,0 +1,44 @@
+//! A rival that stops a reconciler, as by pausing its object or deleting its input, may leave the work
+//! anywhere between the two serial orders:
+//!
+//! ```text
+//! undisturbed  phase: nothing, then "Creating", then "Ready"
+//! rival first  nothing      it keeps the field from getting there
+//! rival last   "Ready"      it doesn't change the field
+//! raced        "Creating"   which is on the way
+//! ```
+
+use crate::compare::{Difference, Rules, differences};
+use crate::oracle::baseline::Baseline;
+use crate::trace::{Trace, compared};
+
+/// Drops the differences of each object that is as with the rival last, but for such fields.
+pub(super) fn excuse(
+    found: &mut Vec<Difference>,
+    [undisturbed, first, last]: [&Baseline; 3],
+    raced: &Trace,
+    rules: &Rules,
+) {
+    let step = raced.step();
+    let from_undisturbed =
+        |order: &Baseline| differences(&undisturbed.states(step), order.states(step)[0], rules);
+    let (prevented, changed) = (from_undisturbed(first), from_undisturbed(last));
+    let way = undisturbed.at(step)[0];
+    let is_on_the_way = |difference: &Difference| {
+        let revisions = way.journal.since(way.history.first_pass()).iter();
+        let own = revisions.filter(|it| it.label == difference.object());
+        let mut values =
+            own.flat_map(|it| [&it.before, &it.after]).map(|it| compared(it, difference.keys()));
+        difference.found.is_null() || values.any(|it| *it == difference.found)
+    };
+    let is_halfway = |difference: &Difference| {
+        is_on_the_way(difference)
+            && prevented.iter().any(|it| it.overlaps(difference) && is_on_the_way(it))
+            && !changed.iter().any(|it| it.overlaps(difference))
+    };
+    let from_last = differences(&last.states(step), &raced.state, rules);
+    found.retain(|difference| {
+        let mut own = from_last.iter().filter(|it| it.object() == difference.object()).peekable();
+        own.peek().is_none() || !own.all(is_halfway)
+    });
+}
