@@ -67,11 +67,8 @@ impl Watchdog {
         let (mut bell, mut woken) = (None::<Arc<Bell>>, Instant::now());
         poll_fn(|context| {
             if bell.as_ref().is_some_and(|it| it.has_rung.load(Ordering::Relaxed)) {
-                if let Some(since) = held_since.take() {
-                    self.longest_io.set(self.longest_io.get().max(Some(Stopwatch::elapsed(since))));
+                if self.learn(held_since.take(), woken.elapsed()) {
                     end.set(Instant::now() + DAY);
-                } else if woken.elapsed() < SHORT_SLEEP {
-                    self.longest_sleep.set(self.longest_sleep.get().max(woken.elapsed()));
                 }
                 woken = Instant::now();
                 wait.set(self.watch_wait(&end, &held_since));
@@ -85,6 +82,18 @@ impl Watchdog {
             }
         })
         .await
+    }
+
+    /// Notes a wait that has ended, after `waited` of tokio's clock. Says whether it was for another system.
+    fn learn(&self, held_since: Option<Stopwatch>, waited: Duration) -> bool {
+        // A quick reply comes as the clock jumps to the watchdog's first timer, before any hold.
+        let is_quick = self.runs.get() == 1 && waited.as_millis() == TICK.as_millis();
+        let io = held_since.map(Stopwatch::elapsed).or(is_quick.then_some(Duration::ZERO));
+        self.longest_io.set(self.longest_io.get().max(io));
+        if io.is_none() && waited < SHORT_SLEEP {
+            self.longest_sleep.set(self.longest_sleep.get().max(waited));
+        }
+        io.is_some()
     }
 
     /// Goes along with one wait of the code's, and ends if that is a hang. While it holds the clock,
