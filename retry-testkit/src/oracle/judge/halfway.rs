@@ -10,7 +10,7 @@
 
 use crate::compare::{Difference, Rules, differences};
 use crate::oracle::baseline::Baseline;
-use crate::trace::{Trace, compared};
+use crate::trace::{Trace, Who, compared};
 
 /// Drops the differences of each object that is as with the rival last, but for such fields.
 pub(super) fn excuse(
@@ -31,9 +31,13 @@ pub(super) fn excuse(
             own.flat_map(|it| [&it.before, &it.after]).map(|it| compared(it, difference.keys()));
         difference.found.is_null() || values.any(|it| *it == difference.found)
     };
+    // A field may also end where it began, as a phase does in an update.
+    let Trace { journal, history, .. } = first.at(step)[0];
+    let stops_all = journal.since(history.first_pass()).iter().all(|it| it.who != Who::Subject);
     let is_halfway = |difference: &Difference| {
         is_on_the_way(difference)
-            && prevented.iter().any(|it| it.overlaps(difference) && is_on_the_way(it))
+            && (stops_all
+                || prevented.iter().any(|it| it.overlaps(difference) && is_on_the_way(it)))
             && !changed.iter().any(|it| it.overlaps(difference))
     };
     let from_last = differences(&last.states(step), &raced.state, rules);

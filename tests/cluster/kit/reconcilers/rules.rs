@@ -227,6 +227,16 @@ async fn a_rival_that_stops_the_work_may_leave_it_halfway() {
     let sound = async |it, client| pass(it, client, |it| it.spec["paused"] == true).await;
     new().rival(pauses).reconcile(cached, sound).await.unwrap();
 
+    let updates = async |thing: Arc<Thing>, client| match status(&thing)["phase"].as_str() {
+        _ if thing.spec["paused"] == true => Ok(()),
+        _ if status(&thing)["version"] != thing.spec["version"] => {
+            merge_status(&client, json!({"phase": "Replacing", "version": thing.spec["version"]}))
+                .await
+        }
+        Some(_) | None => merge_status(&client, json!({"phase": "Ready"})).await,
+    };
+    new().then(super::update).rival(pauses).reconcile(cached, updates).await.unwrap();
+
     // It does all its work if the change comes first, so that change is no pause.
     let is_stuck =
         |it: &Thing| it.status.is_some() && status(it)["seen"] != json!(it.metadata.generation);
