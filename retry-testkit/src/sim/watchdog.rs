@@ -9,7 +9,7 @@
 //! For such code, the start of each wait goes at the wall's pace: the clock is held for 6 ms and moves
 //! 6 ms, is held for 12 ms and moves 12 ms, and so on. The rest of a long wait is skipped. So is the length
 //! of a short sleep that the code is known to have, once a reply of the usual speed has had its time. To find
-//! such code, the first run is paced too, and so is a long wait in any run, up to a small budget.
+//! such code, the first runs are paced too, and so is a long wait in any run, up to a small budget.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -29,6 +29,9 @@ pub(super) const LONGEST: Duration = Duration::from_secs(30);
 
 /// How long the clock is held once a closure has used up its day.
 const LAST_HOLD: Duration = Duration::from_secs(5);
+
+/// In one run, each reply may be there before the code waits for it.
+const PACED_RUNS: usize = 2;
 
 const SHORT_SLEEP: Duration = Duration::from_secs(5);
 const SECOND: Duration = Duration::from_secs(1);
@@ -87,7 +90,7 @@ impl Watchdog {
     /// Notes a wait that has ended, after `waited` of tokio's clock. Says whether it was for another system.
     fn learn(&self, held_since: Option<Stopwatch>, waited: Duration) -> bool {
         // A quick reply comes as the clock jumps to the watchdog's first timer, before any hold.
-        let is_quick = self.runs.get() == 1 && waited.as_millis() == TICK.as_millis();
+        let is_quick = self.runs.get() <= PACED_RUNS && waited.as_millis() == TICK.as_millis();
         let io = held_since.map(Stopwatch::elapsed).or(is_quick.then_some(Duration::ZERO));
         self.longest_io.set(self.longest_io.get().max(io));
         if io.is_none() && waited < SHORT_SLEEP {
@@ -137,8 +140,8 @@ impl Watchdog {
             1000..1500 => MOMENT,
             _ => Duration::ZERO,
         };
-        // A retry's wait must stay free, and the first run has none.
-        vec![(if self.runs.get() == 1 { TICK } else { LATE }, length)]
+        // A retry's wait must stay free, and the first runs have none.
+        vec![(if self.runs.get() <= PACED_RUNS { TICK } else { LATE }, length)]
     }
 }
 
