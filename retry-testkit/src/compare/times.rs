@@ -83,14 +83,16 @@ fn replace_times_within<'a>(
     })
 }
 
-/// Whether it has the minutes and seconds of a clock, a `SystemTime`'s `Debug` form, or ten digits in a row.
+/// Whether it has the minutes and seconds of a clock, a `SystemTime`'s `Debug` form, or a number of ten digits.
 fn may_hold_time(mut text: &[u8]) -> bool {
+    let has_nine_digits =
+        |rest: &[u8]| rest.get(..9).is_some_and(|it| it.iter().all(u8::is_ascii_digit));
     let mut digits = 0;
     while let [byte, rest @ ..] = text {
         match (byte, rest) {
             (b':', [b'0'..=b'9', b'0'..=b'9', b':', ..]) if digits > 0 => return true,
             (b't', [b'v', b'_', b's', ..]) => return true,
-            (b'0'..=b'9', _) if digits == 9 => return true,
+            (b'1'..=b'9', _) if digits == 0 && has_nine_digits(rest) => return true,
             (b'0'..=b'9', _) => digits += 1,
             _ => digits = 0,
         }
