@@ -125,7 +125,9 @@ fn main() -> Result<()> {
     let client = cluster.client();
     println!("| Children | Of | In memory | Real server | × |");
     let maps = [3, 10, 30, 100].map(|children| (Child::ConfigMap, children));
-    for (child, children) in maps.into_iter().chain([(Child::Deployment, 10)]) {
+    // A debug build takes minutes for the last.
+    let maps = &maps[..maps.len() - usize::from(cfg!(debug_assertions))];
+    for (child, children) in maps.iter().copied().chain([(Child::Deployment, 10)]) {
         let (mut in_memory, mut real) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             in_memory.push(paused.block_on(time(child, children, None))?);

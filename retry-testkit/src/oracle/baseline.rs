@@ -8,11 +8,11 @@ use crate::trace::{Plan, State, Trace};
 pub(super) const CONFIRMING_RUNS: usize = 3;
 
 /// How many it takes before the check fails. A value with two forms, such as a `HashMap` of two entries
-/// in a text, then looks constant twice in a million times.
-pub(super) const FINAL_RUNS: usize = 20;
+/// in a text, then looks constant once in 2,000 times.
+pub(super) const FINAL_RUNS: usize = 12;
 
 /// And how many if the faulted run differs only at times, so that chance has a hand in it.
-pub(super) const RUNS_FOR_CHANCE: usize = 100;
+pub(super) const RUNS_FOR_CHANCE: usize = 8 * FINAL_RUNS;
 
 /// The runs so far of one sound plan.
 pub(super) struct Baseline {

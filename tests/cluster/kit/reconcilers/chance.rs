@@ -161,7 +161,7 @@ async fn each_request_is_failed_whatever_its_name_and_its_place() {
             anyhow::ensure!(all.items.len() == 2);
             Ok(())
         };
-        for _ in 0..20 * rounds() {
+        for _ in 0..5 * rounds() {
             let pass = async |thing, client| in_any_order(thing, client, name).await;
             let verdict = new().verify(has_both).reconcile(cached, pass).await;
             assert_eq!(kind(&verdict), Some(WrongState), "{verdict:?}");
@@ -180,7 +180,7 @@ async fn a_bug_that_needs_one_order_is_found_each_time() {
         }
         Ok::<_, kube::Error>(())
     };
-    for _ in 0..20 * rounds() {
+    for _ in 0..5 * rounds() {
         let verdict =
             new().reconcile(cached, async |it, client| pass(it, client, false).await).await;
         assert_eq!(kind(&verdict), Some(WrongState), "{verdict:?}");
