@@ -5,6 +5,9 @@ use serde_json::Value;
 use crate::field;
 use crate::path::ObjectId;
 
+/// A path that leads into an object, for values whose place doesn't matter.
+pub(super) const INSIDE: [String; 2] = [String::new(), String::new()];
+
 pub(crate) struct Difference {
     /// The object's label, and the keys inside it. Objects whose names vary are a list with a label
     /// such as `pods/*`, so there the first key is an index.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::difference::Difference;
+use super::difference::{Difference, INSIDE};
 use super::rules::Rules;
 use crate::field::{identity, inside};
 use crate::json::{entries, items};
@@ -74,8 +74,7 @@ fn is_kept(before: &[Value], after: &[Value], end: &[Value]) -> bool {
         let is_clear = key.is_some() || (added.len(), removed.len()) == (1, 1);
         let old =
             removed.iter().copied().find(|it| is_clear && is_same(it)).unwrap_or(&Value::Null);
-        let holds =
-            |other: &&Value| missing(old, item, other, &[String::new(), String::new()]).is_empty();
+        let holds = |other: &&Value| missing(old, item, other, &INSIDE).is_empty();
         end.iter().filter(is_same).filter(holds).count() >= count(after, item)
     };
     let is_back = |item: &&Value| match identity(item, before) {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::difference::{Difference, place};
+use super::difference::{Difference, INSIDE, place};
 use super::rules::Rules;
 use super::texts;
 use super::times::{TIME, decoded};
@@ -25,9 +25,6 @@ use crate::field::inside;
 use crate::json::{entries, items};
 use crate::path::ObjectId;
 use crate::trace::State;
-
-/// A path that leads into an object, for values whose place doesn't matter.
-const INSIDE: [String; 2] = [String::new(), String::new()];
 
 pub(crate) fn differences(sound: &[&State], raced: &State, rules: &Rules) -> Vec<Difference> {
     // More sound runs can only excuse more, and most raced runs need no excuse.

@@ -85,21 +85,20 @@ impl Trace {
 
     /// The last write of the last pass that was refused.
     pub(crate) fn last_refused_write(&self) -> Option<&Exchange> {
-        let number = self.history.passes.len();
-        let mut last = self.requests(Who::Subject).rev().take_while(|it| it.pass == number);
-        last.find(|it| it.route.is_write && it.class.is_some())
+        self.last_pass_backwards().find(|it| it.route.is_write && it.class.is_some())
     }
 
     /// A large write of the last pass that grows without end. It grew each time until the server
     /// refused it, or has grown by half many times in a row, which makes each pass slower than all before.
     pub(crate) fn runaway_write(&self) -> Option<&Exchange> {
-        let number = self.history.passes.len();
-        let last = self.requests(Who::Subject).rev().take_while(|it| it.pass == number);
-        last.filter(|it| it.size() > LARGE && !it.is_raced).find(|write| {
+        self.last_pass_backwards().filter(|it| it.size() > LARGE && !it.is_raced).find(|write| {
             let earlier =
                 self.requests_of_step().filter(|it| it.route == write.route && it.has_landed());
-            let sizes: Vec<_> =
-                earlier.filter(|it| it.pass < number).chain([*write]).map(Exchange::size).collect();
+            let sizes: Vec<_> = earlier
+                .filter(|it| it.pass < write.pass)
+                .chain([*write])
+                .map(Exchange::size)
+                .collect();
             let in_a_row = |grows: fn(usize, usize) -> bool| {
                 sizes.windows(2).rev().take_while(|pair| grows(pair[0], pair[1])).count()
             };
@@ -130,6 +129,10 @@ impl Trace {
     /// Whether a write on that route has landed in the present step.
     pub(crate) fn has_landed_on(&self, route: &Route) -> bool {
         self.requests_of_step().any(|it| it.has_landed() && it.route == *route)
+    }
+
+    fn last_pass_backwards(&self) -> impl Iterator<Item = &Exchange> {
+        self.requests(Who::Subject).rev().take_while(|it| it.pass == self.history.passes.len())
     }
 
     fn writes(&self) -> Vec<&Exchange> {
