@@ -1,11 +1,13 @@
-//! Whole requests and replies, and the tower service that any kube's client takes.
+//! Requests, replies and a watch's events, and the tower service that any kube's client takes.
 
+use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http_body::Body;
+use http_body::{Body, Frame};
+use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use serde_json::Value;
 
@@ -13,6 +15,9 @@ pub type Request = http::Request<Bytes>;
 pub type Response = http::Response<Bytes>;
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Pending<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+
+/// A reply as a client gets it.
+pub type Streamed = http::Response<BoxBody<Bytes, Infallible>>;
 
 /// A future that may borrow, and needn't be `Send`.
 pub(crate) type Local<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -38,7 +43,7 @@ impl<B> tower_service::Service<http::Request<B>> for Service
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
 {
-    type Response = http::Response<Full<Bytes>>;
+    type Response = Streamed;
     type Error = BoxError;
     type Future = Pending<Self::Response>;
 
@@ -51,8 +56,77 @@ where
         Box::pin(async move {
             let (head, body) = request.into_parts();
             let body = body.collect().await.map_err(Into::into)?.to_bytes();
-            Ok(service.send(Request::from_parts(head, body)).await?.map(Full::new))
+            let mut reply = service.send(Request::from_parts(head, body)).await?;
+            Ok(match take_events(&mut reply) {
+                Some(events) => reply.map(|_| Lines(events).boxed()),
+                None => reply.map(|body| Full::new(body).boxed()),
+            })
         })
+    }
+}
+
+/// One line of a watch.
+pub(crate) struct Event {
+    pub kind: EventKind,
+    pub object: Arc<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum EventKind {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+impl EventKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Added => "ADDED",
+            Self::Modified => "MODIFIED",
+            Self::Deleted => "DELETED",
+            Self::Bookmark => "BOOKMARK",
+            Self::Error => "ERROR",
+        }
+    }
+}
+
+pub(crate) trait Events: Send + Sync {
+    /// `None` once the watch has ended.
+    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Event>>;
+}
+
+/// The events travel beside a reply's empty body. An extension has to be `Clone`.
+#[derive(Clone)]
+struct Attached(Arc<Mutex<Option<Box<dyn Events>>>>);
+
+/// The reply to a watch.
+pub(crate) fn streaming(events: impl Events + 'static) -> Response {
+    let mut reply = response(http::StatusCode::OK, &Value::Null).map(|_| Bytes::new());
+    reply.extensions_mut().insert(Attached(Arc::new(Mutex::new(Some(Box::new(events))))));
+    reply
+}
+
+pub(crate) fn take_events(reply: &mut Response) -> Option<Box<dyn Events>> {
+    let Attached(events) = reply.extensions_mut().remove()?;
+    events.lock().unwrap_or_else(PoisonError::into_inner).take()
+}
+
+struct Lines(Box<dyn Events>);
+
+impl Body for Lines {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let line = |Event { kind, object }| {
+            format!("{{\"type\":\"{}\",\"object\":{object}}}\n", kind.name())
+        };
+        self.0.poll_next(context).map(|event| event.map(|it| Ok(Frame::data(line(it).into()))))
     }
 }
 

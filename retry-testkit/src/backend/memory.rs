@@ -8,18 +8,18 @@ use serde_json::Value;
 
 use super::Backend;
 use crate::path::{ObjectId, Path};
-use crate::server::{Store, new_store, serve};
+use crate::server::{Shared, Store, new_store, serve};
 use crate::wire::{BoxError, Local, Request, Response};
 
-pub(super) fn new(seed: u64, without_status: &[String]) -> Store {
-    let mut store = new_store(seed);
+pub(super) fn new(seed: u64, without_status: &[String]) -> Shared {
+    let store = new_store(seed);
     for plural in without_status {
-        store.without_status(plural);
+        store.with(|store| store.without_status(plural));
     }
     store
 }
 
-impl Backend for Store {
+impl Backend for Shared {
     fn namespace(&self) -> &'static str {
         "default"
     }
@@ -34,7 +34,7 @@ impl Backend for Store {
 
     fn get<'a>(&'a mut self, path: &'a Path) -> Local<'a, Result<Arc<Value>, String>> {
         Box::pin(async move {
-            if let Some(object) = self.shared(path) {
+            if let Some(object) = self.with(|store| store.shared(path)) {
                 return Ok(object);
             }
             let object = <dyn Backend>::own(self, Method::GET, path, &Value::Null).await?;
@@ -43,7 +43,7 @@ impl Backend for Store {
     }
 
     fn finish_deletes(&mut self) {
-        Self::finish_deletes(self);
+        self.with(Store::finish_deletes);
     }
 
     fn has_controller(&self, _: &ObjectId) -> bool {
@@ -51,7 +51,7 @@ impl Backend for Store {
     }
 
     fn fork(&self, seed: u64) -> Option<Box<dyn Backend>> {
-        Some(Box::new(self.reseeded(seed)))
+        Some(Box::new(Self::new(self.with(|store| store.reseeded(seed)))))
     }
 
     fn close(&mut self) -> Local<'_, Vec<String>> {

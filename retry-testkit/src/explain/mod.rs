@@ -29,11 +29,6 @@ pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Accoun
     let (summary, cause) = match why {
         Abort::Setup(who, outcome) => (format!("`{}` {outcome}", who.name()), None),
         Abort::RivalHangs => ("the rival never ended".to_owned(), None),
-        Abort::Unserved(why) if run.log.last().is_some_and(|it| it.is_watch) => {
-            let cause = "no server of a check serves a watch, such as that of `await_condition`. Read \
-                the object with `get`.";
-            (why.clone(), Some(cause))
-        }
         Abort::Unserved(why) => {
             (why.clone(), Some("the call needs a real server. Give the check one with `.against`."))
         }

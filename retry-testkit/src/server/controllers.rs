@@ -20,6 +20,12 @@ impl Store {
         self.finish_deletes_after(DELAY);
     }
 
+    /// When the next delete will be old enough.
+    pub(super) fn next_catch_up(&self) -> Option<Instant> {
+        let now = Instant::now();
+        self.deleted_at.values().map(|since| *since + DELAY).filter(|due| *due > now).min()
+    }
+
     /// Finishes every delete now, as far as nobody else's finalizer holds it.
     pub(crate) fn finish_deletes(&mut self) {
         self.finish_deletes_after(Duration::ZERO);

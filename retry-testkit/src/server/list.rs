@@ -1,5 +1,7 @@
 //! Lists, and their pages.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::kinds::Kind;
@@ -7,7 +9,7 @@ use super::options::Options;
 use super::refusal::Refusal;
 use super::selector::Selector;
 use super::store::{Page, Store, in_version};
-use crate::json::copy;
+use crate::json::{copy, items, text};
 use crate::path::ObjectId;
 
 pub(super) struct Listed {
@@ -35,7 +37,7 @@ pub(super) fn list(
         if options.limit > 0 && objects.len() == options.limit {
             break;
         }
-        let object = in_version(object.clone(), kind)?;
+        let object = in_version(Value::clone(object), kind)?;
         objects.extend(selector.selects(&object).then(|| (id.clone(), object)));
         start += 1;
     }
@@ -59,14 +61,9 @@ fn first_page(store: &Store, collection: &ObjectId, options: &Options) -> Result
             "a list as it was at an earlier resourceVersion".to_owned(),
         ));
     }
-    let mut objects: Vec<_> =
-        store.all(collection).map(|(id, it)| (id.clone(), it.clone())).collect();
-    objects.sort_by_cached_key(|(id, _)| {
-        format!("{}/{}", id.namespace.as_deref().unwrap_or_default(), id.name)
-    });
     Ok(Page {
         collection: collection.clone(),
-        objects: objects.into(),
+        objects: in_order(store, collection).into(),
         version: store.version,
         start: 0,
     })
@@ -86,5 +83,30 @@ impl Listed {
             "metadata": self.metadata,
             "items": items.collect::<Value>(),
         })
+    }
+}
+
+/// A collection's objects, as etcd sorts them.
+pub(super) fn in_order(store: &Store, collection: &ObjectId) -> Vec<(ObjectId, Arc<Value>)> {
+    let mut objects: Vec<_> =
+        store.all(collection).map(|(id, it)| (id.clone(), Arc::clone(it))).collect();
+    objects.sort_by_cached_key(|(id, _)| {
+        format!("{}/{}", id.namespace.as_deref().unwrap_or_default(), id.name)
+    });
+    objects
+}
+
+/// Of an object or a list.
+pub(super) fn only_metadata(body: &Value) -> Value {
+    let (version, metadata) = ("meta.k8s.io/v1", &body["metadata"]);
+    if body["kind"] == "Status" && body["apiVersion"] == "v1" {
+        body.clone()
+    } else if text(&body["kind"]).ends_with("List") && metadata["name"].is_null() {
+        json!({
+            "apiVersion": version, "kind": "PartialObjectMetadataList", "metadata": metadata,
+            "items": items(&body["items"]).iter().map(only_metadata).collect::<Value>(),
+        })
+    } else {
+        json!({"apiVersion": version, "kind": "PartialObjectMetadata", "metadata": metadata})
     }
 }

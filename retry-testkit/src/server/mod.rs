@@ -1,8 +1,10 @@
 //! An API server in memory.
 
 mod apply;
+mod changes;
 mod controllers;
 mod delete;
+mod discovery;
 mod kinds;
 mod list;
 mod options;
@@ -13,12 +15,13 @@ mod route;
 mod scale;
 mod schema;
 mod selector;
+mod shared;
 mod size;
 mod store;
+mod watch;
 mod write;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 use crate::losses::Losses;
@@ -26,6 +29,7 @@ use crate::wire::{Request, Response, Service};
 pub(crate) use kinds::{fold_string_data, is_built_in};
 pub(crate) use refusal::{Unsupported, internal_error, unsupported};
 pub(crate) use route::{new_store, serve};
+pub(crate) use shared::Shared;
 pub(crate) use store::Store;
 
 /// An API server in memory, as a tower service: `kube::Client::new(server.clone(), "default")`.
@@ -35,7 +39,7 @@ pub(crate) use store::Store;
 #[doc = include_str!("../../docs/server.md")]
 #[derive(Clone)]
 pub struct Server {
-    store: Arc<Mutex<Store>>,
+    store: Shared,
     losses: Losses,
     service: Service,
 }
@@ -43,8 +47,8 @@ pub struct Server {
 impl Server {
     /// A server with no objects but the namespace `default`.
     pub fn new() -> Self {
-        let (store, losses) = (Arc::new(Mutex::new(new_store(0))), Losses::default());
-        let shared = (Arc::clone(&store), losses.clone());
+        let (store, losses) = (new_store(0), Losses::default());
+        let shared = (store.clone(), losses.clone());
         let service = Service::new(move |request| {
             let (store, losses) = shared.clone();
             async move {
@@ -61,7 +65,7 @@ impl Server {
     /// Its `status` is then written with the rest of the object.
     #[must_use]
     pub fn without_status(self, plural: &str) -> Self {
-        self.store.lock().unwrap_or_else(PoisonError::into_inner).without_status(plural);
+        self.store.with(|store| store.without_status(plural));
         self
     }
 
@@ -73,9 +77,9 @@ impl Server {
 }
 
 /// Lets other tasks run between a read and its write, as a network would.
-async fn serve_after_yield(store: &Mutex<Store>, request: &Request) -> Response {
+async fn serve_after_yield(store: &Shared, request: &Request) -> Response {
     tokio::task::yield_now().await;
-    serve(&mut store.lock().unwrap_or_else(PoisonError::into_inner), request)
+    serve(store, request)
 }
 
 impl Default for Server {
@@ -94,7 +98,7 @@ impl<B> tower_service::Service<http::Request<B>> for Server
 where
     B: http_body::Body<Data: Send, Error: Into<crate::wire::BoxError>> + Send + 'static,
 {
-    type Response = http::Response<http_body_util::Full<bytes::Bytes>>;
+    type Response = crate::wire::Streamed;
     type Error = crate::wire::BoxError;
     type Future = crate::wire::Pending<Self::Response>;
 

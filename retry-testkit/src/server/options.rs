@@ -1,4 +1,4 @@
-//! What a request asks for in its query, and a delete in its body.
+//! What a request asks for in its query and its headers, and a delete in its body.
 
 use std::str::FromStr;
 
@@ -9,6 +9,7 @@ use super::refusal::Refusal;
 use crate::wire::{self, Request};
 
 #[derive(Default)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a parameter of its own")]
 pub(super) struct Options {
     pub dry_run: bool,
     pub manager: Option<String>,
@@ -23,6 +24,11 @@ pub(super) struct Options {
     pub version: Option<u64>,
     pub version_match: Option<String>,
     pub deletion: Deletion,
+    pub is_metadata_only: bool,
+    pub is_watch: bool,
+    pub allows_bookmarks: bool,
+    pub sends_initial_events: Option<bool>,
+    pub timeout_seconds: Option<u32>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -45,7 +51,8 @@ pub(super) struct Preconditions {
 impl Options {
     /// It refuses each parameter that would not be honoured.
     pub(super) fn of(request: &Request) -> Result<Self, Refusal> {
-        let mut it = Self::default();
+        let is_metadata_only = header(request, "accept").contains("as=PartialObjectMetadata");
+        let mut it = Self { is_metadata_only, ..Self::default() };
         let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
         for (key, value) in query.filter(|it| !it.1.is_empty()) {
             let flag = value != "0" && !value.eq_ignore_ascii_case("false");
@@ -78,8 +85,11 @@ impl Options {
                 }
                 ("propagationPolicy", _) => it.deletion.propagation_policy = Some(value.into()),
                 ("orphanDependents", _) => it.deletion.orphan_dependents = Some(flag),
-                ("watch", _) if flag => return Err(Refusal::Unsupported("watches".to_owned())),
-                ("watch" | "timeout" | "timeoutSeconds" | "pretty" | "allowWatchBookmarks", _) => {}
+                ("watch", _) => it.is_watch = flag,
+                ("allowWatchBookmarks", _) => it.allows_bookmarks = flag,
+                ("sendInitialEvents", _) => it.sends_initial_events = Some(flag),
+                ("timeoutSeconds", _) => it.timeout_seconds = Some(number(&key, &value)?),
+                ("timeout" | "pretty", _) => {}
                 _ => return Err(Refusal::Unsupported(format!("the parameter {key}={value}"))),
             }
         }
@@ -96,6 +106,30 @@ impl Options {
             )),
         }
     }
+
+    /// For a list or a watch, whose parameters must fit one another.
+    pub(super) fn check_for_collection(&self) -> Result<(), Refusal> {
+        let why = match (self.is_watch, self.sends_initial_events, self.version_match.as_deref()) {
+            (false, Some(_), _) => {
+                "sendInitialEvents: Forbidden: sendInitialEvents is forbidden for list"
+            }
+            (true, None, Some(_)) => {
+                "resourceVersionMatch: Forbidden: resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided"
+            }
+            (true, Some(_), None | Some("Exact")) => {
+                "resourceVersionMatch: Forbidden: sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
+            }
+            (true, ..) if self.page.is_some() => {
+                "resourceVersionMatch: Forbidden: resourceVersionMatch is forbidden when continue is provided"
+            }
+            _ => return Ok(()),
+        };
+        Err(Refusal::InvalidOptions(why))
+    }
+}
+
+pub(super) fn header<'a>(request: &'a Request, name: &str) -> &'a str {
+    request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
 fn number<T: FromStr>(key: &str, value: &str) -> Result<T, Refusal> {

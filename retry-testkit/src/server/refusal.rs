@@ -31,6 +31,15 @@ pub(super) enum Refusal {
     InvalidOptions(&'static str),
     BadRequest(String),
     PatchRejected,
+    /// A watch starts from a version whose changes are no longer kept.
+    Expired {
+        asked: u64,
+        oldest: u64,
+    },
+    FutureVersion {
+        asked: u64,
+        current: u64,
+    },
     MediaType,
     /// The request has more bytes than this.
     TooLarge(usize),
@@ -95,6 +104,14 @@ impl Refusal {
                 "Invalid",
                 "the server rejected our request due to an error in our request".into(),
             ),
+            Self::Expired { asked, oldest } => {
+                (410, "Expired", format!("too old resource version: {asked} ({oldest})"))
+            }
+            Self::FutureVersion { asked, current } => (
+                504,
+                "Timeout",
+                format!("Timeout: Too large resource version: {asked}, current: {current}"),
+            ),
             Self::MediaType => (
                 415,
                 "UnsupportedMediaType",
@@ -154,6 +171,8 @@ impl Refusal {
             | Self::NoSuchMethod
             | Self::BadRequest(_)
             | Self::PatchRejected
+            | Self::Expired { .. }
+            | Self::FutureVersion { .. }
             | Self::MediaType
             | Self::TooLarge(_)
             | Self::Internal(_)

@@ -5,49 +5,75 @@ use serde_json::{Value, json};
 
 use super::delete::{Deleted, delete};
 use super::kinds::{Kind, Origin};
-use super::list::list;
-use super::options::Options;
+use super::list::{list, only_metadata};
+use super::options::{Options, header};
 use super::patch::Format;
 use super::propose::{Verb, Write};
 use super::refusal::Refusal;
-use super::schema::table::TABLE;
+use super::shared::Shared;
 use super::store::Store;
-use super::{scale, size, write};
-use crate::json::{items, text};
+use super::watch::{Open, Watch};
+use super::{discovery, scale, size, write};
 use crate::path::{ObjectId, Path};
 use crate::wire::{self, Request, Response};
 
 /// One with the namespace `default`, and nothing else.
-pub(crate) fn new_store(seed: u64) -> Store {
-    let (mut store, namespace) = (Store::new(seed), json!({"metadata": {"name": "default"}}));
+pub(crate) fn new_store(seed: u64) -> Shared {
+    let (store, namespace) =
+        (Shared::new(Store::new(seed)), json!({"metadata": {"name": "default"}}));
     let create = wire::request(Method::POST, "/api/v1/namespaces", &namespace);
-    assert!(serve(&mut store, &create).status().is_success());
+    assert!(serve(&store, &create).status().is_success());
     store
 }
 
-pub(crate) fn serve(store: &mut Store, request: &Request) -> Response {
-    store.catch_up();
-    match route(store, request) {
-        Ok((code, body)) if header(request, "accept").contains("as=PartialObjectMetadata") => {
-            wire::parsed_response(code, only_metadata(&body))
-        }
-        Ok((code, body)) => wire::parsed_response(code, body),
-        Err(refusal) => {
-            let kind = Path::parse(request.uri().path()).and_then(|path| store.kind(&path).ok());
-            refusal.into_response(kind.and_then(|it| it.name))
-        }
-    }
+enum Reply {
+    Whole(StatusCode, Value),
+    Watch(Box<Watch>),
 }
 
-fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Refusal> {
+pub(crate) fn serve(shared: &Shared, request: &Request) -> Response {
+    shared.with(|store| {
+        store.catch_up();
+        match route(store, request) {
+            Ok(Reply::Whole(code, body)) => wire::parsed_response(code, body),
+            Ok(Reply::Watch(watch)) => wire::streaming(Open::new(*watch, shared.clone())),
+            Err(refusal) => {
+                let kind =
+                    Path::parse(request.uri().path()).and_then(|path| store.kind(&path).ok());
+                refusal.into_response(kind.and_then(|it| it.name))
+            }
+        }
+    })
+}
+
+fn route(store: &mut Store, request: &Request) -> Result<Reply, Refusal> {
     let (method, url) = (request.method(), request.uri().path());
-    if method == Method::GET && url.trim_end_matches('/') == "/version" {
-        return Ok((StatusCode::OK, version()));
+    if let Some(body) = discovery::serve(store, request)? {
+        return Ok(Reply::Whole(StatusCode::OK, body));
     }
-    let unsupported = || Refusal::Unsupported(format!("{method} {url}"));
-    let path = Path::parse(url).filter(|it| it.id.plural != "watch").ok_or_else(unsupported)?;
-    let (id, kind, subresource) = (&path.id, &store.kind(&path)?, path.subresource.as_deref());
-    check_scope(id, kind, method)?;
+    let path = Path::parse(url)
+        .filter(|it| it.id.plural != "watch")
+        .ok_or_else(|| unsupported(request))?;
+    let kind = store.kind(&path)?;
+    check_scope(&path.id, &kind, method)?;
+    let options = Options::of(request)?;
+    if method == Method::GET && path.id.name.is_empty() {
+        options.check_for_collection()?;
+        if options.is_watch {
+            return Ok(Reply::Watch(Watch::open(store, path, kind, &options)?.into()));
+        }
+    }
+    let (code, body) = answer(store, request, (&path, &kind), &options)?;
+    Ok(Reply::Whole(code, if options.is_metadata_only { only_metadata(&body) } else { body }))
+}
+
+fn answer(
+    store: &mut Store,
+    request: &Request,
+    (path, kind): (&Path, &Kind),
+    options: &Options,
+) -> Result<(StatusCode, Value), Refusal> {
+    let (method, id, subresource) = (request.method(), &path.id, path.subresource.as_deref());
     let scale = match (subresource, &kind.origin) {
         (None, _) => None,
         (Some("status"), _) if kind.has_status => None,
@@ -60,7 +86,6 @@ fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Re
         (Some("status" | "scale"), _) => return Err(Refusal::NotFound(id.clone())),
         (Some(other), _) => return Err(Refusal::Unsupported(format!("the subresource {other}"))),
     };
-    let options = &Options::of(request)?;
 
     let verb = match (method, id.name.is_empty()) {
         (&Method::GET, true) => {
@@ -85,7 +110,7 @@ fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Re
         (&Method::POST | &Method::PUT | &Method::PATCH | &Method::DELETE, _) => {
             return Err(Refusal::NoSuchMethod);
         }
-        _ => return Err(unsupported()),
+        _ => return Err(unsupported(request)),
     };
     size::check_request(request.body())?;
     let agent = header(request, "user-agent").split('/').next().filter(|it| !it.is_empty());
@@ -95,6 +120,10 @@ fn route(store: &mut Store, request: &Request) -> Result<(StatusCode, Value), Re
         Some(paths) => Ok((StatusCode::OK, scale::write(store, &write, paths)?)),
         None => write::write(store, &write),
     }
+}
+
+fn unsupported(request: &Request) -> Refusal {
+    Refusal::Unsupported(format!("{} {}", request.method(), request.uri().path()))
 }
 
 /// Only a list may leave out the namespace of a kind that has one.
@@ -151,30 +180,4 @@ fn delete_collection(
         delete(store, (id, kind), &options.deletion, options.dry_run)?;
     }
     Ok((StatusCode::OK, listed.into_body(kind)))
-}
-
-fn version() -> Value {
-    let number = |index| TABLE.version.trim_start_matches('v').split('.').nth(index);
-    json!({
-        "major": number(0), "minor": number(1), "gitVersion": TABLE.version, "gitCommit": "",
-        "gitTreeState": "", "buildDate": "", "goVersion": "", "compiler": "", "platform": "",
-    })
-}
-
-fn only_metadata(body: &Value) -> Value {
-    let (version, metadata) = ("meta.k8s.io/v1", &body["metadata"]);
-    if body["kind"] == "Status" && body["apiVersion"] == "v1" {
-        body.clone()
-    } else if text(&body["kind"]).ends_with("List") && metadata["name"].is_null() {
-        json!({
-            "apiVersion": version, "kind": "PartialObjectMetadataList", "metadata": metadata,
-            "items": items(&body["items"]).iter().map(only_metadata).collect::<Value>(),
-        })
-    } else {
-        json!({"apiVersion": version, "kind": "PartialObjectMetadata", "metadata": metadata})
-    }
-}
-
-fn header<'a>(request: &'a Request, name: &str) -> &'a str {
-    request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::changes::Changes;
 use super::kinds::{Kind, Origin, Resource};
 use super::refusal::Refusal;
 use super::schema::decode;
@@ -19,6 +20,7 @@ pub(super) type Defined = BTreeMap<Resource, Vec<Kind>>;
 pub(crate) struct Store {
     pub(super) objects: BTreeMap<ObjectId, Arc<Value>>,
     pub(super) version: u64,
+    pub(super) changes: Changes,
     /// For UIDs, generated names, addresses and ports.
     pub(super) rng: Rng,
     /// When each object that is being deleted started to be.
@@ -34,7 +36,7 @@ pub(crate) struct Store {
 #[derive(Clone)]
 pub(super) struct Page {
     pub collection: ObjectId,
-    pub objects: Arc<[(ObjectId, Value)]>,
+    pub objects: Arc<[(ObjectId, Arc<Value>)]>,
     pub version: u64,
     pub start: usize,
 }
@@ -45,6 +47,7 @@ impl Store {
         Self {
             objects: BTreeMap::new(),
             version: 1000 * seed,
+            changes: Changes::default(),
             rng: Rng::with_seed(seed),
             deleted_at: BTreeMap::new(),
             pages: Vec::new(),
@@ -91,8 +94,11 @@ impl Store {
     }
 
     /// Those of a collection, which spans all namespaces if it names none.
-    pub(super) fn all(&self, collection: &ObjectId) -> impl Iterator<Item = (&ObjectId, &Value)> {
-        self.each().filter(move |(id, _)| {
+    pub(super) fn all(
+        &self,
+        collection: &ObjectId,
+    ) -> impl Iterator<Item = (&ObjectId, &Arc<Value>)> {
+        self.objects.iter().filter(move |(id, _)| {
             (&id.group, &id.plural) == (&collection.group, &collection.plural)
                 && (collection.namespace.is_none() || id.namespace == collection.namespace)
         })
@@ -108,17 +114,20 @@ impl Store {
         if let Some(resource) = resource_defined_by(id, &object) {
             Arc::make_mut(&mut self.defined).insert(resource, Kind::defined_by(&object));
         }
-        self.objects.insert(id.clone(), Arc::new(object.clone()));
+        let after = Arc::new(object.clone());
+        let before = self.objects.insert(id.clone(), Arc::clone(&after));
+        self.changes.add(id, self.version, [before, Some(after)]);
         object
     }
 
     pub(super) fn remove(&mut self, id: &ObjectId) {
         self.version += 1;
         self.deleted_at.remove(id);
-        if let Some(resource) = self.objects.remove(id).and_then(|it| resource_defined_by(id, &it))
-        {
+        let Some(before) = self.objects.remove(id) else { return };
+        if let Some(resource) = resource_defined_by(id, &before) {
             Arc::make_mut(&mut self.defined).insert(resource, Vec::new());
         }
+        self.changes.add(id, self.version, [Some(before), None]);
     }
 }
 

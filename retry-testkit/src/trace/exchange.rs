@@ -66,6 +66,7 @@ pub(crate) struct Sender {
 /// A request's method and path, in words that are the same from run to run.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Route {
+    /// A watch has one of its own, so that it is told from a list.
     pub method: Method,
     /// As `configmaps/web`. It has no name where the server is to make one up.
     pub object: String,
@@ -92,11 +93,16 @@ pub(crate) struct Exchange {
     pub reply: Arc<Value>,
     /// Whether the fault came at it.
     pub is_raced: bool,
-    pub is_watch: bool,
     /// How many `then`s had begun.
     pub step: usize,
     /// The number of a reconciler's pass, and otherwise 0.
     pub pass: usize,
+}
+
+const WATCH: &str = "WATCH";
+
+fn verb(name: &str) -> Method {
+    name.parse().expect("a word is a method")
 }
 
 /// The path of the object that a request is about, which for a create is in its body.
@@ -136,6 +142,10 @@ impl Route {
             == (&other.method, &other.subresource, other.is_write, other.kind())
     }
 
+    pub(crate) fn is_watch(&self) -> bool {
+        self.method == WATCH
+    }
+
     /// As `deployments.apps`.
     pub(crate) fn kind(&self) -> &str {
         self.object.split(['/', ' ']).next().unwrap_or_default()
@@ -145,9 +155,11 @@ impl Route {
         let method = request.method().clone();
         let is_dry_run = request.uri().query().is_some_and(|query| query.contains("dryRun=All"))
             || (method == Method::DELETE && wire::json(request.body())["dryRun"][0] == "All");
+        let is_on = |value: String| value != "0" && !value.eq_ignore_ascii_case("false");
+        let is_watch = method == Method::GET && parameter(request, "watch").is_some_and(is_on);
         Self {
             is_write: method != Method::GET && !is_dry_run,
-            method,
+            method: if is_watch { verb(WATCH) } else { method },
             object: path.map_or_else(|| request.uri().path().into(), |it| it.id.label(namespace)),
             subresource: path.and_then(|path| path.subresource.clone()),
         }
@@ -190,7 +202,6 @@ impl Exchange {
             class,
             reply: replied,
             is_raced: false,
-            is_watch: parameter(request, "watch").is_some(),
             step,
             pass,
         }

@@ -90,12 +90,50 @@ impl Side {
         let body = if ask.body.is_null() { String::new() } else { ask.body.to_string() };
         let request =
             Request::builder().method(&ask.method).uri(&ask.url).header("content-type", mime);
+        let (code, lines) = self.exchange(request.body(body.into_bytes())?)?;
+        Ok((code, lines.into_iter().next().unwrap_or_default()))
+    }
+
+    /// The reply's code, and each JSON value in it.
+    pub fn exchange(&self, request: Request<Vec<u8>>) -> Result<(u16, Vec<Value>)> {
         self.runtime.block_on(async {
-            let reply = self.client.send(request.body(body.into_bytes().into())?).await?;
+            let reply = self.client.send(request.map(Into::into)).await?;
             let code = reply.status().as_u16();
             let body = reply.into_body().collect_bytes().await?;
-            Ok((code, serde_json::from_slice(&body).unwrap_or_default()))
+            let values = serde_json::Deserializer::from_slice(&body).into_iter();
+            Ok((code, values.map_while(Result::ok).collect()))
         })
+    }
+
+    /// Reads a watch to its end. `{start}` in the URL is the first version that a reply has shown.
+    pub fn watch(&mut self, url: &str, accept: &str) -> Result<Seen> {
+        let url = url.replace("{start}", self.versions[1].as_str().unwrap());
+        let (code, mut events) =
+            self.exchange(Request::get(url).header("accept", accept).body(Vec::new())?)?;
+        if code >= 400 {
+            return Ok(Seen {
+                code,
+                body: refusal(&events[0]),
+                message: events[0]["message"].to_string(),
+            });
+        }
+        // A real server sends these when it likes.
+        events.retain(|it| {
+            it["type"] != "BOOKMARK" || it["object"]["metadata"]["annotations"].is_object()
+        });
+        for event in &mut events {
+            match event["type"].as_str() {
+                Some("ERROR") => event["object"] = refusal(&event["object"]),
+                // Its version counts the writes of other tests, and a real one has its kind's empty fields.
+                Some("BOOKMARK") => {
+                    let object = &event["object"];
+                    let kept = json!({"type": [object["apiVersion"], object["kind"]], "marks": object["metadata"]["annotations"]});
+                    event["object"] = kept;
+                }
+                _ => self.tidy(&mut event["object"]),
+            }
+        }
+        Ok(Seen { code, body: events.into(), message: String::new() })
     }
 
     pub fn send(&mut self, ask: &Ask) -> Result<Seen> {

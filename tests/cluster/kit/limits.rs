@@ -4,7 +4,7 @@ use std::convert::identity;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod};
-use kube::api::{Api, LogParams, Patch, PatchParams, PostParams, WatchParams};
+use kube::api::{Api, LogParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt};
 use retry_runtime::{Class, Policy, classify, retry, retrying};
 use retry_testkit::FailureKind::{
@@ -49,8 +49,6 @@ async fn what_the_server_cannot_serve_fails_even_if_the_error_is_swallowed() {
         retrying!(maps(client), Policy::DEFAULT).modify("a", counter::add_one).await
     };
     fails(check().run(swallows).await, Unsupported, "unsupported");
-    let watches = async |client| maps(client).watch(&WatchParams::default(), "0").await.map(drop);
-    assert_eq!(check().run(watches).await.unwrap_err().kind(), Unsupported);
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,9 +13,6 @@ use test_cluster::{Cluster, Webhook};
 use probe::Seen;
 use published::{Published, entries, reference};
 
-const PATH: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/retry-testkit/src/server/schema/built-in.txt");
-
 /// Defaults that depend on another field. The kit's `kinds/defaults.rs` has those that it knows.
 #[rustfmt::skip]
 const CONDITIONAL: &[&str] = &[
@@ -155,11 +152,28 @@ async fn the_table_of_built_in_kinds_is_what_the_server_gives_now() -> Result<()
     let seen = probe::all(&cluster, &published).await?;
     echo.abort();
 
-    let text = Table { published: &published, seen: &seen }.text()?;
+    is_stored("schema/built-in.txt", &Table { published: &published, seen: &seen }.text()?)?;
+    is_stored("discovery.json", &discovery(&published))
+}
+
+/// A list of groups, with a line for each kind.
+fn discovery(published: &Published) -> String {
+    let mut groups = Value::from(published.groups.clone());
+    groups.sort_all_objects();
+    let text = groups.to_string().replace(r#""resources":[{"#, "\"resources\":[\n{");
+    let starts = [r#"{"categories""#, r#"{"resource":"#, r#"{"metadata""#];
+    starts
+        .iter()
+        .fold(text, |text, start| text.replace(&format!(",{start}"), &format!(",\n{start}")))
+        + "\n"
+}
+
+fn is_stored(file: &str, text: &str) -> Result<()> {
+    let path = format!("{}/retry-testkit/src/server/{file}", env!("CARGO_MANIFEST_DIR"));
     if std::env::var_os("TRYBUILD").is_some_and(|it| it == "overwrite") {
-        std::fs::write(PATH, &text)?;
+        std::fs::write(&path, text)?;
     }
-    let stored = std::fs::read_to_string(PATH)?;
+    let stored = std::fs::read_to_string(path)?;
     let first = text.lines().zip(stored.lines()).find(|(new, old)| new != old);
     assert!(text == stored, "run scripts/generate-table. The first change is {first:#?}");
     Ok(())

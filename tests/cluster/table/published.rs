@@ -6,11 +6,16 @@ use anyhow::Result;
 use kube::Client;
 use serde_json::Value;
 
+/// Asks for all of discovery in one reply.
+pub const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+
 pub struct Published {
     pub version: String,
     pub resources: Vec<Resource>,
     /// Each type's schema, by its full name.
     pub types: BTreeMap<String, Value>,
+    /// Those of the aggregated discovery.
+    pub groups: Vec<Value>,
 }
 
 pub struct Resource {
@@ -88,7 +93,22 @@ impl Published {
         }
         resources
             .sort_by_key(|it| (it.api_version != "v1", it.api_version.clone(), it.plural.clone()));
-        Ok(Self { version: client.apiserver_version().await?.git_version, resources, types })
+        let mut groups = Vec::new();
+        for url in ["/api", "/apis"] {
+            let request = http::Request::get(url).header("accept", AGGREGATED).body(Vec::new())?;
+            let listed: Value = client.request(request).await?;
+            let is_built_in = |group: &&Value| {
+                let start = format!("{}/", text(&group["metadata"]["name"]));
+                url == "/api" || resources.iter().any(|it| it.api_version.starts_with(&start))
+            };
+            groups.extend(items(&listed["items"]).filter(is_built_in).cloned());
+        }
+        Ok(Self {
+            version: client.apiserver_version().await?.git_version,
+            resources,
+            types,
+            groups,
+        })
     }
 }
 

@@ -36,6 +36,9 @@ const READ: &str = "`read` and `cluster` must work in every state of a run. Use 
 const TASK: &str = "the pass returned, but a task that it spawned kept using its client. Check such a worker \
     by itself, and don't start it here.";
 
+const WAITS: &str = "the pass waits in a watch, and `cluster` runs only between passes. Check it with \
+    `operator`, where `cluster` can end the wait.";
+
 const GROWS: &str = "the pass stores its own last value inside the new one, as when a copy of the object \
     goes into its annotation. Leave that field out of the copy.";
 
@@ -75,7 +78,9 @@ pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Expl
             (what.unwrap_or_default(), Some(GROWS))
         }
         (Ending::Stopped, _) => {
-            ("a pass never ended.".to_owned(), run.history.has_returned.then_some(TASK))
+            let waits = run.log.last().is_some_and(|it| it.route.is_watch());
+            let cause = run.history.has_returned.then_some(TASK).or(waits.then_some(WAITS));
+            ("a pass never ended.".to_owned(), cause)
         }
         (_, Some(error)) => (
             format!("the reconciler still fails after {MOST_PASSES} passes:\n  {}", told(&error)),

@@ -5,7 +5,6 @@ use std::future::pending;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::WatchParams;
 use kube::{Client, Result};
 use retry_testkit::Check;
 use retry_testkit::FailureKind::{
@@ -85,10 +84,21 @@ async fn verify_runs_after_each_disturbance() {
 #[tokio::test(start_paused = true)]
 async fn an_unsupported_request_never_passes() {
     let pass = async |_, client| {
-        _ = things(client).watch(&WatchParams::default(), "0").await;
+        _ = things(client).get_subresource("log", "a").await;
         Ok::<_, ()>(())
     };
-    advises(new().reconcile(cached, pass).await, Unsupported, "no server", &["`.against`"]);
+    advises(new().reconcile(cached, pass).await, Unsupported, "`.against`", &[]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pass_that_waits_in_a_watch_is_sent_to_the_check_of_an_operator() {
+    let has_status =
+        |thing: Option<&crate::thing::Thing>| thing.is_some_and(|it| it.status.is_some());
+    let pass = async |_, client| {
+        kube::runtime::wait::await_condition(things(client), "a", has_status).await
+    };
+    let failure = new().reconcile(cached, pass).await.unwrap_err();
+    assert!(failure.to_string().contains("Check it with `operator`"), "{failure}");
 }
 
 #[tokio::test(start_paused = true)]
