@@ -1,6 +1,9 @@
 //! The wall's clock. No other file of the kit reads it.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -20,6 +23,29 @@ pub(crate) fn unix_time() -> Duration {
 /// Blocks, since tokio's clock may be paused.
 pub(crate) fn wait_for_next_second() {
     std::thread::sleep(Duration::from_millis((1001 - unix_time().subsec_millis()).into()));
+}
+
+/// The same, for times that are finer.
+pub(crate) fn wait_for_next_millisecond() {
+    std::thread::sleep(Duration::from_millis(1));
+}
+
+/// Rings again and again, even while tokio's clock stands still.
+pub(crate) struct Alarm {
+    pub rings: UnboundedReceiver<()>,
+    _stop: mpsc::Sender<()>,
+}
+
+impl Alarm {
+    pub(crate) fn every(period: Duration) -> Self {
+        let ((ring, rings), (stop, stopped)) = (unbounded_channel(), mpsc::channel());
+        std::thread::spawn(move || {
+            while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                _ = ring.send(());
+            }
+        });
+        Self { rings, _stop: stop }
+    }
 }
 
 /// One that was started earlier is less.

@@ -84,6 +84,10 @@ impl ObjectId {
         self.plural == "events" && ["", "events.k8s.io"].contains(&&*self.group)
     }
 
+    pub(crate) fn is_lease(&self) -> bool {
+        self.plural == "leases" && self.group == "coordination.k8s.io"
+    }
+
     pub(crate) fn is_secret(&self) -> bool {
         self.plural == "secrets" && self.group.is_empty()
     }

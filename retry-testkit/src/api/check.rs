@@ -17,18 +17,17 @@ use crate::explain::Explanation;
 use crate::faults::{Options, Part};
 use crate::field;
 use crate::oracle::{
-    Coverage, FailureKind, REPLICAS, check_call, check_reconciler, check_replicas,
+    Coverage, FailureKind, REPLICAS, check_call, check_operator, check_reconciler, check_replicas,
 };
-use crate::sim::{Call, Controller, Process, Program, Simulator, Story};
+use crate::sim::{Call, Controller, Operator, Process, Program, Simulator, Story};
 use crate::wire::{self, BoxError, Request, Service};
 
-/// Runs a call or a reconciler many times, each with a fault at one of its requests, and checks what is
-/// stored.
+/// Runs a call, a reconciler or a whole operator many times, each with one fault, and checks what is stored.
 ///
 /// [The crate's page](crate) has examples. `C` is your `kube::Client`.
 ///
 #[doc = include_str!("../../docs/verdicts.md")]
-#[must_use = "a check does nothing until `run`, `run_replicas` or `reconcile` is awaited"]
+#[must_use = "a check does nothing until `run`, `run_replicas`, `reconcile` or `operator` is awaited"]
 pub struct Check<'a, C> {
     connect: Connect<'a, C>,
     simulator: Simulator<'a>,
@@ -66,22 +65,24 @@ impl<'a, C: 'static> Check<'a, C> {
         self
     }
 
-    /// Adds a later step to the story of [a reconciler](Self::reconcile), such as an update or a delete.
+    /// Adds a later step to the story of [a reconciler](Self::reconcile) or [an operator](Self::operator), such
+    /// as an update or a delete.
     ///
-    /// It runs undisturbed, once the reconciler has settled. Faults are tried after each step, and the
+    /// It runs undisturbed, once that has settled. Faults are tried after each step, and the
     /// state is compared each time that it settles. A step may also assert what the one before it left.
     ///
     /// It must work whatever your rivals did, with two exceptions, where the story goes on without it: a
-    /// rival has deleted the object that `read` gives, or has changed one that the server then refuses it.
+    /// rival has deleted your object, or has changed one that the server then refuses it.
     pub fn then<T, E: Debug>(mut self, step: impl AsyncFnMut(C) -> Result<T, E> + 'a) -> Self {
         self.story.steps.push(program(&self.connect, step));
         self
     }
 
-    /// Plays the rest of the cluster for [a reconciler](Self::reconcile), as by marking a child ready.
+    /// Plays the rest of the cluster for [a reconciler](Self::reconcile) or [an operator](Self::operator), as by
+    /// marking a child ready.
     ///
-    /// It runs undisturbed before each `read`, so it must work in every state, and write only what
-    /// isn't so yet. Several run in order.
+    /// It runs undisturbed before each `read`, or whenever the operator has gone quiet. So it must work in
+    /// every state, and write only what isn't so yet. Several run in order.
     pub fn cluster<T, E: Debug>(
         mut self,
         cluster: impl AsyncFnMut(C) -> Result<T, E> + 'a,
@@ -239,7 +240,7 @@ impl<'a, C: 'static> Check<'a, C> {
         let call = Call(Process { name: "call", program: program(&self.connect, call) });
         let coverage =
             check_call(self.simulator, call, &self.faults, &rules).await.map_err(Failure)?;
-        Ok(report(coverage, &self.story, "run"))
+        Ok(report(coverage, &self.story.steady_errors, "run"))
     }
 
     /// Checks a whole reconciler, which may fail and is run again. `read` stands for the controller's
@@ -270,6 +271,28 @@ impl<'a, C: 'static> Check<'a, C> {
             .map_err(Failure)
     }
 
+    /// Checks a whole operator. `start` is its own start-up, with its `Controller`s, and runs until the kit
+    /// drops it. It is called again, with a new client, for each run and each restart.
+    ///
+    /// The operator must settle after `setup` and after each [`then`](Self::then), with no work that only a
+    /// restart gets done. It must settle in the same state after [each fault](Self#operators). This needs
+    /// tokio's paused clock and the in-memory server.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Failure`] that is found.
+    pub async fn operator<T, E: Debug>(
+        mut self,
+        start: impl AsyncFnMut(C) -> Result<T, E>,
+    ) -> Result<Report, Failure> {
+        let (rules, steady_errors) =
+            (Rules::for_process(self.ignored), std::mem::take(&mut self.story.steady_errors));
+        let operator = Operator::new(program(&self.connect, start), self.story, &rules);
+        let coverage =
+            check_operator(self.simulator, operator, &self.faults).await.map_err(Failure)?;
+        Ok(report(coverage, &steady_errors, "operator"))
+    }
+
     /// Checks code of which two copies compete, as for a lease. `replica` gets an index of 0 or 1.
     ///
     /// Each gets in before each request of the other, and nothing else disturbs them. Each object,
@@ -298,7 +321,7 @@ impl<'a, C: 'static> Check<'a, C> {
         if self.faults.loses_replies || !self.faults.rivals.is_empty() {
             coverage.add_unused("`rival`, `bystander` and `lose_replies`", "run_replicas");
         }
-        Ok(report(coverage, &self.story, "run_replicas"))
+        Ok(report(coverage, &self.story.steady_errors, "run_replicas"))
     }
 
     fn add_rival(&mut self, part: Part, program: Box<dyn Program + 'a>) {
@@ -315,14 +338,14 @@ fn refuse_story(story: &Story<'_>, subject: &str) -> Result<(), Failure> {
         _ => "then",
     };
     let why = format!(
-        "`.{method}` needs `reconcile`, and this check ends with `{subject}`. Do that in `setup`."
+        "`.{method}` needs `reconcile` or `operator`, and this check ends with `{subject}`. Do that in `setup`."
     );
     Err(Failure(FailureKind::Unsupported.because(Explanation::new(why))))
 }
 
-/// For such a subject.
-fn report(mut coverage: Coverage, story: &Story<'_>, subject: &str) -> Report {
-    if !story.steady_errors.is_empty() {
+/// For a subject that has no passes whose errors the kit sees.
+fn report(mut coverage: Coverage, steady_errors: &[String], subject: &str) -> Report {
+    if !steady_errors.is_empty() {
         coverage.add_unused("`settles_on_error`", subject);
     }
     Report(coverage)

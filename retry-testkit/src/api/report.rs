@@ -12,7 +12,8 @@ const MOST_RACES: usize = 8;
 ///
 /// It says what raced each write, and which write was never refused. It then lists the races that
 /// were left out, each change of a rival's that a serial order excused, and the fields that were
-/// not compared. For a reconciler it starts with the undisturbed passes, and the runs of each fault.
+/// not compared. For a reconciler or an operator, it starts with what that did undisturbed, and the runs
+/// of each fault.
 #[derive(Clone)]
 pub struct Report(pub(super) Coverage);
 
@@ -44,10 +45,10 @@ impl Display for Write {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Coverage { writes, passes, runs, notes } = &self.0;
-        if !passes.is_empty() {
-            f.write_str("Undisturbed passes:")?;
-            passes.iter().try_for_each(|line| write!(f, "\n  {line}"))?;
+        let Coverage { writes, overview, runs, notes } = &self.0;
+        if let Some((title, lines)) = overview {
+            write!(f, "{title}:")?;
+            lines.iter().try_for_each(|line| write!(f, "\n  {line}"))?;
             f.write_str("\n\nIt settled in the right state after:")?;
             for (fault, count) in runs {
                 write!(f, "\n  {fault}: {}", counted(*count, "run"))?;
@@ -59,6 +60,7 @@ impl Display for Report {
         for (section, lines) in notes {
             f.write_str(match section {
                 Section::Unchecked => "\n\nNot checked:",
+                Section::Exits => "\n\nIt exited, and was started again, after:",
                 Section::Excused => {
                     "\n\nChanges that the call erased, and that a serial order excused:"
                 }

@@ -52,6 +52,10 @@ impl Difference {
         self.path.get(if self.is_unnamed() { 2 } else { 1 }..).unwrap_or_default()
     }
 
+    pub(crate) fn is_in_secret(&self) -> bool {
+        self.object().starts_with("secrets/")
+    }
+
     pub(crate) fn is_in_status(&self) -> bool {
         self.keys().first().is_some_and(|it| it == "status")
     }

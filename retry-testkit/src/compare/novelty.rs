@@ -1,7 +1,11 @@
-//! What is new in a field that a write changed.
+//! What is new in a field that a write changed, or in a state that a run has gone on to.
 
-use super::times::timeless;
-use crate::trace::{Revision, is_reordered};
+use super::difference::Difference;
+use super::rules::Rules;
+use super::runs::differences;
+use super::status_history::is_detail_of_condition;
+use super::times::{timeless, without_times};
+use crate::trace::{Revision, State, is_reordered};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Novelty {
@@ -19,4 +23,21 @@ pub(crate) fn novelty(revision: &Revision, keys: &[String]) -> Novelty {
     } else {
         Novelty::Value
     }
+}
+
+/// Whether a comparison of the states before and after it would show anything.
+pub(crate) fn makes_a_difference(revision: &Revision, rules: &Rules) -> bool {
+    rules.heeded(revision).any(|keys| {
+        keys.is_empty()
+            || (!is_detail_of_condition(keys) && novelty(revision, keys) == Novelty::Value)
+    })
+}
+
+/// Both are of one run. With no sound runs to show it as noise, a number that is a time is left out here.
+pub(crate) fn progress(before: &State, after: &State, rules: &Rules) -> Vec<Difference> {
+    let mut found = differences(&[before], after, rules);
+    found.retain(|it| {
+        without_times(&it.expected.to_string()) != without_times(&it.found.to_string())
+    });
+    found
 }

@@ -49,6 +49,9 @@ const HISTORY: &[Rule] = &[
     Rule::ExcuseByTraces(status_history::is_missed_moment),
 ];
 
+/// A whole process may hold a lease, and count how often that has changed hands.
+const PROCESS: &[Rule] = &[Rule::Kind(ObjectId::is_lease)];
+
 /// The rows that a check goes by, and the user's own.
 pub(crate) struct Rules {
     tables: &'static [&'static [Rule]],
@@ -70,6 +73,10 @@ impl Rules {
 
     pub(crate) fn with_history(ignored: Vec<Ignored>) -> Self {
         Self { tables: &[ALWAYS, HISTORY], ignored }
+    }
+
+    pub(crate) fn for_process(ignored: Vec<Ignored>) -> Self {
+        Self { tables: &[ALWAYS, HISTORY, PROCESS], ignored }
     }
 
     /// Whether that field is left out. With no keys, whether the whole object is.

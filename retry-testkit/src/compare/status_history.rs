@@ -26,6 +26,13 @@ pub(super) fn reduce_conditions(object: &mut Value, _: &Value) {
     }
 }
 
+/// Whether those keys lead to a part that [`reduce_conditions`] drops.
+pub(super) fn is_detail_of_condition(keys: &[String]) -> bool {
+    let is_detail =
+        |keys: &[String]| keys[0] == "conditions" && !["type", "status"].contains(&&*keys[2]);
+    keys[0] == "status" && keys.windows(3).any(is_detail)
+}
+
 fn simplify_conditions(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(simplify_conditions),

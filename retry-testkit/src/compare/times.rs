@@ -143,7 +143,11 @@ pub(crate) fn has_new_time(write: &Exchange) -> bool {
 /// The value of a field of that object, without its times.
 pub(super) fn timeless(id: &ObjectId, value: &Value) -> String {
     let text = decoded(value).filter(|_| id.is_secret()).unwrap_or_else(|| value.to_string());
-    replace_times_within(&text, DAY * HORIZON, &|_| String::new()).into_owned()
+    without_times(&text)
+}
+
+pub(super) fn without_times(text: &str) -> String {
+    replace_times_within(text, DAY * HORIZON, &|_| String::new()).into_owned()
 }
 
 /// Whether it has a time in whole seconds that the clock may give again.

@@ -5,6 +5,7 @@
 
 mod apply;
 pub(crate) mod call;
+pub(crate) mod operator;
 pub(crate) mod reconciler;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,22 @@ pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Accoun
             return too_large(&format!("a run made over {most} requests, and hadn't settled"))
                 .with_list("Left on the server", left, 0);
         }
+        Abort::TooWide(most) => {
+            return too_large(&format!(
+                "one step made over {most} changes, unless the operator never stops creating objects"
+            ));
+        }
+        Abort::TooBusy(most) => {
+            let summary = format!(
+                "the operator made over {most} requests in an hour in which nothing changed."
+            );
+            (
+                summary,
+                Some(
+                    "a timer or a requeue is so short that the hour is too long to play. Set it to several seconds.",
+                ),
+            )
+        }
         Abort::Leftovers => ("the kit couldn't remove all that a run had made".to_owned(), None),
     };
     account(Explanation::new(summary), run)
@@ -48,6 +65,5 @@ pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Accoun
 }
 
 pub(crate) fn too_large(why: &str) -> Explanation {
-    Explanation::new(format!("the reconciler is too large to check: {why}."))
-        .with_cause(Some(TOO_LARGE))
+    Explanation::new(format!("this is too large to check: {why}.")).with_cause(Some(TOO_LARGE))
 }

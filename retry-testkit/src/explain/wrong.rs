@@ -49,13 +49,19 @@ impl Wrong {
 }
 
 fn line(difference: &Difference) -> String {
+    let [expected, found] = sides(difference);
+    format!("{}: expected {expected}, found {found}", difference.place())
+}
+
+/// What was expected, and what was found.
+pub(super) fn sides(difference: &Difference) -> [String; 2] {
     let show = |value: &Value| match value {
         Value::Null if difference.is_of_condition() => "\"False\" or nothing".to_owned(),
         Value::Null => "nothing".to_owned(),
         value => value.to_string(),
     };
     let (old, new) = ("(the old one)".to_owned(), "(a new one)".to_owned());
-    let [expected, found] = match difference.nature {
+    match difference.nature {
         Nature::Replaced => [old, new],
         Nature::Kept => [new, old],
         Nature::Value if difference.path.len() == 1 => {
@@ -64,6 +70,5 @@ fn line(difference: &Difference) -> String {
         Nature::Value => {
             side_by_side([&show(&difference.expected), &show(&difference.found)], LONGEST_VALUE)
         }
-    };
-    format!("{}: expected {expected}, found {found}", difference.place())
+    }
 }

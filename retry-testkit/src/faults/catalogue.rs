@@ -3,7 +3,8 @@
 use super::script::{Script, Trigger};
 use super::{Expected, Fault, edits};
 use crate::compare::Rules;
-use crate::trace::{Action, Answer, Interception, Trace, Who};
+use crate::path::ObjectId;
+use crate::trace::{Action, Answer, DELAY, Interception, Trace, Who};
 
 pub(crate) type Catalogue = for<'a> fn(&'a Script<'a>, &Options, &Rules) -> Vec<Fault<'a>>;
 
@@ -51,10 +52,38 @@ pub(crate) fn of_reconciler<'a>(
 ) -> Vec<Fault<'a>> {
     let mut all = vec![failed_request(script), crash(script)];
     all.extend(lagging_caches(script));
-    all.push(false_error(script));
+    all.push(false_error(script.landed()));
+    all.extend(races_of_passes(script, options, rules));
+    all
+}
 
-    let mut changed = Vec::new();
-    all.extend(of_call(script, options, rules).into_iter().filter(|fault| {
+/// The same for a whole operator, whose cache and whose process are real.
+pub(crate) fn of_operator<'a>(
+    script: &'a Script<'a>,
+    options: &Options,
+    rules: &Rules,
+) -> Vec<Fault<'a>> {
+    // For a write that changes nothing, that is the same as a failed request.
+    let changes = script.landed().filter(|write| script.run.journal.has_change_at(write.at()));
+    let mut all = vec![
+        failed_request(script),
+        false_error(changes),
+        crash(script),
+        lagging_watch(script),
+        outage(script),
+    ];
+    all.extend(races_of_passes(script, options, rules).into_iter().filter(|fault| {
+        let is_of_lease =
+            fault.triggers.first().and_then(|it| it.exchange.id()).is_some_and(ObjectId::is_lease);
+        !(is_of_lease && matches!(fault.action, Action::Edit(_)))
+    }));
+    all
+}
+
+/// Those of a call's faults that apply to code that runs many times.
+fn races_of_passes<'a>(script: &'a Script<'a>, options: &Options, rules: &Rules) -> Vec<Fault<'a>> {
+    let (mut all, mut changed) = (of_call(script, options, rules), Vec::new());
+    all.retain(|fault| {
         let Action::Edit(edit) = &fault.action else { return true };
         let write = fault.triggers[0];
         if fault.expected != Expected::EitherOrderOfField {
@@ -65,7 +94,7 @@ pub(crate) fn of_reconciler<'a>(
         let is_wanted = may_lose_values(script, write) && !changed.contains(&value);
         changed.extend(is_wanted.then_some(value));
         is_wanted
-    }));
+    });
     all
 }
 
@@ -74,10 +103,10 @@ fn failed_request<'a>(script: &'a Script<'a>) -> Fault<'a> {
     Fault::new("a failed request", "{request} failed with a 500", action, &script.requests)
 }
 
-fn false_error<'a>(script: &'a Script<'a>) -> Fault<'a> {
+fn false_error<'a>(writes: impl Iterator<Item = &'a Trigger<'a>>) -> Fault<'a> {
     let action = Action::Intercept(Interception { lands_unseen: true, answer: Answer::Error });
     let story = "{request} landed, but its reply was a 500";
-    Fault::new("a write that landed and got an error", story, action, script.landed())
+    Fault::new("a write that landed and got an error", story, action, writes)
 }
 
 fn crash<'a>(script: &'a Script<'a>) -> Fault<'a> {
@@ -105,6 +134,15 @@ fn lagging_caches<'a>(script: &'a Script<'a>) -> impl Iterator<Item = Fault<'a>>
     })
 }
 
+fn lagging_watch<'a>(script: &'a Script<'a>) -> Fault<'a> {
+    let story = format!("a watch lagged by {} s, from {{request}} on", DELAY.as_secs());
+    Fault::new("a lagging watch", story, Action::HoldWatch, &script.events)
+}
+
+fn outage<'a>(script: &'a Script<'a>) -> Fault<'a> {
+    Fault::new("being down", "the operator was down during {request}", Action::Outage, &script.step)
+}
+
 fn users<'a>(script: &'a Script<'a>, index: usize, part: Part) -> Fault<'a> {
     let name = format!("your {}", part.name());
     let story = format!("{name} ran just before {{request}}");
@@ -120,6 +158,12 @@ fn users<'a>(script: &'a Script<'a>, index: usize, part: Part) -> Fault<'a> {
 fn may_lose_values(script: &Script<'_>, write: &Trigger<'_>) -> bool {
     let Trace { journal, history, .. } = script.run;
     let is_there = journal.has_before(&write.exchange.route.object, history.first_pass());
-    let is_cached = write.last_showing().is_some_and(|it| it.who == Who::Read);
+    let is_users = || {
+        let creator =
+            script.run.log.iter().find(|it| it.has_landed() && it.id() == write.exchange.id());
+        creator.is_none_or(|it| it.who != Who::Subject)
+    };
+    let is_cached =
+        write.last_showing().is_some_and(|it| it.who == Who::Read || (it.is_cached && is_users()));
     is_there && (write.exchange.applier.is_none() || is_cached)
 }

@@ -9,7 +9,7 @@ mod shuffle;
 mod tests;
 
 use crate::trace::{Action, Place, Plan, Trace};
-pub(crate) use catalogue::{Catalogue, Options, Part, of_call, of_reconciler};
+pub(crate) use catalogue::{Catalogue, Options, Part, of_call, of_operator, of_reconciler};
 pub(crate) use edits::{brought_out, left_out};
 pub(crate) use script::{Script, Trigger};
 pub(crate) use shuffle::Shuffle;

@@ -1,6 +1,6 @@
 //! The requests of an undisturbed run in its last step, as the places at which a fault can come.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
 use retry_runtime::Class;
@@ -9,12 +9,15 @@ use serde_json::Value;
 use crate::json::meta;
 use crate::trace::{Address, Exchange, Names, Route, Trace, Who};
 
-/// A request of the subject.
+/// How often a route is a trigger while nothing makes a difference. The rest are repeats on a timer.
+const REPEATS: usize = 2;
+
+/// A request of the subject, an event for it, or the write of a step.
 pub(crate) struct Trigger<'a> {
     pub exchange: &'a Exchange,
     pub address: Address,
-    /// Among the writes of its call or pass, or among the reads.
-    index: usize,
+    /// As "write 2 of pass 1".
+    name: String,
     /// The requests before it, everyone's.
     earlier: &'a [Exchange],
 }
@@ -22,6 +25,9 @@ pub(crate) struct Trigger<'a> {
 pub(crate) struct Script<'a> {
     pub run: &'a Trace,
     pub requests: Vec<Trigger<'a>>,
+    pub events: Vec<Trigger<'a>>,
+    /// The first write of the step's `then`.
+    pub step: Option<Trigger<'a>>,
 }
 
 impl<'a> Script<'a> {
@@ -32,20 +38,55 @@ impl<'a> Script<'a> {
         for (at, exchange) in
             run.log.iter().enumerate().filter(|it| it.1.is_subjects_in(run.step()))
         {
-            let route = &exchange.route;
-            let names = if stable.contains(route) {
-                Names::Same
-            } else {
-                let named = stable.iter().filter(|it| it.is_like(route));
-                Names::AllBut(named.map(|it| it.object.clone()).collect())
-            };
             let in_pass = requests.iter().rev().take_while(|it| it.exchange.pass == exchange.pass);
-            let index = in_pass.filter(|it| it.is_write() == route.is_write).count();
-            let earlier = &run.log[..at];
-            let address = address(exchange, names, earlier);
-            requests.push(Trigger { exchange, address, index, earlier });
+            let index = in_pass.filter(|it| it.is_write() == exchange.route.is_write).count();
+            let pass = if exchange.pass == 0 {
+                String::new()
+            } else {
+                format!(" of pass {}", exchange.pass)
+            };
+            requests.push(Trigger::new(
+                run,
+                at,
+                &stable,
+                format!("{} {}{pass}", noun(exchange), index + 1),
+            ));
         }
-        Self { run, requests }
+        Self { run, requests, events: Vec::new(), step: None }
+    }
+
+    /// For an operator, whose passes can't be seen, and which goes on for an hour.
+    pub(crate) fn of_operator(run: &'a Trace, others: &[&Trace]) -> Self {
+        let stable = stable_routes(run, others);
+        let mut script = Self { run, requests: Vec::new(), events: Vec::new(), step: None };
+        let (mut repeats, mut numbers) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
+        for (at, exchange) in run.log.iter().enumerate().filter(|it| it.1.step == run.step()) {
+            if run.life.differences.binary_search(&at).is_ok() {
+                repeats.clear();
+            }
+            if exchange.who == Who::Then && exchange.has_landed() && script.step.is_none() {
+                script.step = Some(Trigger::new(run, at, &stable, "the step".into()));
+            }
+            let list = match exchange.who {
+                Who::Subject => &mut script.requests,
+                Who::Watch => &mut script.events,
+                _ => continue,
+            };
+            let route = &exchange.route;
+            let object = if stable.contains(route) { &route.object } else { route.kind() };
+            let [repeat, number] = [
+                repeats.entry((&route.method, object, &route.subresource)).or_default(),
+                numbers.entry(noun(exchange)).or_default(),
+            ]
+            .map(|count| {
+                *count += 1;
+                *count
+            });
+            if repeat <= REPEATS + usize::from(exchange.is_survey()) {
+                list.push(Trigger::new(run, at, &stable, format!("{} {number}", noun(exchange))));
+            }
+        }
+        script
     }
 
     pub(crate) fn writes(&self) -> impl Iterator<Item = &Trigger<'a>> {
@@ -70,10 +111,19 @@ impl<'a> Script<'a> {
     }
 }
 
-/// The subject's routes that each run has.
+fn noun(exchange: &Exchange) -> &'static str {
+    match (exchange.who, exchange.route.is_write) {
+        (Who::Watch, _) => "event",
+        (_, true) => "write",
+        (_, false) => "read",
+    }
+}
+
+/// The routes of the subject and of its events that each run has.
 pub(super) fn stable_routes<'a>(run: &'a Trace, others: &[&Trace]) -> HashSet<&'a Route> {
     fn routes(run: &Trace) -> HashSet<&Route> {
-        run.requests_of_step().map(|it| &it.route).collect()
+        let own = run.log.iter().filter(|it| [Who::Subject, Who::Watch].contains(&it.who));
+        own.filter(|it| it.step == run.step()).map(|it| &it.route).collect()
     }
     let mut stable = routes(run);
     for other in others.iter().copied().map(routes) {
@@ -86,12 +136,24 @@ fn address(request: &Exchange, names: Names, earlier: &[Exchange]) -> Address {
     let address = Address { route: request.route.clone(), names, nth: 0 };
     let nth = earlier
         .iter()
-        .filter(|it| it.is_subjects_in(request.step) && address.counts(&it.route))
+        .filter(|it| (it.who, it.step) == (request.who, request.step) && address.counts(&it.route))
         .count();
     Address { nth, ..address }
 }
 
 impl<'a> Trigger<'a> {
+    /// For what has the index `at` in the log.
+    fn new(run: &'a Trace, at: usize, stable: &HashSet<&Route>, name: String) -> Self {
+        let (exchange, earlier) = (&run.log[at], &run.log[..at]);
+        let names = if stable.contains(&exchange.route) {
+            Names::Same
+        } else {
+            let named = stable.iter().filter(|it| it.is_like(&exchange.route));
+            Names::AllBut(named.map(|it| it.object.clone()).collect())
+        };
+        Self { exchange, address: address(exchange, names, earlier), name, earlier }
+    }
+
     pub(crate) fn is_write(&self) -> bool {
         self.exchange.route.is_write
     }
@@ -135,10 +197,6 @@ impl<'a> Trigger<'a> {
 
 impl Display for Trigger<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", if self.is_write() { "write" } else { "read" }, self.index + 1)?;
-        match self.exchange.pass {
-            0 => Ok(()),
-            pass => write!(f, " of pass {pass}"),
-        }
+        f.write_str(&self.name)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use retry_runtime::Class;
 
 use crate::compare::{Difference, Rules, noise};
-use crate::faults::Trigger;
+use crate::faults::{self, Script, Trigger};
 use crate::json::{meta, text};
 use crate::trace::{Action, Exchange, Outcome, Pass, Route, State, Trace};
 use crate::{explain, field};
@@ -16,8 +16,8 @@ const LONGEST_ERROR: usize = 150;
 pub(crate) struct Coverage {
     /// Those of a call.
     pub writes: Vec<Write>,
-    /// A line for each undisturbed pass of a reconciler.
-    pub passes: Vec<String>,
+    /// A title, and a line for each undisturbed pass of a reconciler or step of an operator.
+    pub overview: Option<(&'static str, Vec<String>)>,
     /// How many runs each fault had, by its name.
     pub runs: Vec<(String, usize)>,
     pub notes: BTreeMap<Section, BTreeSet<String>>,
@@ -40,6 +40,7 @@ pub(crate) struct Race {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Section {
     Unchecked,
+    Exits,
     Excused,
     Uncompared,
 }
@@ -67,8 +68,8 @@ impl Coverage {
 
     /// `run` is undisturbed.
     pub(super) fn add_passes(&mut self, run: &Trace) {
-        self.passes = explain::reconciler::overview(run);
-        self.add_refusal(run);
+        self.overview = Some(("Undisturbed passes", explain::reconciler::overview(run)));
+        self.add_refusal(run, run.last_refused_write());
         self.note(
             Section::Uncompared,
             "Events, and all of a condition but its type and status".into(),
@@ -82,6 +83,43 @@ impl Coverage {
                 format!("what comes after the error that it ends with: {error}"),
             );
         }
+        self.add_unfinished_deletes(run);
+        if run.has_kept_client {
+            let note = "what a client does once it has been idle for long: one outlives its pass";
+            self.note(Section::Unchecked, note.to_owned());
+        }
+    }
+
+    /// `run` is undisturbed, and had its full hours.
+    pub(super) fn add_steps(&mut self, run: &Trace) {
+        self.overview = Some(("Undisturbed", explain::operator::overview(run)));
+        self.note(
+            Section::Uncompared,
+            "Events, Leases, and all of a condition but its type and status".into(),
+        );
+        for step in run.steps() {
+            let Some(refused) = step.lasting_refusal() else { continue };
+            self.add_refusal(step, Some(refused));
+            let Exchange { route, code, .. } = refused;
+            if !refused.is_invalid() {
+                self.note(
+                    Section::Unchecked,
+                    format!("what comes after an error that lasts: {route} -> {code}"),
+                );
+            }
+        }
+        self.add_unfinished_deletes(run);
+    }
+
+    pub(super) fn add_left_out(&mut self, script: &Script<'_>, rules: &Rules) {
+        for write in script.writes() {
+            for (rival, why) in faults::left_out(script, write, rules) {
+                self.add_unraced(rival, &write.exchange.route.to_string(), why);
+            }
+        }
+    }
+
+    fn add_unfinished_deletes(&mut self, run: &Trace) {
         for (id, object) in
             run.state.objects.iter().filter(|it| meta(it.1, "deletionTimestamp").is_some())
         {
@@ -91,15 +129,11 @@ impl Coverage {
                 format!("the end of the delete of {label}: it is left with the finalizers {held}"),
             );
         }
-        if run.has_kept_client {
-            let note = "what a client does once it has been idle for long: one outlives its pass";
-            self.note(Section::Unchecked, note.to_owned());
-        }
     }
 
     /// `run` is undisturbed.
     pub(super) fn add_call(&mut self, run: &Trace) {
-        self.add_refusal(run);
+        self.add_refusal(run, run.last_refused_write());
         if run.has_kept_client {
             let note = "what a client does once it has been idle for 50 ms: one outlives the call. Await its tasks";
             self.note(Section::Unchecked, note.to_owned());
@@ -107,9 +141,9 @@ impl Coverage {
     }
 
     /// For a write that is invalid, and whose error the subject lets go.
-    fn add_refusal(&mut self, run: &Trace) {
+    fn add_refusal(&mut self, run: &Trace, refused: Option<&Exchange>) {
         let is_for_good = |it: &&Exchange| it.is_invalid() && !run.has_landed_on(&it.route);
-        if let Some(Exchange { route, reply, .. }) = run.last_refused_write().filter(is_for_good) {
+        if let Some(Exchange { route, reply, .. }) = refused.filter(is_for_good) {
             let why = explain::brief(text(&reply["message"]), 3 * LONGEST_ERROR);
             self.note(Section::Unchecked, format!("what {route} would store: {why}"));
         }
@@ -131,6 +165,10 @@ impl Coverage {
                 label,
                 "it waited for the call, or for over 2 s, before it had ended",
             );
+        }
+        if let Some(exit) = run.life.last_exit() {
+            let how = explain::brief(&exit.to_string(), LONGEST_ERROR / 2);
+            self.note(Section::Exits, format!("{rival}, {}: it {how}", raced.route));
         }
         match self.runs.iter_mut().find(|it| it.0 == rival) {
             Some((_, count)) => *count += 1,

@@ -8,6 +8,7 @@ mod call;
 mod coverage;
 mod finding;
 mod judge;
+mod operator;
 mod reconciler;
 mod replicas;
 mod subject;
@@ -16,6 +17,7 @@ pub(crate) use call::check_call;
 pub(crate) use coverage::{Coverage, Race, Section, Write};
 pub use finding::FailureKind;
 pub(crate) use finding::Finding;
+pub(crate) use operator::check_operator;
 pub(crate) use reconciler::check_reconciler;
 pub(crate) use replicas::{REPLICAS, check_replicas};
 

@@ -4,16 +4,13 @@ use super::Verdict;
 use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::judge::Judge;
-use super::subject::{Order, Subject, play, verified};
+use super::subject::{Order, Subject, check_size, play, verified};
 use crate::compare::{Difference, has_new_time, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
 use crate::faults::{self, Catalogue, Fault, Options, Script, Trigger};
 use crate::sim::{Controller, Idle, Idling, Simulator};
-use crate::trace::{Action, Ending, Exchange, Pass, Plan, Trace, Who};
+use crate::trace::{Ending, Exchange, Pass, Plan, Trace, Who};
 use crate::wire::Local;
-
-/// A larger check would take so long that it looks like a hang.
-const MOST_REQUESTS: usize = 700_000;
 
 pub(crate) fn check_reconciler<'a>(
     mut simulator: Simulator<'a>,
@@ -41,11 +38,7 @@ pub(crate) fn check_reconciler<'a>(
         let mut coverage = Coverage::new(rules);
         coverage.add_passes(&first);
         for script in &scripts {
-            for write in script.writes() {
-                for (rival, why) in faults::left_out(script, write, rules) {
-                    coverage.add_unraced(rival, &write.exchange.route.to_string(), why);
-                }
-            }
+            coverage.add_left_out(script, rules);
             if script.run.ending == Ending::Settled {
                 stays_settled(&mut simulator, &mut controller, script.run.step(), &mut coverage)
                     .await?;
@@ -68,17 +61,6 @@ async fn undisturbed(
         return Err(unsettled(controller, None, &run));
     }
     verified(&run, Controller::ACCOUNT).map(|()| run)
-}
-
-/// Each of at least `runs` has about as many requests as an undisturbed one.
-fn check_size(runs: usize, requests: usize) -> Result<(), Finding> {
-    if runs.saturating_mul(requests) <= MOST_REQUESTS {
-        return Ok(());
-    }
-    let why = format!(
-        "it needs {runs} runs or more, of {requests} requests each. The limit is {MOST_REQUESTS} requests in all"
-    );
-    Err(FailureKind::Unsupported.because(explain::too_large(&why)))
 }
 
 /// One pass that changes nothing may be luck, with an order or with the clock.
@@ -163,11 +145,8 @@ impl Subject for Controller<'_> {
         sound: &[&Trace],
         raced: &Trace,
     ) -> Vec<Difference> {
-        match fault.action {
-            Action::Intercept(_) => regenerated(sound, raced, self.rules),
-            // A rival's change may rightly bring new values.
-            Action::Rival(_) | Action::Edit(_) => Vec::new(),
-        }
+        // A rival's change may rightly bring new values.
+        if fault.action.is_change() { Vec::new() } else { regenerated(sound, raced, self.rules) }
     }
 
     fn explain_state(story: &str, run: &Trace, wrong: &Wrong) -> Explanation {

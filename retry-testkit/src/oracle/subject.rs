@@ -7,6 +7,9 @@ use crate::faults::{Catalogue, Fault, Trigger};
 use crate::sim::{Driver, Simulator};
 use crate::trace::{Abort, Plan, Trace};
 
+/// A larger check would take so long that it looks like a hang.
+const MOST_REQUESTS: usize = 700_000;
+
 /// The sound plans of a fault.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
@@ -58,9 +61,12 @@ pub(super) async fn play(
 ) -> Result<Trace, Finding> {
     simulator.play(driver, plan, usual_requests).await.map_err(|aborted| {
         let kind = match aborted.why {
-            Abort::Unserved(_) | Abort::Refused(_) | Abort::Blocked | Abort::TooLong(_) => {
-                FailureKind::Unsupported
-            }
+            Abort::Unserved(_)
+            | Abort::Refused(_)
+            | Abort::Blocked
+            | Abort::TooLong(_)
+            | Abort::TooWide(_)
+            | Abort::TooBusy(_) => FailureKind::Unsupported,
             Abort::Setup(..) | Abort::RivalHangs | Abort::Backend(_) | Abort::Leftovers => {
                 FailureKind::Undisturbed
             }
@@ -74,4 +80,15 @@ pub(super) fn verified(run: &Trace, account: Account) -> Result<(), Finding> {
     let Some(outcome) = &run.failed_verify else { return Ok(()) };
     let summary = Explanation::new(format!("with no race, `verify` {outcome}"));
     Err(FailureKind::Undisturbed.because(account(summary, run)))
+}
+
+/// Each of at least `runs` has about as many requests as an undisturbed one.
+pub(super) fn check_size(runs: usize, requests: usize) -> Result<(), Finding> {
+    if runs.saturating_mul(requests) <= MOST_REQUESTS {
+        return Ok(());
+    }
+    let why = format!(
+        "it needs {runs} runs or more, of {requests} requests each. The limit is {MOST_REQUESTS} requests in all"
+    );
+    Err(FailureKind::Unsupported.because(explain::too_large(&why)))
 }

@@ -3,11 +3,11 @@
 
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use retry_runtime::__private::{Decision, with_own_keys};
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 use tokio::time::timeout;
 
 use super::client::{Asked, Clients, Polling};
@@ -27,6 +27,9 @@ pub(crate) trait Program {
     /// Its client gets that service, and that default namespace.
     fn start(&mut self, service: Service, namespace: &str) -> Local<'_, Outcome>;
 }
+
+/// A program that is started many times by code that keeps its last start at hand.
+pub(super) type Reusable<'a> = Mutex<Box<dyn Program + 'a>>;
 
 /// A program, and its name in a list of requests.
 pub(crate) struct Process<'a> {
@@ -61,8 +64,26 @@ pub(crate) struct Actor<'a> {
 impl<'a> Actor<'a> {
     pub(super) fn new(program: &'a mut (dyn Program + '_), clients: &Clients) -> Self {
         let (service, requests, polling) = clients.connect();
+        Self::of(program.start(service, &clients.namespace), requests, polling)
+    }
+
+    /// It starts once the last start of that program has been dropped.
+    pub(super) fn again(
+        program: &'a Reusable<'_>,
+        (service, requests): (Service, mpsc::UnboundedReceiver<Asked>),
+        namespace: String,
+    ) -> Self {
+        let running = async move { program.lock().await.start(service, &namespace).await };
+        Self::of(Box::pin(running), requests, Polling::default())
+    }
+
+    fn of(
+        running: Local<'a, Outcome>,
+        requests: mpsc::UnboundedReceiver<Asked>,
+        polling: Polling,
+    ) -> Self {
         Self {
-            running: isolated(program.start(service, &clients.namespace)),
+            running: isolated(running),
             requests,
             polling,
             outcome: None,
@@ -75,6 +96,14 @@ impl<'a> Actor<'a> {
     /// One that ends only when its client is dropped, or has long been idle.
     pub(super) fn patient(program: &'a mut (dyn Program + '_), clients: &Clients) -> Self {
         Self { is_patient: true, ..Self::new(program, clients) }
+    }
+
+    /// Its next request, or how it ended. Unlike `next`, it waits for no task that outlives it.
+    pub(super) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<Asked, Outcome>> {
+        if let Poll::Ready(Some(asked)) = self.requests.poll_recv(context) {
+            return Poll::Ready(Ok(asked));
+        }
+        self.running.as_mut().poll(context).map(Err)
     }
 
     /// Runs it up to its next request. `None` once it has ended. It is safe to cancel.

@@ -1,6 +1,7 @@
 //! The client's end of an actor's channel, which also tells when no reply can ever come.
 
 use std::future::pending;
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
@@ -16,6 +17,8 @@ use crate::wire::{BoxError, Request, Response, Service};
 
 const ENDED: &str = "this client is from a run or a pass that has ended";
 const BLOCKED: &str = "the code blocks the thread on which the kit would answer";
+
+const KILLED: &str = "this client is from a start of the operator that has ended";
 
 /// A task that retries with no wait would keep a paused clock still, so it gets only so many errors.
 const MOST_ERRORS: usize = 1000;
@@ -53,7 +56,27 @@ impl Misuse {
     }
 }
 
+/// Ends the task that calls it, and prints nothing.
+///
+/// The kit has no handle on the tasks that an operator spawns. If they only got errors once it was
+/// stopped, they would back off and try again for the rest of the check, and so would those of
+/// every later start.
+pub(super) fn kill_task() -> ! {
+    resume_unwind(Box::new(KILLED))
+}
+
 impl Clients {
+    /// For a process. A task that uses its client once the receiver has gone is killed.
+    pub(super) fn connect_process() -> (Service, mpsc::UnboundedReceiver<Asked>) {
+        let (sender, requests) = mpsc::unbounded_channel();
+        let service = Service::new(move |request| {
+            let (reply, replied) = oneshot::channel();
+            _ = sender.send(Asked { request, reply });
+            async move { replied.await.unwrap_or_else(|_| kill_task()) }
+        });
+        (service, requests)
+    }
+
     pub(super) fn connect(&self) -> (Service, mpsc::UnboundedReceiver<Asked>, Polling) {
         let ((sender, requests), polling) = (mpsc::unbounded_channel(), Polling::default());
         let (errors, shared) = (AtomicUsize::new(0), (Arc::clone(&self.misuse), polling.clone()));

@@ -61,7 +61,7 @@ impl Driver for Controller<'_> {
             return Ok(Next::Nothing);
         }
         self.settle_with(sim, fault).await?;
-        record_state(sim).await?;
+        sim.trace.state = sim.settled_state().await?;
         while sim.trace.step() < self.story.steps.len() {
             if sim.plan.is_cut_short || !sim.trace.has_succeeded() {
                 return Ok(Next::Nothing);
@@ -75,7 +75,7 @@ impl Driver for Controller<'_> {
                 sim.trace.keep_copy();
             }
             self.settle(sim, None).await?;
-            record_state(sim).await?;
+            sim.trace.state = sim.settled_state().await?;
         }
         Ok(Next::Verify)
     }
@@ -302,14 +302,6 @@ impl Controller<'_> {
         }
         Ok(sim.trace.runaway_write().and(Some(Ending::Outgrown)))
     }
-}
-
-async fn record_state(sim: &mut Simulation<'_>) -> Result<(), Abort> {
-    let mut state = sim.cluster.state().await?;
-    // Only a finalizer still holds such an object, and a cluster would see to that.
-    state.objects.retain(|_, object| !sim.trace.journal.is_ownerless(object));
-    sim.trace.state = state;
-    Ok(())
 }
 
 fn start_next_pass(sim: &mut Simulation<'_>) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{Method, StatusCode};
 use retry_runtime::__private::{SentOnce, with_new_keys_in_tasks};
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::actor::{Actor, Program};
 use super::client::{Asked, Clients};
@@ -17,7 +17,7 @@ use crate::path::Path;
 use crate::server::{Unsupported, internal_error};
 use crate::trace::{
     Abort, Address, Answer, Change, Edit, Exchange, Interception, LOST_REPLY, Outcome, Plan, Route,
-    Sender, Trace, Who, path_of,
+    Sender, State, Trace, Who, path_of,
 };
 use crate::wire::{self, BoxError, Request, Response};
 
@@ -25,7 +25,7 @@ use crate::wire::{self, BoxError, Request, Response};
 pub(super) const MOST_REQUESTS: usize = 2000;
 
 /// A rival that is idle for this long may be waiting for a lock that the subject holds.
-const RIVAL_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const RIVAL_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Simulation<'a> {
     pub(super) cluster: Cluster<'a>,
@@ -42,6 +42,7 @@ pub(crate) struct Simulation<'a> {
     pub(super) pass: usize,
     /// How many of the subject's requests have counted towards the fault's address.
     pub(super) seen: usize,
+    pub(super) began: Instant,
 }
 
 /// A fault's action, ready to be taken.
@@ -49,6 +50,8 @@ pub(crate) enum Ready<'a> {
     Rival(Actor<'a>),
     Edit(&'a Edit),
     Intercept(Interception),
+    HoldWatch,
+    Outage,
 }
 
 /// Why a closure was cut short.
@@ -114,7 +117,7 @@ impl Simulation<'_> {
                 self.trace.rival = Some(self.alone(Who::Rival, &mut rival).await?);
             }
             Ready::Edit(edit) => self.edit(None, edit).await?,
-            Ready::Intercept(_) => {}
+            Ready::Intercept(_) | Ready::HoldWatch | Ready::Outage => {}
         }
         Ok(())
     }
@@ -144,20 +147,49 @@ impl Simulation<'_> {
         Asked { request, reply }: Asked,
         action: Ready<'_>,
     ) -> Result<Outcome, Halt> {
-        let mut rival = None;
+        let mut rival = self.strike(&request, action).await?;
+        if let Some(rival) = &mut rival {
+            with_new_keys_in_tasks(self.head_start(rival)).await?;
+        }
+        subject.decision = None;
+        let replied = self.send_raced(request).await?;
+        if self.trace.answer() == Some(Answer::Crash) {
+            return Ok(Outcome::Crashed);
+        }
+        _ = reply.send(replied);
+        if let Some(rival) = rival {
+            self.side_by_side(&mut subject, rival).await?;
+        }
+        self.finish(subject).await
+    }
+
+    /// Takes the action just before `request`. But a user's rival is handed back, for the caller to run.
+    pub(super) async fn strike<'r>(
+        &mut self,
+        request: &Request,
+        action: Ready<'r>,
+    ) -> Result<Option<Actor<'r>>, Halt> {
         match action {
-            Ready::Rival(actor) => {
-                with_new_keys_in_tasks(self.head_start(rival.insert(actor))).await?;
-            }
-            Ready::Edit(edit) => self.edit(path_of(&request), edit).await?,
+            Ready::Rival(rival) => return Ok(Some(rival)),
+            Ready::Edit(edit) => self.edit(path_of(request), edit).await?,
             Ready::Intercept(interception) => {
                 self.trace.interception = Some(interception);
                 if interception.lands_unseen {
                     _ = self.send(Who::Lost, request.clone()).await?;
                 }
             }
+            Ready::HoldWatch | Ready::Outage => {
+                unreachable!("neither comes at a request of the subject")
+            }
         }
-        subject.decision = None;
+        Ok(None)
+    }
+
+    /// As `send`, for the request at which the fault has struck.
+    pub(super) async fn send_raced(
+        &mut self,
+        request: Request,
+    ) -> Result<Result<Response, BoxError>, Halt> {
         let replied = match self.trace.answer().and_then(|answer| made_up(answer, &request)).map(Ok)
         {
             Some(made_up) => {
@@ -167,14 +199,7 @@ impl Simulation<'_> {
             None => self.send(Who::Subject, request).await?,
         };
         self.trace.log.last_mut().expect("it was just logged").is_raced = true;
-        if self.trace.answer() == Some(Answer::Crash) {
-            return Ok(Outcome::Crashed);
-        }
-        _ = reply.send(replied);
-        if let Some(rival) = rival {
-            self.side_by_side(&mut subject, rival).await?;
-        }
-        self.finish(subject).await
+        Ok(replied)
     }
 
     pub(super) async fn finish(&mut self, mut subject: Actor<'_>) -> Result<Outcome, Halt> {
@@ -234,7 +259,11 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    async fn answer(&mut self, who: Who, Asked { request, reply }: Asked) -> Result<(), Halt> {
+    pub(super) async fn answer(
+        &mut self,
+        who: Who,
+        Asked { request, reply }: Asked,
+    ) -> Result<(), Halt> {
         _ = reply.send(self.send(who, request).await?);
         Ok(())
     }
@@ -274,13 +303,24 @@ impl Simulation<'_> {
         request: &Request,
         reply: &Result<Response, BoxError>,
     ) -> Exchange {
+        Exchange::new(self.sender(who), request, &self.clients.namespace, reply)
+    }
+
+    /// Without the objects whose owners have all gone. Only a finalizer still holds such a one, and a
+    /// cluster would see to that.
+    pub(super) async fn settled_state(&mut self) -> Result<State, Abort> {
+        let mut state = self.cluster.state().await?;
+        state.objects.retain(|_, object| !self.trace.journal.is_ownerless(object));
+        Ok(state)
+    }
+
+    pub(super) fn sender(&self, who: Who) -> Sender {
         let name = match who {
             Who::Subject | Who::Lost => self.names[0],
             Who::Rival => self.names[1],
             other => other.name(),
         };
-        let sender = Sender { who, name, step: self.trace.step(), pass: self.pass };
-        Exchange::new(sender, request, &self.clients.namespace, reply)
+        Sender { who, name, step: self.trace.step(), pass: self.pass, time: self.began.elapsed() }
     }
 
     async fn record_change(

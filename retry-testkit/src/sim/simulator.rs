@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::actor::{Actor, Process, Program};
 use super::client::{Clients, Misuse};
 use super::cluster::Cluster;
@@ -22,6 +24,11 @@ pub(crate) trait Driver {
         sim: &mut Simulation<'_>,
         fault: Option<(&Place, Ready<'_>)>,
     ) -> Result<Next, Abort>;
+
+    /// Whether that run may have gone wrong for a shortcut of the driver's, which it will now leave out.
+    fn takes_back(&mut self, _run: &Trace) -> bool {
+        false
+    }
 }
 
 /// What follows the subject's part.
@@ -65,6 +72,20 @@ impl Simulator<'_> {
         usual_requests: Option<usize>,
     ) -> Result<Trace, Box<Aborted>> {
         self.progress.start_run(usual_requests.is_some());
+        loop {
+            let run = self.play_once(driver, plan, usual_requests).await?;
+            if !driver.takes_back(&run) {
+                return Ok(run);
+            }
+        }
+    }
+
+    async fn play_once(
+        &mut self,
+        driver: &mut impl Driver,
+        plan: &Plan,
+        usual_requests: Option<usize>,
+    ) -> Result<Trace, Box<Aborted>> {
         self.watchdog.start_run();
         self.seed += u64::from(usual_requests.is_none());
         let seed = if usual_requests.is_none() { self.seed } else { 0 };
@@ -83,6 +104,7 @@ impl Simulator<'_> {
             requests_left: 0,
             pass: 0,
             seen: 0,
+            began: Instant::now(),
         };
 
         let ended = Box::pin(async {
@@ -101,6 +123,8 @@ impl Simulator<'_> {
                 }
                 Some((place, Action::Edit(edit))) => Some((place, Ready::Edit(edit))),
                 Some((place, Action::Intercept(how))) => Some((place, Ready::Intercept(*how))),
+                Some((place, Action::HoldWatch)) => Some((place, Ready::HoldWatch)),
+                Some((place, Action::Outage)) => Some((place, Ready::Outage)),
                 None => None,
             };
             if driver.play(&mut sim, fault).await? == Next::Verify {

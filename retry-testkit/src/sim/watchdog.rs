@@ -28,7 +28,7 @@ use crate::clock::{self, DAY, Stopwatch};
 pub(super) const LONGEST: Duration = Duration::from_secs(30);
 
 /// How long the clock is held once a closure has used up its day.
-const LAST_HOLD: Duration = Duration::from_secs(5);
+pub(super) const LAST_HOLD: Duration = Duration::from_secs(5);
 
 /// In one run, each reply may be there before the code waits for it.
 const PACED_RUNS: usize = 2;
@@ -39,7 +39,7 @@ const MOMENT: Duration = Duration::from_millis(30);
 
 /// How long code waits before the clock is first held, early or late. They are odd, so that few of
 /// the code's own timers end with them.
-const TICK: Duration = Duration::from_millis(3);
+pub(super) const TICK: Duration = Duration::from_millis(3);
 const LATE: Duration = Duration::from_millis(997);
 
 /// What the runs of a check have shown so far.
@@ -104,13 +104,7 @@ impl Watchdog {
     async fn watch_wait(&self, end: &Cell<Instant>, held_since: &Cell<Option<Stopwatch>>) {
         let since = Stopwatch::start();
         let hold = async |length| {
-            // What a timer has just woken in another task must not pass for I/O.
-            for _ in 0..8 {
-                yield_now().await;
-            }
-            held_since.set(Some(since));
-            let (_release, released) = mpsc::channel::<()>();
-            _ = spawn_blocking(move || released.recv_timeout(length)).await;
+            hold(length, || held_since.set(Some(since))).await;
             held_since.set(None);
             self.wasted.set(self.wasted.get() + length);
         };
@@ -143,6 +137,17 @@ impl Watchdog {
         // A retry's wait must stay free, and the first runs have none.
         vec![(if self.runs.get() <= PACED_RUNS { TICK } else { LATE }, length)]
     }
+}
+
+/// Keeps a paused clock still for that long by the wall's, or until it is dropped.
+pub(super) async fn hold(length: Duration, on_start: impl FnOnce()) {
+    // What a timer has just woken in another task must not pass for I/O.
+    for _ in 0..8 {
+        yield_now().await;
+    }
+    on_start();
+    let (_release, released) = mpsc::channel::<()>();
+    _ = spawn_blocking(move || released.recv_timeout(length)).await;
 }
 
 /// A waker that tells the code's wake-ups from the watchdog's own.

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::fmt::{self, Display};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
@@ -14,16 +15,18 @@ use crate::field;
 use crate::json::{items, meta};
 use crate::path::{ObjectId, Path};
 use crate::server::fold_string_data;
-use crate::wire::{self, BoxError, Request, Response};
+use crate::wire::{self, BoxError, Event, Request, Response};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Who {
     Install,
     Setup,
-    /// The call, or a reconciler's pass.
+    /// The call, a reconciler's pass, or an operator.
     Subject,
     /// What stands for a controller's cache.
     Read,
+    /// One of an operator's watches, which brings it an event.
+    Watch,
     /// What plays the rest of the cluster.
     Cluster,
     /// A later step of the story.
@@ -42,6 +45,7 @@ impl Who {
             Self::Setup => "setup",
             Self::Subject | Self::Lost => "call",
             Self::Read => "read",
+            Self::Watch => "event",
             Self::Cluster => "cluster",
             Self::Then => "then",
             Self::Rival => "rival",
@@ -61,6 +65,7 @@ pub(crate) struct Sender {
     pub name: &'static str,
     pub step: usize,
     pub pass: usize,
+    pub time: Duration,
 }
 
 /// A request's method and path, in words that are the same from run to run.
@@ -95,8 +100,12 @@ pub(crate) struct Exchange {
     pub is_raced: bool,
     /// How many `then`s had begun.
     pub step: usize,
-    /// The number of a reconciler's pass, and otherwise 0.
+    /// The number of its pass, or 0 outside passes.
     pub pass: usize,
+    /// By tokio's clock, since the run began.
+    pub time: Duration,
+    /// Whether its reply goes into a store, and so outlasts its pass.
+    pub is_cached: bool,
 }
 
 const WATCH: &str = "WATCH";
@@ -175,7 +184,7 @@ impl Display for Route {
 
 impl Exchange {
     pub(crate) fn new(
-        Sender { who, name, step, pass }: Sender,
+        Sender { who, name, step, pass, time }: Sender,
         request: &Request,
         namespace: &str,
         reply: &Result<Response, BoxError>,
@@ -204,6 +213,46 @@ impl Exchange {
             is_raced: false,
             step,
             pass,
+            time,
+            is_cached: false,
+        }
+    }
+
+    /// An event of a watch of that collection. Its type stands for the method.
+    pub(crate) fn of_event(
+        sender: Sender,
+        collection: &Path,
+        namespace: &str,
+        event: &Event,
+    ) -> Self {
+        let (Sender { who, name, step, pass, time }, mut path) = (sender, collection.clone());
+        path.id.name = meta(&event.object, "name").unwrap_or_default().into();
+        path.id.namespace = meta(&event.object, "namespace").map(Into::into);
+        let (method, object) = (verb(event.kind.name()), path.id.label(namespace));
+        Self {
+            who,
+            name,
+            route: Route { method, object, subresource: None, is_write: false },
+            path: Some(path),
+            sent: Bytes::new(),
+            body: OnceCell::new(),
+            applier: None,
+            code: 200,
+            class: None,
+            reply: Arc::clone(&event.object),
+            is_raced: false,
+            step,
+            pass,
+            time,
+            is_cached: true,
+        }
+    }
+
+    /// Frees the memory of one that only repeats many before it.
+    pub(crate) fn forget_bodies(&mut self) {
+        self.sent = Bytes::new();
+        if self.class.is_none() {
+            self.reply = Arc::default();
         }
     }
 
@@ -283,6 +332,11 @@ impl Exchange {
         vec![path]
     }
 
+    /// Whether it gets a collection, or asks what the server serves.
+    pub(crate) fn is_survey(&self) -> bool {
+        !self.route.is_write && self.id().is_none_or(|id| id.name.is_empty())
+    }
+
     pub(crate) fn is_of_event(&self) -> bool {
         self.id().is_some_and(ObjectId::is_event)
     }
@@ -305,9 +359,9 @@ impl Exchange {
         [Method::PUT, Method::PATCH].contains(&self.route.method) && self.sent_version().is_none()
     }
 
-    /// Whether the code had its reply by the time of `later`, in the same pass.
+    /// Whether the code still has its reply at the time of `later`.
     pub(crate) fn informs(&self, later: &Self) -> bool {
-        matches!(self.who, Who::Subject | Who::Read) && self.pass == later.pass
+        self.is_cached || (matches!(self.who, Who::Subject | Who::Read) && self.pass == later.pass)
     }
 
     pub(crate) fn is_subjects_in(&self, step: usize) -> bool {

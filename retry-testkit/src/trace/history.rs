@@ -1,4 +1,4 @@
-//! The passes of a reconciler's run.
+//! The passes of a run. Those of an operator can't be seen, so they have only a number, which is a guess.
 
 use super::outcome::Outcome;
 

@@ -4,6 +4,7 @@ mod edit;
 mod exchange;
 mod history;
 mod journal;
+mod life;
 mod outcome;
 mod patterns;
 mod plan;
@@ -19,6 +20,7 @@ pub(crate) use edit::{Edit, Operation, Target};
 pub(crate) use exchange::{Exchange, Route, Sender, Who, path_of};
 pub(crate) use history::{History, IDLE_PASSES, MOST_PASSES, Pass, View};
 pub(crate) use journal::Journal;
+pub(crate) use life::{DELAY, Life, Moment, QUIET_HOUR, Unrest};
 pub(crate) use outcome::{Abort, Ending, Outcome, escaped, without_backtrace};
 pub(crate) use patterns::LOST_REPLY;
 pub(crate) use plan::{Action, Address, Answer, Interception, Names, Place, Plan};
@@ -28,10 +30,11 @@ pub(crate) use state::{Change, State};
 /// The record of one run.
 #[derive(Clone, Default)]
 pub(crate) struct Trace {
-    /// Everyone's requests, in the order in which they were answered.
+    /// Everyone's requests, in the order in which they were answered, and an operator's events.
     pub log: Vec<Exchange>,
     pub journal: Journal,
     pub history: History,
+    pub life: Life,
     pub ending: Ending,
     /// What the subject's retries last made of an error, from the raced request on.
     pub decision: Option<Decision>,
@@ -79,6 +82,14 @@ impl Trace {
         self.steps().find(|it| it.step() == step && it.failed_step().is_none())
     }
 
+    /// Drops all that was recorded from the request with that index on.
+    pub(crate) fn rewind(&mut self, at: usize) {
+        self.log.truncate(at);
+        self.journal.revisions.retain(|it| it.at < at);
+        self.life.differences.retain(|&it| it < at);
+        self.life.moments.retain(|it| it.0 < at);
+    }
+
     pub(crate) fn has_skipped_a_step(&self) -> bool {
         self.earlier.iter().any(|it| it.failed_step().is_some())
     }
@@ -93,7 +104,7 @@ impl Trace {
         self.log.iter().filter(|it| it.is_subjects_in(self.step()))
     }
 
-    /// Whether the call returned `Ok`, or the reconciler settled.
+    /// Whether the call returned `Ok`, or the subject settled.
     pub(crate) fn has_succeeded(&self) -> bool {
         matches!(self.ending, Ending::Call(Outcome::Returned(_)) | Ending::Settled | Ending::Gone)
     }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::exchange::Who;
+use super::life::Unrest;
 
 /// How one of the user's closures ended. Values and errors are kept as their `Debug` text.
 #[derive(Clone, PartialEq)]
@@ -23,7 +24,7 @@ pub(crate) enum Ending {
     Stopped,
     Call(Outcome),
     Settled,
-    /// `read` gave `None`.
+    /// It settled, and `read` gave `None`, or an object of an operator's story has gone.
     Gone,
     /// It used up its passes.
     Unsettled,
@@ -33,6 +34,11 @@ pub(crate) enum Ending {
     Outgrown,
     /// A pass panicked with this text.
     Panicked(String),
+    /// An operator had settled, and a restart made a difference.
+    Stalled,
+    Restless(Unrest),
+    /// An operator ended with no fault, or kept ending after one.
+    Exited,
     /// `read`, `cluster` or a `then` failed.
     Failed(Who, Outcome),
 }
@@ -51,6 +57,10 @@ pub(crate) enum Abort {
     Blocked,
     /// It made more requests than this, and hadn't settled.
     TooLong(usize),
+    /// An operator made more differences than this in one step.
+    TooWide(usize),
+    /// An operator made more requests than this while an hour went by.
+    TooBusy(usize),
     /// A request of the kit's own failed.
     Backend(String),
     /// The run ended, and not all that it made could be removed.

@@ -6,6 +6,7 @@ use super::Trace;
 use super::exchange::{Exchange, Route, Who};
 use super::outcome::Outcome;
 use super::plan::Answer;
+use super::revision::Revision;
 use crate::json::items;
 
 /// The message of the 504 for a write that landed.
@@ -88,23 +89,45 @@ impl Trace {
         self.last_pass_backwards().find(|it| it.route.is_write && it.class.is_some())
     }
 
-    /// A large write of the last pass that grows without end. It grew each time until the server
-    /// refused it, or has grown by half many times in a row, which makes each pass slower than all before.
+    /// Those since an operator's run last had a difference.
+    pub(crate) fn idle_revisions(&self) -> &[Revision] {
+        let (all, last) = (&self.journal.revisions, self.life.differences.last());
+        &all[all.partition_point(|it| Some(&it.at) <= last)..]
+    }
+
+    /// The subject's last request that was refused, if it has been refused again and again, and nothing
+    /// has made a difference since. To find an object absent may be all that it wanted.
+    pub(crate) fn lasting_refusal(&self) -> Option<&Exchange> {
+        let idle = &self.log[self.life.differences.last().map_or(0, |it| it + 1)..];
+        let refused = idle.iter().filter(|it| it.is_subjects_in(self.step()) && it.class.is_some());
+        let is_news =
+            |it: &&Exchange| !matches!(it.class, Some(Class::NotFound | Class::AlreadyExists));
+        refused
+            .clone()
+            .rfind(is_news)
+            .filter(|last| refused.filter(|it| it.route == last.route).count() > 1)
+    }
+
+    /// A write of the last pass that [runs away](Self::runs_away).
     pub(crate) fn runaway_write(&self) -> Option<&Exchange> {
-        self.last_pass_backwards().filter(|it| it.size() > LARGE && !it.is_raced).find(|write| {
-            let earlier =
-                self.requests_of_step().filter(|it| it.route == write.route && it.has_landed());
-            let sizes: Vec<_> = earlier
-                .filter(|it| it.pass < write.pass)
-                .chain([*write])
-                .map(Exchange::size)
-                .collect();
-            let in_a_row = |grows: fn(usize, usize) -> bool| {
-                sizes.windows(2).rev().take_while(|pair| grows(pair[0], pair[1])).count()
-            };
-            ([413, 422, 500].contains(&write.code) && in_a_row(|old, new| old < new) >= 2)
-                || in_a_row(|old, new| 3 * old <= 2 * new) >= 8
-        })
+        self.last_pass_backwards().find(|write| self.runs_away(write))
+    }
+
+    /// Whether it is a large write that grows without end. It grew each time until the server refused
+    /// it, or has grown by half many times in a row, which makes each pass slower than all before.
+    pub(crate) fn runs_away(&self, write: &Exchange) -> bool {
+        if write.size() <= LARGE || write.is_raced {
+            return false;
+        }
+        let earlier =
+            self.requests_of_step().filter(|it| it.route == write.route && it.has_landed());
+        let sizes: Vec<_> =
+            earlier.filter(|it| it.pass < write.pass).chain([write]).map(Exchange::size).collect();
+        let in_a_row = |grows: fn(usize, usize) -> bool| {
+            sizes.windows(2).rev().take_while(|pair| grows(pair[0], pair[1])).count()
+        };
+        ([413, 422, 500].contains(&write.code) && in_a_row(|old, new| old < new) >= 2)
+            || in_a_row(|old, new| 3 * old <= 2 * new) >= 8
     }
 
     /// Whether the last request was refused, and was about an object that a rival had changed.

@@ -22,7 +22,7 @@ pub(crate) enum Place {
     Last,
 }
 
-/// A request of the subject: the nth in its step with this method and path. That holds whatever other
+/// A request of the subject, or one of its events: the nth in its step with this method and path. That holds whatever other
 /// requests do, so also when they run side by side.
 #[derive(Clone)]
 pub(crate) struct Address {
@@ -46,6 +46,10 @@ pub(crate) enum Action {
     Rival(usize),
     Edit(Box<Edit>),
     Intercept(Interception),
+    /// An event is held back, with those that follow it on the same watch.
+    HoldWatch,
+    /// The operator is down while the step happens.
+    Outage,
 }
 
 /// What happens to a request between the client and the server.
@@ -72,6 +76,16 @@ pub(crate) enum Answer {
 impl Plan {
     pub(crate) fn new(place: Place, action: &Action) -> Self {
         Self { fault: Some((place, action.clone())), ..Self::default() }
+    }
+}
+
+impl Action {
+    /// Whether someone else changes an object.
+    pub(crate) fn is_change(&self) -> bool {
+        match self {
+            Self::Rival(_) | Self::Edit(_) => true,
+            Self::Intercept(_) | Self::HoldWatch | Self::Outage => false,
+        }
     }
 }
 

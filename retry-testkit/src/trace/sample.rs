@@ -1,6 +1,7 @@
 //! Traces that unit tests write out by hand, with no client and no server.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use serde_json::{Value, json};
@@ -44,7 +45,13 @@ impl Trace {
             sent,
         );
         let reply = wire::response(StatusCode::from_u16(code).unwrap(), &reply);
-        let sender = Sender { who, name: who.name(), step: 0, pass: self.history.passes.len() };
+        let sender = Sender {
+            who,
+            name: who.name(),
+            step: 0,
+            pass: self.history.passes.len(),
+            time: Duration::ZERO,
+        };
         let exchange = Exchange::new(sender, &request, "default", &Ok(reply));
         for path in exchange.written() {
             let stored = Arc::clone(&exchange.reply);

@@ -15,6 +15,7 @@ mod report;
 mod rivals;
 mod sound;
 mod waiting;
+mod whole;
 mod wrong;
 
 use std::fmt::Debug;

@@ -8,9 +8,13 @@ mod unsettled;
 use super::text::Explanation;
 use crate::trace::Trace;
 pub(crate) use account::account;
+pub(super) use account::is_suspect;
+pub(super) use overview::changed;
 pub(crate) use overview::overview;
 pub(crate) use settled::wrong_state;
+pub(super) use settled::{Teller, wrong_state_of};
 pub(crate) use unsettled::unsettled;
+pub(super) use unsettled::{GROWS, failed_closure, what_changes};
 
 /// How many fields a failure lists.
 const MOST_FIELDS: usize = 6;
@@ -30,10 +34,21 @@ pub(crate) fn no_request(run: &Trace) -> Explanation {
     Explanation::new(summary).with_requests(run).with_cause(Some(cause))
 }
 
-fn first_few(mut lines: Vec<String>) -> Vec<String> {
+pub(super) fn first_few(mut lines: Vec<String>) -> Vec<String> {
     if lines.len() > MOST_FIELDS + 1 {
         let rest = lines.split_off(MOST_FIELDS);
         lines.push(format!("({} more)", rest.len()));
     }
     lines
+}
+
+/// The start of a sentence about the subject. `story` tells the fault, if there was one.
+pub(super) fn lead_in(story: Option<&str>, run: &Trace) -> String {
+    let start = story.map_or_else(|| "with no disturbance,".to_owned(), |it| format!("{it}, and"));
+    let is_new_step = run.history.disturbed.is_none_or(|it| it < run.history.first_pass());
+    if run.step() > 0 && is_new_step && run.failed_step().is_none() {
+        format!("{start} after `then` {}", run.step())
+    } else {
+        start
+    }
 }

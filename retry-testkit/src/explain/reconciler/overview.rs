@@ -43,7 +43,7 @@ fn line(run: &Trace, number: usize) -> String {
     )
 }
 
-fn changed(revisions: &[Revision], who: Who) -> Option<String> {
+pub(in crate::explain) fn changed(revisions: &[Revision], who: Who) -> Option<String> {
     let mut labels = Vec::new();
     for revision in revisions.iter().filter(|it| it.who == who) {
         if !labels.contains(&&*revision.label) {

@@ -52,16 +52,44 @@ const HISTORY: &str = "If such a field only records what happened, leave it out 
 const FINALIZERS: &str = "the write replaces the list of finalizers, and has no resourceVersion. Use kube's \
     `finalizer()`.";
 
+/// What differs between the subjects that settle.
+pub(in crate::explain) struct Teller {
+    pub noun: &'static str,
+    /// It gets the labels of the objects that are wrong.
+    pub account: fn(Explanation, &Trace, &[&str]) -> Explanation,
+    /// For the faults that only this subject has.
+    pub cause: fn(&Trace, &Difference) -> Option<&'static str>,
+}
+
 pub(crate) fn wrong_state(story: &str, run: &Trace, wrong: &Wrong) -> Explanation {
+    wrong_state_of(
+        &Teller { noun: "reconciler", account: with_passes, cause: |_, _| None },
+        story,
+        run,
+        wrong,
+    )
+}
+
+pub(in crate::explain) fn wrong_state_of(
+    teller: &Teller,
+    story: &str,
+    run: &Trace,
+    wrong: &Wrong,
+) -> Explanation {
     let is_later = run.history.disturbed.is_some_and(|it| it < run.history.first_pass());
     let when = if is_later { format!(", after `then` {}", run.step()) } else { String::new() };
-    let summary =
-        wrong.summary(format!("{story}. The reconciler then settled in the wrong state{when}."));
+    let summary = wrong
+        .summary(format!("{story}. The {} then settled in the wrong state{when}.", teller.noun));
     let suspects: Vec<_> = wrong.fields.iter().map(Difference::object).collect();
-    let cause_of = if wrong.is_erased { erasure } else { cause };
-    let cause =
-        if is_later { None } else { wrong.fields.iter().find_map(|field| cause_of(run, field)) };
-    let explanation = with_passes(Explanation::new(summary), run, &suspects)
+    let cause_of = |field| {
+        if wrong.is_erased {
+            erasure(run, field)
+        } else {
+            (teller.cause)(run, field).or_else(|| cause(run, field))
+        }
+    };
+    let cause = if is_later { None } else { wrong.fields.iter().find_map(cause_of) };
+    let explanation = (teller.account)(Explanation::new(summary), run, &suspects)
         .with_list("Differences", &first_few(wrong.lines()), 0)
         .with_cause(cause);
     let may_be_history = !wrong.is_erased
@@ -96,7 +124,7 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
     let since: Vec<_> = journal.since(disturbed).iter().filter(touches).collect();
     let is_in_disturbed = since.last().is_some_and(|it| it.pass == disturbed);
     let is_in_status = wrong.is_in_status();
-    let is_swallowed = history.passes[disturbed - 1].outcome.is_ok();
+    let is_swallowed = history.passes.get(disturbed - 1).is_some_and(|it| it.outcome.is_ok());
     let is_generated =
         |it: &&Revision| it.before.is_null() && meta(&it.after, "generateName").is_some();
     let has_written =

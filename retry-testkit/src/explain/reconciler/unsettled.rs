@@ -5,12 +5,12 @@ use retry_runtime::Class;
 use serde_json::Value;
 
 use super::account::with_passes;
-use super::first_few;
+use super::{first_few, lead_in};
 use crate::compare::{Novelty, Rules, novelty};
 use crate::explain::apply;
 use crate::explain::text::{Explanation, brief, side_by_side};
 use crate::field;
-use crate::trace::{Ending, IDLE_PASSES, MOST_PASSES, Pass, Revision, Trace, Who};
+use crate::trace::{Ending, IDLE_PASSES, MOST_PASSES, Outcome, Pass, Revision, Trace, Who};
 
 const LONGEST_ERROR: usize = 300;
 const LONGEST_VALUE: usize = 60;
@@ -39,7 +39,7 @@ const TASK: &str = "the pass returned, but a task that it spawned kept using its
 const WAITS: &str = "the pass waits in a watch, and `cluster` runs only between passes. Check it with \
     `operator`, where `cluster` can end the wait.";
 
-const GROWS: &str = "the pass stores its own last value inside the new one, as when a copy of the object \
+pub(in crate::explain) const GROWS: &str = "the pass stores its own last value inside the new one, as when a copy of the object \
     goes into its annotation. Leave that field out of the copy.";
 
 const STEADY: &str = "If the error is meant to last, as for a missing Secret, add `.settles_on_error(\"…\")` \
@@ -50,24 +50,12 @@ const PANICS: &str = "a panic takes the controller down. Return the error with `
 
 /// `story` tells the fault, if there was one.
 pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Explanation {
-    let mut start =
-        story.map_or_else(|| "with no disturbance,".to_owned(), |it| format!("{it}, and"));
-    let is_new_step = run.history.disturbed.is_none_or(|it| it < run.history.first_pass());
-    if run.step() > 0 && is_new_step && run.failed_step().is_none() {
-        start = format!("{start} after `then` {}", run.step());
-    }
+    let start = lead_in(story, run);
     let told = |error: &str| brief(error, LONGEST_ERROR);
     let last_class = run.log.last().and_then(|it| it.class);
     let failed = run.history.passes.last().filter(|it| it.has_failed());
     let (what, cause) = match (&run.ending, failed.and_then(|it| it.outcome.error())) {
-        (Ending::Failed(who, outcome), _) => {
-            let (name, is_absent) = (who.name(), last_class == Some(Class::NotFound));
-            let number = if *who == Who::Then { format!(" {}", run.step()) } else { String::new() };
-            let how = outcome
-                .error()
-                .map_or_else(|| outcome.to_string(), |it| format!("failed:\n  {}", told(&it)));
-            (format!("`{name}`{number} {how}"), (is_absent && who.is_background()).then_some(READ))
-        }
+        (Ending::Failed(who, outcome), _) => failed_closure(run, *who, outcome),
         (Ending::Panicked(text), _) => {
             (format!("a pass panicked:\n  {}", told(text)), last_class.and(Some(PANICS)))
         }
@@ -97,6 +85,21 @@ pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Expl
     if may_be_steady { explanation.with_note(STEADY) } else { explanation }
 }
 
+/// What happened to `read`, `cluster` or a `then`, and the likely cause.
+pub(in crate::explain) fn failed_closure(
+    run: &Trace,
+    who: Who,
+    outcome: &Outcome,
+) -> (String, Option<&'static str>) {
+    let is_absent = run.log.last().is_some_and(|it| it.class == Some(Class::NotFound));
+    let number = if who == Who::Then { format!(" {}", run.step()) } else { String::new() };
+    let how = outcome.error().map_or_else(
+        || outcome.to_string(),
+        |it| format!("failed:\n  {}", brief(&it, LONGEST_ERROR)),
+    );
+    (format!("`{}`{number} {how}", who.name()), (is_absent && who.is_background()).then_some(READ))
+}
+
 fn failure_cause(run: &Trace) -> Option<&'static str> {
     if run.history.has_used_old_client {
         return Some(OLD_CLIENT);
@@ -122,22 +125,43 @@ fn restless(start: &str, run: &Trace, rules: &Rules) -> Explanation {
         _ => (format!("the reconciler still writes after {passes} passes."), IDLE_PASSES),
     };
     let recent = run.journal.since((history.passes.len() + 1).saturating_sub(recent));
+    let changes = what_changes(recent, |revision| rules.heeded(revision).collect());
+    with_passes(Explanation::new(format!("{start} {what}")), run, &changes.labels)
+        .with_list("What keeps changing", &changes.lines, 0)
+        .with_cause(changes.novelty.and_then(|it| match it {
+            Novelty::Time => Some(TIME),
+            Novelty::Order => Some(ORDER),
+            Novelty::Value => None,
+        }))
+}
+
+/// The last change to each field.
+pub(in crate::explain) struct Changes<'a> {
+    pub labels: Vec<&'a str>,
+    pub lines: Vec<String>,
+    /// That of all the subject's own, if they have the same.
+    pub novelty: Option<Novelty>,
+}
+
+pub(in crate::explain) fn what_changes<'a>(
+    recent: &'a [Revision],
+    fields: impl Fn(&'a Revision) -> Vec<&'a [String]>,
+) -> Changes<'a> {
     let mut changes: Vec<(&Revision, &[String])> = Vec::new();
     for revision in recent.iter().rev() {
-        for keys in rules.heeded(revision) {
+        for keys in fields(revision) {
             if !changes.iter().any(|it| it.0.label == revision.label && it.1 == keys) {
                 changes.push((revision, keys));
             }
         }
     }
-    let own = || changes.iter().filter(|it| it.0.who == Who::Subject);
-    let are_all = |wanted| own().next().is_some() && own().all(|it| novelty(it.0, it.1) == wanted);
-    let cause = are_all(Novelty::Time).then_some(TIME).or(are_all(Novelty::Order).then_some(ORDER));
-    let suspects: Vec<_> = changes.iter().map(|it| &*it.0.label).collect();
-    let lines = first_few(changes.iter().map(|it| change(it.0, it.1)).collect());
-    with_passes(Explanation::new(format!("{start} {what}")), run, &suspects)
-        .with_list("What keeps changing", &lines, 0)
-        .with_cause(cause)
+    let mut own =
+        changes.iter().filter(|it| it.0.who == Who::Subject).map(|it| novelty(it.0, it.1));
+    Changes {
+        labels: changes.iter().map(|it| &*it.0.label).collect(),
+        lines: first_few(changes.iter().map(|it| change(it.0, it.1)).collect()),
+        novelty: own.next().filter(|first| own.all(|it| it == *first)),
+    }
 }
 
 fn change(revision: &Revision, keys: &[String]) -> String {

@@ -33,7 +33,7 @@ impl<S: Subject> Judge<'_, S> {
 
     /// Whether the subject fails on the fault's change with no race.
     pub(super) async fn fails_after(&mut self, fault: &Fault<'_>) -> Result<bool, Finding> {
-        if let Action::Intercept(_) = fault.action {
+        if !fault.action.is_change() {
             return Ok(false);
         }
         for &order in S::ORDERS_THAT_SHOW_A_CHANGE {

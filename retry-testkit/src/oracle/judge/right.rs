@@ -157,7 +157,8 @@ impl<S: Subject> Judge<'_, S> {
     /// Whether its object has gone, though it stays in the undisturbed run.
     pub(super) fn has_lost_its_object(&self, raced: &Trace) -> bool {
         let undisturbed = self.baseline(Order::Undisturbed).at(raced.step());
-        raced.ending == Ending::Gone && undisturbed[0].ending != Ending::Gone
+        raced.ending == Ending::Gone
+            && (undisturbed[0].ending != Ending::Gone || raced.life.gone > undisturbed[0].life.gone)
     }
 
     /// For a reconciler whose object has gone. If the rival deleted that, the work may have stopped
@@ -204,7 +205,7 @@ impl<S: Subject> Judge<'_, S> {
     fn against(&self, order: Order, fault: &Fault<'_>, raced: &Trace) -> Vec<Difference> {
         let edit = match &fault.action {
             Action::Edit(edit) => Some(edit).zip(raced.changes.first()),
-            Action::Rival(_) | Action::Intercept(_) => None,
+            Action::Rival(_) | Action::Intercept(_) | Action::HoldWatch | Action::Outage => None,
         };
         let sound = self.baseline(order).states(raced.step());
         let mut found = match edit {

@@ -2,7 +2,7 @@
 
 mod chance;
 mod limits;
-mod parts;
+pub mod parts;
 mod restless;
 mod rules;
 mod sound;

@@ -1,0 +1,146 @@
+//! The few requests and events of a long run that show what went wrong.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::Write;
+use std::time::Duration;
+
+use crate::explain::reconciler::is_suspect;
+use crate::explain::text::{Explanation, brief};
+use crate::trace::{Answer, Exchange, Moment, Trace, Who};
+
+const MOST_LINES: usize = 13;
+const LONGEST_ERROR: usize = 100;
+
+pub(crate) fn account(explanation: Explanation, run: &Trace) -> Explanation {
+    with_suspects(explanation, run, &[])
+}
+
+/// `suspects` are the labels of the objects that are wrong.
+pub(super) fn with_suspects(
+    explanation: Explanation,
+    run: &Trace,
+    suspects: &[&str],
+) -> Explanation {
+    if run.log.iter().all(|it| it.pass == 0) && run.life.moments.is_empty() {
+        return explanation.with_requests(run);
+    }
+    let (told, mut lines) = (told(run), Vec::new());
+    let shown = chosen(run, &told, suspects);
+    let recent = &run.life.moments[run.life.moments.len().saturating_sub(4)..];
+    let mut moments = recent.iter().filter(|it| it.1 != Moment::Lagged).peekable();
+    let mut previous: Option<usize> = None;
+    for at in shown.into_iter().chain([run.log.len()]) {
+        let skipped = previous.map_or(0, |previous| told.range(previous + 1..at).count());
+        lines.extend((skipped > 0).then(|| format!("({skipped} more)")));
+        let mut is_explained = false;
+        while let Some((_, moment)) = moments.next_if(|it| it.0 <= at) {
+            lines.push(format!("-- {}", words(moment)));
+            is_explained = true;
+        }
+        let Some(request) = run.log.get(at) else { break };
+        let wait = previous
+            .map(|it| request.time.saturating_sub(run.log[it].time))
+            .filter(|_| !is_explained);
+        let starts_step = previous.is_some_and(|it| run.log[it].step != request.step);
+        lines.push(line(run, at) + &wait.filter(|_| !starts_step).map(later).unwrap_or_default());
+        previous = Some(at);
+    }
+    explanation.with_list("The last requests and events", &lines, 0).with_invalid_fields(&run.log)
+}
+
+/// The indices of those that say something: no repeat of an idle request, and no mere look by `cluster`.
+fn told(run: &Trace) -> BTreeSet<usize> {
+    let (mut seen, restart) = (HashSet::new(), run.life.restart().unwrap_or(usize::MAX));
+    let is_told = |&at: &usize| {
+        let request = &run.log[at];
+        if run.life.differences.binary_search(&at).is_ok()
+            || run.life.moments.iter().any(|it| it.0 == at)
+        {
+            seen.clear();
+        }
+        let is_new = seen.insert((&request.route, request.code, request.name));
+        let has_changed = run.journal.has_change_at(at);
+        let is_last = at + 1 == run.log.len();
+        request.is_raced
+            || match request.who {
+                Who::Install | Who::Setup => false,
+                _ if at >= restart && request.is_survey() && request.class.is_none() => false,
+                Who::Cluster => has_changed || (is_last && request.class.is_some()),
+                Who::Watch => run.log.len() - at < MOST_LINES || is_new,
+                _ => is_new || (has_changed && run.log.len() - at < MOST_LINES),
+            }
+    };
+    (0..run.log.len()).filter(is_told).collect()
+}
+
+/// The fault and what followed it, what came before a restart, the suspects' changes, and the end.
+fn chosen(run: &Trace, told: &BTreeSet<usize>, suspects: &[&str]) -> BTreeSet<usize> {
+    let raced = run.log.iter().position(|it| it.is_raced);
+    let is_suspect = |at: &&usize| {
+        run.journal.has_change_at(**at) && is_suspect(suspects, &run.log[**at].route.object)
+    };
+    let is_foreign =
+        |at: &&usize| run.log[**at].who != Who::Subject && run.journal.has_change_at(**at);
+
+    let end = run.life.restart().unwrap_or(run.log.len());
+    let fault = raced
+        .into_iter()
+        .flat_map(|at| told.range(..at).next_back().into_iter().chain(told.range(at..).take(3)));
+    let by_need = fault
+        .chain(told.iter().rev().filter(is_suspect).take(3))
+        .chain(told.range(..end).rfind(is_foreign))
+        .chain(told.range(..end).rev().take(4))
+        .chain(told.range(end..).take(3))
+        .chain(told.range(..end).rev());
+    let mut shown = BTreeSet::new();
+    for &at in by_need {
+        if shown.len() < MOST_LINES {
+            shown.insert(at);
+        }
+    }
+    shown
+}
+
+fn line(run: &Trace, at: usize) -> String {
+    let request = &run.log[at];
+    let Exchange { who, name, route, code, class, .. } = request;
+    if *who == Who::Watch {
+        return format!("{name}: {route}{}", if request.is_raced { "  (held back)" } else { "" });
+    }
+    let mut line =
+        if matches!(who, Who::Subject | Who::Lost) { String::new() } else { format!("{name}: ") };
+    _ = write!(line, "{route} -> {code}");
+    match class {
+        Some(class) => _ = write!(line, " {class}"),
+        None if *code == 200 && route.is_write && !run.journal.has_change_at(at) => {
+            line += ", no change";
+        }
+        None => {}
+    }
+    line + match (request.is_raced, run.answer()) {
+        _ if *who == Who::Lost => "  (reply lost)",
+        (true, Some(Answer::Error)) => "  (failed by the kit)",
+        (true, None | Some(Answer::Resend)) if *who == Who::Subject => "  (raced)",
+        _ => "",
+    }
+}
+
+fn later(wait: Duration) -> String {
+    match wait.as_secs() {
+        0 => String::new(),
+        seconds @ 1..120 => format!("  ({seconds} s later)"),
+        seconds => format!("  ({} min later)", seconds / 60),
+    }
+}
+
+fn words(moment: &Moment) -> String {
+    match moment {
+        Moment::Exited(how) => format!("it {}", brief(&how.to_string(), LONGEST_ERROR)),
+        Moment::Crashed => "it crashed".into(),
+        Moment::Stopped => "the kit stopped it".into(),
+        Moment::StartedAgain => "it started again".into(),
+        Moment::Restarted => "after an hour with no difference, the kit restarted it".into(),
+        Moment::Lagged => "a watch began to lag".into(),
+        Moment::CaughtUp => "the watch caught up".into(),
+    }
+}

@@ -1,0 +1,299 @@
+//! Takes a whole operator through its story: it starts it, lets it settle after each step, and restarts it
+//! to see whether work was waiting.
+//!
+//! An hour of requeues is most of a run's cost. So the first runs learn the states in which the operator
+//! rests, and the later ones are *hurried*: they go on as soon as it is quiet in such a state.
+
+mod echo;
+mod pace;
+mod relay;
+mod resting;
+mod tally;
+mod world;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::actor::Program;
+use super::controller::Story;
+use super::simulation::{Ready, Simulation};
+use super::simulator::{Driver, Next};
+use crate::compare::{Difference, Rules, progress};
+use crate::trace::{Abort, Action, Ending, Exchange, Place, QUIET_HOUR, State, Trace, Who};
+use pace::Pace;
+use resting::{Past, Resting};
+use tally::Stop;
+use world::{Cast, World};
+
+/// How long a start, or the retry after a fault, may take to come. Five minutes is a common requeue.
+const AFTERMATH: Duration = Duration::from_secs(6 * 60);
+
+/// An operator that has tried the faulted request again, and has been idle for so long and so many
+/// requests, needs no more of that.
+const SHORT_AFTERMATH: (Duration, usize) = (Duration::from_secs(30), 30);
+
+/// A text that changes with so many restarts in a row names the process. A phase would run out.
+const RESTARTS: usize = 8;
+
+pub(crate) struct Operator<'a> {
+    cast: Cast<'a>,
+    pace: Pace,
+    lessons: Lessons,
+    /// Whether the last run was played again, since it had been hurried and went wrong.
+    is_replay: bool,
+    runs: u64,
+}
+
+/// What the runs so far have shown.
+#[derive(Default)]
+struct Lessons {
+    resting: Resting,
+    /// The paths of the texts that each start makes up anew.
+    of_process: BTreeSet<Vec<String>>,
+    may_hurry: bool,
+}
+
+impl<'a> Operator<'a> {
+    pub(crate) fn new(operator: Box<dyn Program + 'a>, story: Story<'a>, rules: &'a Rules) -> Self {
+        let [steps, clusters] =
+            [story.steps, story.clusters].map(|it| it.into_iter().map(Into::into).collect());
+        let cast = Cast { operator: operator.into(), steps, clusters, rules };
+        Self { cast, pace: Pace::new(), lessons: Lessons::default(), is_replay: false, runs: 0 }
+    }
+
+    pub(crate) fn rules(&self) -> &'a Rules {
+        self.cast.rules
+    }
+
+    pub(crate) fn hurry(&mut self) {
+        self.lessons.may_hurry = true;
+    }
+}
+
+impl Driver for Operator<'_> {
+    fn name(&self) -> &'static str {
+        "operator"
+    }
+
+    async fn play(
+        &mut self,
+        sim: &mut Simulation<'_>,
+        fault: Option<(&Place, Ready<'_>)>,
+    ) -> Result<Next, Abort> {
+        // kube's backoff draws from this. Each run has other numbers, so that a random value still shows as one.
+        self.runs += 1;
+        let users_seed = fastrand::u64(..);
+        fastrand::seed(self.runs);
+
+        let world = World::new(sim, &self.cast, &mut self.pace);
+        let mut run = Run { world, lessons: &mut self.lessons, rules: self.cast.rules };
+        let ended = run.play(fault, self.cast.steps.len()).await;
+        drop(run);
+        fastrand::seed(users_seed);
+        match ended {
+            Ok(next) => Ok(next),
+            Err(Stop::Abort(abort)) => Err(abort),
+            Err(Stop::End(ending)) => {
+                sim.trace.ending = ending;
+                Ok(Next::Nothing)
+            }
+        }
+    }
+
+    /// A `then` or `verify` may look at what no state shows, such as a fake that a timer calls.
+    fn takes_back(&mut self, run: &Trace) -> bool {
+        let has_failed_alone =
+            run.failed_step().is_some() && run.rival.is_none() && !run.life.has_met_step;
+        let has_failed = has_failed_alone || run.failed_verify.is_some();
+        if std::mem::take(&mut self.is_replay) {
+            self.lessons.may_hurry = has_failed;
+        } else if has_failed && self.lessons.may_hurry {
+            (self.is_replay, self.lessons.may_hurry) = (true, false);
+        }
+        self.is_replay
+    }
+}
+
+struct Run<'w, 's, 'c> {
+    world: World<'w, 's, 'c>,
+    lessons: &'w mut Lessons,
+    rules: &'c Rules,
+}
+
+impl<'w> Run<'w, '_, '_> {
+    async fn play(
+        &mut self,
+        mut fault: Option<(&'w Place, Ready<'w>)>,
+        last_step: usize,
+    ) -> Result<Next, Stop> {
+        let plan = self.world.sim.plan;
+        for step in 0..=last_step {
+            let (mut first, mut last) = (None, None);
+            match fault.take_if(|_| step == plan.step) {
+                Some((Place::At(address), action)) => self.world.race = Some((address, action)),
+                Some((Place::First, action)) => first = Some(action),
+                Some((Place::Last, action)) => last = Some(action),
+                None => {}
+            }
+            if step > 0 {
+                self.next_step(step > plan.step).await?;
+            }
+            if let Some(action) = first {
+                self.world.in_order(action).await?;
+            }
+            self.settle().await?;
+            if let Some(action) = last {
+                self.world.in_order(action).await?;
+                self.settle().await?;
+            }
+            if plan.is_cut_short && step == plan.step && step < last_step {
+                return Ok(Next::Nothing);
+            }
+        }
+        Ok(Next::Verify)
+    }
+
+    async fn next_step(&mut self, is_judged: bool) -> Result<(), Stop> {
+        if is_judged {
+            self.world.sim.trace.keep_copy();
+        }
+        match self.world.next_step().await {
+            // A rival may have deleted what the step needs, which the oracle will judge.
+            Err(Stop::End(ending @ Ending::Failed(Who::Then, _)))
+                if self.trace().rival.is_some() =>
+            {
+                self.world.sim.trace.ending = ending;
+                self.world.sim.trace.keep_copy();
+                Ok(())
+            }
+            ended => ended,
+        }
+    }
+
+    /// Records the ending and the state.
+    async fn settle(&mut self) -> Result<(), Stop> {
+        let (plan, began) = (self.world.sim.plan, Instant::now());
+        let is_disturbed = self.world.disturbed_at.is_some();
+        // The kit's edit may be to an object that nothing watches, and that is no fault of the operator's.
+        // So a restart only stands for the pass that would come some day.
+        let is_edited = matches!(plan.fault, Some((_, Action::Edit(_))));
+        let needs_a_pass = is_edited
+            && is_disturbed
+            && self.trace().step() == plan.step
+            && !matches!(plan.fault, Some((Place::At(_), _)));
+
+        let is_known = self.wait(QUIET_HOUR, self.lessons.may_hurry && !needs_a_pass).await?;
+        self.world.race = None;
+        let took = self.world.tally.last_difference.saturating_duration_since(began);
+        let (mut state, is_disturbed) =
+            (self.world.sim.settled_state().await?, self.world.disturbed_at.is_some());
+        let is_known = is_known || (!needs_a_pass && self.find(&state).is_some());
+        if !is_known && is_edited && is_disturbed {
+            state = self.restart().await?;
+        } else if !is_known {
+            self.look_for_waiting_work(&state).await?;
+            if let Some(past) =
+                if is_disturbed { Past::after(plan) } else { Some(Past::Undisturbed) }
+            {
+                self.lessons.resting.learn(self.world.sim.trace.step(), past, &state, took);
+            }
+        }
+
+        let trace = &mut self.world.sim.trace;
+        let told = trace.log.iter().filter(|it| [Who::Setup, Who::Then].contains(&it.who));
+        let told: BTreeSet<_> = told.flat_map(Exchange::written).map(|it| it.id).collect();
+        trace.life.gone = told.iter().filter(|id| !state.objects.contains_key(id)).count();
+        trace.ending = if trace.life.gone > 0 { Ending::Gone } else { Ending::Settled };
+        trace.state = state;
+        Ok(())
+    }
+
+    /// Runs until there has been no difference for `length`. If it may hurry, it ends in a known state
+    /// too, and says so.
+    async fn wait(&mut self, length: Duration, may_hurry: bool) -> Result<bool, Stop> {
+        let began = Instant::now();
+        // What `find` gave, and after how many differences.
+        let mut found: Option<(usize, Option<Duration>)> = None;
+        loop {
+            let differences = self.trace().life.differences.len();
+            found.take_if(|it| it.0 != differences);
+            let is_quiet = self.world.is_quiet();
+            if may_hurry && is_quiet && found.is_none() && self.world.race.is_none() {
+                let state = self.world.sim.settled_state().await?;
+                found = Some((differences, self.find(&state)));
+            }
+            let early = found
+                .and_then(|it| it.1)
+                .map(|took| self.end_of_aftermath().max(Some(began + took)));
+            let end = self.world.tally.last_difference + length;
+            let end = early.flatten().map_or(end, |early| early.min(end));
+            if is_quiet && Instant::now() >= end {
+                return Ok(early.is_some());
+            }
+            self.world.turn(Some(end), early.is_some()).await?;
+        }
+    }
+
+    /// A write that got an error may have left the right state, which its retry then spoils.
+    fn end_of_aftermath(&self) -> Option<Instant> {
+        let has_retried = || {
+            let Some(refused) = self.trace().raced().filter(|it| it.class.is_some()) else {
+                return true;
+            };
+            self.trace().since_the_race().skip(1).any(|it| it.route == refused.route)
+        };
+        let is_short = self.world.tally.idle >= SHORT_AFTERMATH.1 && has_retried();
+        Some(self.world.disturbed_at? + if is_short { SHORT_AFTERMATH.0 } else { AFTERMATH })
+    }
+
+    fn find(&self, state: &State) -> Option<Duration> {
+        self.lessons.resting.find(self.world.sim.plan, self.trace(), state, self.rules)
+    }
+
+    async fn restart(&mut self) -> Result<State, Stop> {
+        self.world.restart();
+        self.wait(AFTERMATH, false).await?;
+        Ok(self.world.sim.settled_state().await?)
+    }
+
+    /// A restart that makes no difference is left out of the record, so that no fault is aimed at it.
+    async fn look_for_waiting_work(&mut self, settled: &State) -> Result<(), Stop> {
+        let before = self.trace().log.len();
+        let (restarted, after) = (self.restart().await?, self.trace().log.len());
+        let mut found = progress(settled, &restarted, self.rules);
+        found.retain(|it| !self.lessons.of_process.contains(&it.path));
+        if found.is_empty() || self.are_of_process(&found, restarted.clone()).await? {
+            self.lessons.of_process.extend(found.into_iter().map(|it| it.path));
+            self.world.sim.trace.rewind(before);
+            return Ok(());
+        }
+        let trace = &mut self.world.sim.trace;
+        trace.rewind(after);
+        (trace.state, trace.life.restarted) = (settled.clone(), Some(restarted));
+        Err(Stop::End(Ending::Stalled))
+    }
+
+    async fn are_of_process(
+        &mut self,
+        found: &[Difference],
+        mut state: State,
+    ) -> Result<bool, Stop> {
+        if !found.iter().all(|it| it.found.is_string() && !it.is_in_secret()) {
+            return Ok(false);
+        }
+        for _ in 0..RESTARTS {
+            let before = std::mem::replace(&mut state, self.restart().await?);
+            let again = progress(&before, &state, self.rules);
+            if !found.iter().all(|it| again.iter().any(|again| again.path == it.path)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn trace(&self) -> &Trace {
+        &self.world.sim.trace
+    }
+}
