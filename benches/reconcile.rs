@@ -3,101 +3,27 @@
 //!     scripts/with-apiserver cargo bench -p benches --bench reconcile
 //!     scripts/with-apiserver cargo bench -p benches --bench reconcile --profile dev
 
-use std::fmt::Debug;
-use std::sync::Arc;
+mod fleet;
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Patch, PatchParams, PostParams};
-use kube::runtime::controller::Action;
-use kube::runtime::finalizer::{self, Event, finalizer};
-use kube::{Api, Client, CustomResource, CustomResourceExt, Resource};
+use kube::api::PostParams;
+use kube::{Api, Client, CustomResourceExt};
 use retry_testkit::Check;
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use test_cluster::Cluster;
+
+use fleet::{Child, Fleet, FleetSpec, fleets, median, reconcile};
 
 const ROUNDS: usize = 3;
 
 /// A real server takes minutes for more.
 const MOST_ON_REAL: usize = 10;
 
-#[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "retry.example.com", version = "v1", kind = "Fleet", namespaced, status = "Status")]
-struct FleetSpec {
-    children: usize,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-struct Status {
-    applied: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Child {
-    ConfigMap,
-    Deployment,
-}
-
-async fn apply<K>(client: &Client, name: &str, mut child: Value, owner: &Fleet) -> kube::Result<()>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-    K: Clone + Debug + Serialize + DeserializeOwned,
-{
-    child["metadata"] = json!({"name": name, "ownerReferences": [owner.controller_owner_ref(&())]});
-    let child: K = serde_json::from_value(child).map_err(kube::Error::SerdeError)?;
-    let api = Api::<K>::default_namespaced(client.clone());
-    api.patch(name, &PatchParams::apply("bench").force(), &Patch::Apply(child)).await.map(drop)
-}
-
-async fn apply_all(fleet: &Fleet, client: &Client, child: Child) -> kube::Result<()> {
-    for name in (0..fleet.spec.children).map(|index| format!("c{index}")) {
-        match child {
-            Child::ConfigMap => {
-                apply::<ConfigMap>(client, &name, json!({"data": {"name": name}}), fleet).await?;
-            }
-            Child::Deployment => {
-                let container =
-                    json!({"name": "web", "image": "web:1", "ports": [{"containerPort": 80}]});
-                let spec = json!({
-                    "selector": {"matchLabels": {"app": name}},
-                    "template": {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}},
-                });
-                apply::<Deployment>(client, &name, json!({"spec": spec}), fleet).await?;
-            }
-        }
-    }
-    let status = Patch::Merge(json!({"status": {"applied": fleet.spec.children}}));
-    fleets(client.clone()).patch_status("a", &PatchParams::default(), &status).await.map(drop)
-}
-
-async fn reconcile(
-    fleet: Arc<Fleet>,
-    client: Client,
-    child: Child,
-) -> Result<Action, finalizer::Error<kube::Error>> {
-    let on_event = async |event| {
-        if let Event::Apply(fleet) = event {
-            apply_all(&fleet, &client, child).await?;
-        }
-        Ok(Action::await_change())
-    };
-    finalizer(&fleets(client.clone()), "retry.example.com/bench", fleet, on_event).await
-}
-
-fn fleets(client: Client) -> Api<Fleet> {
-    Api::default_namespaced(client)
-}
-
 /// The real server has the CRD already, since creating it there would add 2 s to each run.
 async fn time(child: Child, children: usize, real: Option<&Client>) -> Result<Duration> {
     let (params, crd, fleet) =
-        (PostParams::default(), Fleet::crd(), Fleet::new("a", FleetSpec { children }));
+        (PostParams::default(), Fleet::crd(), Fleet::new("a", FleetSpec { children, version: 1 }));
     let check = match real {
         Some(client) => Check::new(Client::new).against(async |request| client.send(request).await),
         None => Check::new(Client::new)
@@ -108,11 +34,6 @@ async fn time(child: Child, children: usize, real: Option<&Client>) -> Result<Du
     let cached = async |client| fleets(client).get_opt("a").await;
     check.reconcile(cached, async |fleet, client| reconcile(fleet, client, child).await).await?;
     Ok(started.elapsed())
-}
-
-fn median(mut times: Vec<Duration>) -> Option<Duration> {
-    times.sort();
-    times.get(times.len() / 2).copied()
 }
 
 fn main() -> Result<()> {

@@ -1,9 +1,7 @@
 //! In a controller, try three times back to back, then requeue with backoff, so that one object
 //! that always fails doesn't hold up the others.
 //!
-//! The in-memory cluster has no watches, so this needs a real API server:
-//!
-//!     scripts/with-apiserver cargo run --example fairness
+//!     cargo run --example fairness
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -87,10 +85,6 @@ pub(crate) fn run(api: Api<ConfigMap>) -> impl Stream<Item = (String, bool)> {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let cluster = Cluster::for_example().await?;
-    anyhow::ensure!(
-        !cluster.is_in_memory(),
-        "this needs watches: try `scripts/with-apiserver cargo run --example fairness`"
-    );
     for name in ["busy", "node-1", "node-2", "node-3"] {
         counter::create(&cluster.api(), name).await?;
     }

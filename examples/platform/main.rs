@@ -1,9 +1,9 @@
 //! An operator under a platform team's rules. The two crates to copy from are beside this file.
 //!
 //! One object loses a few races and another loses all of them, so the operator is in a long wait
-//! when it is told to stop. The in-memory cluster has no watches, so this needs a real API server:
+//! when it is told to stop.
 //!
-//!     scripts/with-apiserver cargo run --example platform -- --retry 'steps = 3, base = 10s'
+//!     cargo run --example platform -- --retry 'steps = 3, base = 10s'
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use clap::Parser;
 use test_cluster::{Cluster, counter};
 use tokio_util::sync::CancellationToken;
 
-/// Runs a small operator, and prints its retry metrics. Run it under scripts/with-apiserver.
+/// Runs a small operator, and prints its retry metrics.
 #[derive(Parser)]
 #[command(name = "platform")]
 struct Args {
@@ -35,9 +35,7 @@ async fn main() -> anyhow::Result<()> {
     println!("Retrying with {policy}");
     let metrics = Metrics::install()?;
 
-    let cluster = Cluster::real()
-        .await
-        .context("try `scripts/with-apiserver cargo run --example platform`")?;
+    let cluster = Cluster::start().await?;
     counter::create(&cluster.api(), "calm").await?;
     let busy = counter::create(&cluster.api(), "busy").await?;
     claim_if_unchanged(&cluster.api(), busy, "search").await?;

@@ -25,9 +25,9 @@ pub(crate) fn wait_for_next_second() {
     std::thread::sleep(Duration::from_millis((1001 - unix_time().subsec_millis()).into()));
 }
 
-/// The same, for times that are finer.
-pub(crate) fn wait_for_next_millisecond() {
-    std::thread::sleep(Duration::from_millis(1));
+/// Blocks for that long.
+pub(crate) fn wait(length: Duration) {
+    std::thread::sleep(length);
 }
 
 /// Rings again and again, even while tokio's clock stands still.

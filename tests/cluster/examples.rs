@@ -179,9 +179,8 @@ async fn startup_waits_for_the_webhook_and_takes_its_answer() -> Result<()> {
 }
 
 #[tokio::test]
-#[ignore = "needs a real API server, for watches: run it under scripts/with-apiserver"]
 async fn an_object_that_always_fails_does_not_hold_up_the_others() -> Result<()> {
-    let cluster = Cluster::real().await?;
+    let cluster = Cluster::start().await?;
     for name in ["busy", "x", "y", "z"] {
         counter::create(&cluster.api(), name).await?;
     }

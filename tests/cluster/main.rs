@@ -39,6 +39,7 @@ examples! {
     conditions "../../examples/conditions.rs"
     contention "../../examples/contention.rs"
     fairness "../../examples/fairness.rs"
+    operator "../../examples/operator.rs"
     reconciler "../../examples/reconciler.rs"
     scale "../../examples/scale.rs"
     startup "../../examples/startup.rs"

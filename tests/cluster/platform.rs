@@ -42,10 +42,9 @@ async fn the_platform_counts_its_users_retries() -> Result<()> {
 }
 
 #[tokio::test]
-#[ignore = "needs a real API server, for watches: run it under scripts/with-apiserver"]
 async fn the_operator_stops_in_a_long_wait_and_cuts_no_write_short() -> Result<()> {
     LazyLock::force(&METRICS);
-    let cluster = Cluster::real().await?;
+    let cluster = Cluster::start().await?;
     let (api, tap, shutdown) =
         (cluster.api::<ConfigMap>(), cluster.tap(), CancellationToken::new());
     let create = async |name| {

@@ -7,13 +7,17 @@ use std::convert::Infallible;
 use std::future::ready;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1::ConfigMap;
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::runtime::controller::{Action, Controller};
+use kube::runtime::watcher;
+use kube::{Client, Config, Discovery, Resource};
 use retry_runtime::{Class, Outcome, Policy, classify, policy, retry, retry_on_conflict, retrying};
 use retry_testkit::{Check, FailureKind};
 use serde_json::json;
@@ -29,6 +33,7 @@ struct Wrapped(#[from] Box<kube::Error>);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     every_reply_gets_its_class_and_only_conflicts_are_retried().await?;
+    the_kit_checks_a_whole_operator().await?;
     let client = real_client().await?;
     the_kit_gives_its_verdicts(&client).await?;
     let api = Api::namespaced(client, "kube-public");
@@ -244,5 +249,49 @@ async fn the_kit_gives_its_verdicts(real: &Client) -> Result<()> {
         assert_eq!(always.unwrap_err().kind(), FailureKind::NeverSettles);
     }
     println!("The kit gave its verdicts, in memory and on the real server.");
+    Ok(())
+}
+
+async fn the_kit_checks_a_whole_operator() -> Result<()> {
+    async fn reconcile(map: Arc<ConfigMap>, client: Arc<Client>) -> kube::Result<Action> {
+        let metadata = json!({"name": "a", "ownerReferences": [map.controller_owner_ref(&())]});
+        let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": map.data});
+        let secrets = Api::<Secret>::default_namespaced(Client::clone(&client));
+        secrets.patch("a", &PatchParams::apply("outside").force(), &Patch::Apply(copy)).await?;
+        Ok(Action::await_change())
+    }
+    let start = async |client: Client, owns: bool| {
+        anyhow::ensure!(
+            Discovery::new(client.clone()).filter(&["apps"]).run().await?.has_group("apps")
+        );
+        let mut controller =
+            Controller::new(Api::default_namespaced(client.clone()), watcher::Config::default());
+        if owns {
+            let streaming = watcher::Config::default().streaming_lists();
+            controller =
+                controller.owns(Api::<Secret>::default_namespaced(client.clone()), streaming);
+        }
+        let requeue = |_, _: &_, _| Action::requeue(Duration::from_secs(5));
+        controller.run(reconcile, requeue, Arc::new(client)).for_each(|_| ready(())).await;
+        Ok(())
+    };
+    let new: ConfigMap =
+        serde_json::from_value(json!({"metadata": {"name": "a"}, "data": {"k": "v"}}))?;
+    let check = || {
+        let deletion = kube::api::DeleteParams::default();
+        Check::new(Client::new)
+            .setup(async |client| {
+                Api::default_namespaced(client).create(&PostParams::default(), &new).await
+            })
+            .then(async move |client| {
+                Api::<Secret>::default_namespaced(client).delete("a", &deletion).await
+            })
+    };
+    tokio::time::pause();
+    check().operator(async |client| start(client, true).await).await?;
+    let failure = check().operator(async |client| start(client, false).await).await.unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Stalled, "{failure}");
+    tokio::time::resume();
+    println!("The kit checked a whole operator.");
     Ok(())
 }

@@ -46,6 +46,10 @@ impl Backend for Shared {
         self.with(Store::finish_deletes);
     }
 
+    fn expire_lease(&mut self, id: &ObjectId) {
+        self.with(|store| store.expire_lease(id));
+    }
+
     fn has_controller(&self, _: &ObjectId) -> bool {
         false
     }

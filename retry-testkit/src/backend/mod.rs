@@ -28,6 +28,9 @@ pub(crate) trait Backend {
     /// Finishes the deletes that take a while, if that is up to the kit.
     fn finish_deletes(&mut self);
 
+    /// Lets a lease run out, if the wall's clock won't see to that.
+    fn expire_lease(&mut self, id: &ObjectId);
+
     /// Whether something outside the run may write the object's status.
     fn has_controller(&self, id: &ObjectId) -> bool;
 

@@ -57,6 +57,11 @@ pub(crate) fn aborted(why: &Abort, run: &Trace, left: &[String], account: Accoun
                 ),
             )
         }
+        Abort::WaitsByWall => (
+            "the operator had work left, and did it only once the wall's clock had moved on."
+                .to_owned(),
+            Some(operator::BY_WALL),
+        ),
         Abort::Leftovers => ("the kit couldn't remove all that a run had made".to_owned(), None),
     };
     account(Explanation::new(summary), run)

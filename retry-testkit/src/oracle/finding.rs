@@ -20,7 +20,7 @@ pub enum FailureKind {
     NothingToCheck,
     /// The kit can't serve a request. This never passes, even if the code swallows the error. Or the
     /// code blocks on its client, a check is too large, a method needs another subject, or `operator`
-    /// lacks the paused clock or the in-memory server.
+    /// lacks the paused clock or the in-memory server, or its operator waits by the wall's clock.
     Unsupported,
     /// The call returned an error, panicked or never ended, once a rival had got in. Or a pass
     /// panicked after a fault, or a rival did in a race.

@@ -66,7 +66,8 @@ pub(super) async fn play(
             | Abort::Blocked
             | Abort::TooLong(_)
             | Abort::TooWide(_)
-            | Abort::TooBusy(_) => FailureKind::Unsupported,
+            | Abort::TooBusy(_)
+            | Abort::WaitsByWall => FailureKind::Unsupported,
             Abort::Setup(..) | Abort::RivalHangs | Abort::Backend(_) | Abort::Leftovers => {
                 FailureKind::Undisturbed
             }

@@ -120,6 +120,15 @@ impl Store {
         object
     }
 
+    /// Has a lease last renewed long ago. No manager comes to own that.
+    pub(crate) fn expire_lease(&mut self, id: &ObjectId) {
+        let renewed = self.objects.get(id).filter(|it| it["spec"]["renewTime"].is_string());
+        if let Some(mut lease) = renewed.map(|it| Value::clone(it)) {
+            lease["spec"]["renewTime"] = "2000-01-01T00:00:00.000000Z".into();
+            self.save(id, lease);
+        }
+    }
+
     pub(super) fn remove(&mut self, id: &ObjectId) {
         self.version += 1;
         self.deleted_at.remove(id);

@@ -25,7 +25,7 @@ pub(crate) trait Driver {
         fault: Option<(&Place, Ready<'_>)>,
     ) -> Result<Next, Abort>;
 
-    /// Whether that run may have gone wrong for a shortcut of the driver's, which it will now leave out.
+    /// Whether that run may have gone wrong for a shortcut of the driver's, and is to be played again without it.
     fn takes_back(&mut self, _run: &Trace) -> bool {
         false
     }

@@ -61,6 +61,8 @@ pub(crate) enum Abort {
     TooWide(usize),
     /// An operator made more requests than this while an hour went by.
     TooBusy(usize),
+    /// An operator had work left, and did it once the wall's clock had moved on.
+    WaitsByWall,
     /// A request of the kit's own failed.
     Backend(String),
     /// The run ended, and not all that it made could be removed.

@@ -4,10 +4,12 @@ use retry_runtime::Class;
 
 use super::Trace;
 use super::exchange::{Exchange, Route, Who};
+use super::life::QUIET_HOUR;
 use super::outcome::Outcome;
 use super::plan::Answer;
 use super::revision::Revision;
 use crate::json::items;
+use crate::path::ObjectId;
 
 /// The message of the 504 for a write that landed.
 pub(crate) const LOST_REPLY: &str = "the kit lost the reply to this write";
@@ -87,6 +89,16 @@ impl Trace {
     /// The last write of the last pass that was refused.
     pub(crate) fn last_refused_write(&self) -> Option<&Exchange> {
         self.last_pass_backwards().find(|it| it.route.is_write && it.class.is_some())
+    }
+
+    /// Whether an operator was still at work by its timers when the kit restarted it.
+    pub(crate) fn has_kept_trying(&self) -> bool {
+        let (before, after) = self.log.split_at(self.life.restart().unwrap_or_default());
+        let last = before
+            .iter()
+            .rfind(|it| it.who == Who::Subject && !it.id().is_some_and(ObjectId::is_lease));
+        last.zip(after.first())
+            .is_some_and(|(last, next)| next.time.saturating_sub(last.time) < QUIET_HOUR / 2)
     }
 
     /// Those since an operator's run last had a difference.

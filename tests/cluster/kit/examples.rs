@@ -11,11 +11,12 @@ use serde_json::json;
 use test_cluster::counter;
 use tokio_util::sync::CancellationToken;
 
-use super::{check, fails, maps};
+use super::{check, fails, maps, merge};
 use crate::conditions::{AppSet, AppSetSpec};
 use crate::status::{Model, ModelSpec};
 use crate::{
-    check as example, conditions, contention, fairness, reconciler, scale, startup, status,
+    check as example, conditions, contention, fairness, operator, reconciler, scale, startup,
+    status,
 };
 
 macro_rules! passes {
@@ -82,6 +83,41 @@ async fn those_on_other_kinds() {
 async fn the_reconciler_example_fails_and_its_fix_passes() {
     fails(reconciler::check(reconciler::wrong).await, FailureKind::WrongState, "reconcile/example");
     reconciler::check(reconciler::fixed).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_operator_example_fails_and_its_fix_passes() {
+    fails(operator::check(false).await, FailureKind::Stalled, "operator/example");
+    operator::check(true).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_platforms_whole_operator() {
+    let start = async |client| {
+        Operator { api: maps(client), policy: Policy::DEFAULT, shutdown: CancellationToken::new() }
+            .run()
+            .await;
+        anyhow::Ok(())
+    };
+    let hand_over = async |client| {
+        merge(&maps(client), json!({"metadata": {"labels": {"team": "search"}}})).await
+    };
+    let has_contact = async |client| {
+        maps(client)
+            .get("a")
+            .await
+            .map(|it| assert_eq!(it.data.unwrap()["contact"], "search@example.com"))
+    };
+    let delete = async |client| maps(client).delete("b", &DeleteParams::default()).await;
+    let count = async |client| counter::increment(&maps(client), "a").await;
+    check()
+        .then(hand_over)
+        .then(delete)
+        .bystander(count)
+        .verify(has_contact)
+        .operator(start)
+        .await
+        .unwrap();
 }
 
 #[tokio::test(start_paused = true)]

@@ -119,7 +119,7 @@ impl Cluster {
         Tap::new(self.client())
     }
 
-    /// Whether this is the in-memory server, which has no watches and no admission.
+    /// Whether this is the in-memory server, which has no admission.
     pub fn is_in_memory(&self) -> bool {
         self.kind == Kind::InMemory
     }

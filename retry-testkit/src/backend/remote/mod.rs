@@ -104,6 +104,8 @@ impl Backend for Visit<'_> {
     /// A cluster's controllers take their own time.
     fn finish_deletes(&mut self) {}
 
+    fn expire_lease(&mut self, _: &ObjectId) {}
+
     /// A test's Node has no kubelet.
     fn has_controller(&self, id: &ObjectId) -> bool {
         is_built_in(id) && id.resource() != "nodes"

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use crate::explain::reconciler::is_suspect;
 use crate::explain::text::{Explanation, brief};
-use crate::trace::{Answer, Exchange, Moment, Trace, Who};
+use crate::trace::{Answer, Ending, Exchange, Moment, Trace, Who};
 
-const MOST_LINES: usize = 13;
+/// A line for what is left out may come before each.
+const MOST_LINES: usize = 11;
 const LONGEST_ERROR: usize = 100;
 
 pub(crate) fn account(explanation: Explanation, run: &Trace) -> Explanation {
@@ -31,7 +32,7 @@ pub(super) fn with_suspects(
     let mut previous: Option<usize> = None;
     for at in shown.into_iter().chain([run.log.len()]) {
         let skipped = previous.map_or(0, |previous| told.range(previous + 1..at).count());
-        lines.extend((skipped > 0).then(|| format!("({skipped} more)")));
+        lines.extend((skipped > 0 && at < run.log.len()).then(|| format!("({skipped} more)")));
         let mut is_explained = false;
         while let Some((_, moment)) = moments.next_if(|it| it.0 <= at) {
             lines.push(format!("-- {}", words(moment)));
@@ -65,7 +66,9 @@ fn told(run: &Trace) -> BTreeSet<usize> {
             || match request.who {
                 Who::Install | Who::Setup => false,
                 _ if at >= restart && request.is_survey() && request.class.is_none() => false,
-                Who::Cluster => has_changed || (is_last && request.class.is_some()),
+                Who::Cluster => {
+                    has_changed || (is_last && matches!(run.ending, Ending::Failed(..)))
+                }
                 Who::Watch => run.log.len() - at < MOST_LINES || is_new,
                 _ => is_new || (has_changed && run.log.len() - at < MOST_LINES),
             }
@@ -81,6 +84,7 @@ fn chosen(run: &Trace, told: &BTreeSet<usize>, suspects: &[&str]) -> BTreeSet<us
     };
     let is_foreign =
         |at: &&usize| run.log[**at].who != Who::Subject && run.journal.has_change_at(**at);
+    let is_news = |at: &&usize| run.journal.has_change_at(**at) || run.log[**at].who == Who::Watch;
 
     let end = run.life.restart().unwrap_or(run.log.len());
     let fault = raced
@@ -89,8 +93,9 @@ fn chosen(run: &Trace, told: &BTreeSet<usize>, suspects: &[&str]) -> BTreeSet<us
     let by_need = fault
         .chain(told.iter().rev().filter(is_suspect).take(3))
         .chain(told.range(..end).rfind(is_foreign))
-        .chain(told.range(..end).rev().take(4))
-        .chain(told.range(end..).take(3))
+        .chain(told.range(..end).rev().take(2))
+        .chain(told.range(end..).filter(is_news).take(2))
+        .chain(told.range(..end).rev().filter(is_news).take(MOST_LINES / 2))
         .chain(told.range(..end).rev());
     let mut shown = BTreeSet::new();
     for &at in by_need {

@@ -6,7 +6,7 @@ mod unsettled;
 
 use std::collections::BTreeSet;
 
-use super::reconciler::{Teller, changed, wrong_state_of};
+use super::reconciler::{FINAL, Teller, changed, wrong_state_of};
 use super::text::{Explanation, counted};
 use super::wrong::Wrong;
 use crate::compare::{Difference, Nature};
@@ -27,6 +27,9 @@ const STALE: &str = "a pass trusted a `Store`, or its own object, which hadn't s
 const EMPTY: &str = "a pass used a `Store` before its first list had come. Await `wait_until_ready` before you run \
     the controller, and give each child a name that follows from its owner.";
 
+pub(super) const BY_WALL: &str = "it waits by the wall's clock, which stands almost still in a check. Measure a wait \
+    with `tokio::time::Instant`, or set it to zero.";
+
 pub(crate) fn wrong_state(story: &str, run: &Trace, wrong: &Wrong) -> Explanation {
     wrong_state_of(
         &Teller { noun: "operator", account: account::with_suspects, cause },
@@ -43,6 +46,9 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
             run.requests(Who::Then).any(|it| it.step == run.step() && it.route.method == "DELETE");
         return Some(if has_deleted { MISSED_DELETE } else { MISSED_CHANGE });
     }
+    if has_stored_the_error(run) {
+        return Some(FINAL);
+    }
     let is_done_twice = wrong.is_extra_object() || wrong.nature == Nature::Replaced;
     let is_watched = run
         .requests(Who::Subject)
@@ -53,6 +59,19 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
     } else {
         is_late.then_some(EMPTY)
     }
+}
+
+/// Whether the failed request was followed by a new status alone, and was never made again.
+fn has_stored_the_error(run: &Trace) -> bool {
+    let Some(at) = run.log.iter().position(|it| it.is_raced && it.class.is_some()) else {
+        return false;
+    };
+    let mut later =
+        run.life.differences.iter().filter(|&&it| it > at).map(|&it| &run.log[it]).peekable();
+    later.peek().is_some()
+        && later
+            .all(|it| it.who == Who::Subject && it.route.subresource.as_deref() == Some("status"))
+        && run.log[at + 1..].iter().all(|it| it.route != run.log[at].route)
 }
 
 pub(crate) fn no_work(run: &Trace) -> Explanation {

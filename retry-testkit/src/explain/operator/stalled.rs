@@ -11,6 +11,9 @@ use crate::trace::{Revision, Trace, Who};
 const USUAL: &str = "The usual causes: a missing `.owns` or `.watches`, a child with no owner reference, a predicate \
     that hides a change, an error that brings no requeue, or a note in memory that the work is done.";
 
+const BY_WALL: &str = "Or it waits by the wall's clock, which stands almost still in a check: use \
+    `tokio::time::Instant`.";
+
 const NO_RETRY: &str = "no pass made the request again. Return its error, and have `error_policy` return \
     `Action::requeue`. If the context notes that the work is done, do that only afterwards.";
 
@@ -39,10 +42,11 @@ pub(crate) fn stalled(story: Option<&str>, run: &Trace, rules: &Rules) -> Explan
         lead_in(story, run)
     );
     let suspects: Vec<_> = found.iter().map(Difference::object).collect();
+    let usual = if run.has_kept_trying() { format!("{USUAL} {BY_WALL}") } else { USUAL.to_owned() };
     with_suspects(Explanation::new(summary), run, &suspects)
         .with_list("What the restart changed", &first_few(lines.collect()), 0)
         .with_cause(cause(run, &found))
-        .with_note(USUAL)
+        .with_note(&usual)
 }
 
 fn cause(run: &Trace, found: &[Difference]) -> Option<String> {

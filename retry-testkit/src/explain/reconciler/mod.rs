@@ -12,7 +12,7 @@ pub(super) use account::is_suspect;
 pub(super) use overview::changed;
 pub(crate) use overview::overview;
 pub(crate) use settled::wrong_state;
-pub(super) use settled::{Teller, wrong_state_of};
+pub(super) use settled::{FINAL, Teller, wrong_state_of};
 pub(crate) use unsettled::unsettled;
 pub(super) use unsettled::{GROWS, failed_closure, what_changes};
 

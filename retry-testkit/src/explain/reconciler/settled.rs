@@ -26,7 +26,7 @@ const REPEATED: &str = "only the cached object says whether the work is done, an
 const UNCLEARED: &str = "the status keeps what a failed pass put there. Clear it in each pass that gets further: \
     apply the whole status, or send `null` in a merge patch.";
 
-const FINAL: &str = "the pass stores an error as the outcome, and no later pass tries again. Return the \
+pub(in crate::explain) const FINAL: &str = "the pass stores an error as the outcome, and no later pass tries again. Return the \
     error, so that the controller runs the pass again.";
 
 const SKIPPED: &str = "later passes took the work for done, since an earlier write had landed. Decide on each \

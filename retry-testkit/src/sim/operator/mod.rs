@@ -5,6 +5,7 @@
 //! rests, and the later ones are *hurried*: they go on as soon as it is quiet in such a state.
 
 mod echo;
+mod exit;
 mod pace;
 mod relay;
 mod resting;
@@ -20,8 +21,10 @@ use super::actor::Program;
 use super::controller::Story;
 use super::simulation::{Ready, Simulation};
 use super::simulator::{Driver, Next};
+use crate::clock;
 use crate::compare::{Difference, Rules, progress};
 use crate::trace::{Abort, Action, Ending, Exchange, Place, QUIET_HOUR, State, Trace, Who};
+use exit::ExitNotice;
 use pace::Pace;
 use resting::{Past, Resting};
 use tally::Stop;
@@ -37,12 +40,13 @@ const SHORT_AFTERMATH: (Duration, usize) = (Duration::from_secs(30), 30);
 /// A text that changes with so many restarts in a row names the process. A phase would run out.
 const RESTARTS: usize = 8;
 
+/// How long a wait by the wall's clock may be, to be told from a stall.
+const BY_WALL: Duration = Duration::from_secs(10);
+
 pub(crate) struct Operator<'a> {
     cast: Cast<'a>,
     pace: Pace,
     lessons: Lessons,
-    /// Whether the last run was played again, since it had been hurried and went wrong.
-    is_replay: bool,
     runs: u64,
 }
 
@@ -53,6 +57,16 @@ struct Lessons {
     /// The paths of the texts that each start makes up anew.
     of_process: BTreeSet<Vec<String>>,
     may_hurry: bool,
+    /// Why the present run repeats the last.
+    replay: Option<Replay>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Replay {
+    /// A `then` or `verify` failed. It may look at what no state shows, such as a fake that a timer calls.
+    WithNoHurry,
+    /// The operator stalled in that step, though it kept trying. It may wait by the wall's clock.
+    WithWallsClock(usize),
 }
 
 impl<'a> Operator<'a> {
@@ -60,7 +74,7 @@ impl<'a> Operator<'a> {
         let [steps, clusters] =
             [story.steps, story.clusters].map(|it| it.into_iter().map(Into::into).collect());
         let cast = Cast { operator: operator.into(), steps, clusters, rules };
-        Self { cast, pace: Pace::new(), lessons: Lessons::default(), is_replay: false, runs: 0 }
+        Self { cast, pace: Pace::new(), lessons: Lessons::default(), runs: 0 }
     }
 
     pub(crate) fn rules(&self) -> &'a Rules {
@@ -87,6 +101,7 @@ impl Driver for Operator<'_> {
         let users_seed = fastrand::u64(..);
         fastrand::seed(self.runs);
 
+        let _notice = ExitNotice::arm();
         let world = World::new(sim, &self.cast, &mut self.pace);
         let mut run = Run { world, lessons: &mut self.lessons, rules: self.cast.rules };
         let ended = run.play(fault, self.cast.steps.len()).await;
@@ -102,17 +117,23 @@ impl Driver for Operator<'_> {
         }
     }
 
-    /// A `then` or `verify` may look at what no state shows, such as a fake that a timer calls.
     fn takes_back(&mut self, run: &Trace) -> bool {
         let has_failed_alone =
             run.failed_step().is_some() && run.rival.is_none() && !run.life.has_met_step;
         let has_failed = has_failed_alone || run.failed_verify.is_some();
-        if std::mem::take(&mut self.is_replay) {
-            self.lessons.may_hurry = has_failed;
-        } else if has_failed && self.lessons.may_hurry {
-            (self.is_replay, self.lessons.may_hurry) = (true, false);
+        let Lessons { replay, may_hurry, .. } = &mut self.lessons;
+        match replay.take() {
+            // If haste was the cause, no later run may hurry.
+            Some(Replay::WithNoHurry) => *may_hurry = has_failed,
+            None if has_failed && *may_hurry => {
+                (*replay, *may_hurry) = (Some(Replay::WithNoHurry), false);
+            }
+            None if run.ending == Ending::Stalled && run.has_kept_trying() => {
+                *replay = Some(Replay::WithWallsClock(run.step()));
+            }
+            Some(Replay::WithWallsClock(_)) | None => {}
         }
-        self.is_replay
+        replay.is_some()
     }
 }
 
@@ -193,6 +214,9 @@ impl<'w> Run<'w, '_, '_> {
         if !is_known && is_edited && is_disturbed {
             state = self.restart().await?;
         } else if !is_known {
+            if self.lessons.replay == Some(Replay::WithWallsClock(self.trace().step())) {
+                self.let_walls_clock_move(&state).await?;
+            }
             self.look_for_waiting_work(&state).await?;
             if let Some(past) =
                 if is_disturbed { Past::after(plan) } else { Some(Past::Undisturbed) }
@@ -256,6 +280,18 @@ impl<'w> Run<'w, '_, '_> {
         self.world.restart();
         self.wait(AFTERMATH, false).await?;
         Ok(self.world.sim.settled_state().await?)
+    }
+
+    async fn let_walls_clock_move(&mut self, settled: &State) -> Result<(), Stop> {
+        clock::wait(BY_WALL);
+        self.world.tally.stir();
+        self.wait(QUIET_HOUR, false).await?;
+        let later = self.world.sim.settled_state().await?;
+        if progress(settled, &later, self.rules).is_empty() {
+            Ok(())
+        } else {
+            Err(Abort::WaitsByWall.into())
+        }
     }
 
     /// A restart that makes no difference is left out of the record, so that no fault is aimed at it.

@@ -4,7 +4,7 @@
 //! paused clock move. The user's other closures are *guests*, and are answered at once. The clock moves
 //! only when all tasks wait, so a guest runs undisturbed unless it waits itself.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -298,6 +298,14 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
         self.requests.clear();
         self.expired.clear();
         self.note(moment);
+        // The next start may have another name, and would wait for these by the wall's clock.
+        let writes =
+            self.sim.trace.requests(Who::Subject).chain(self.sim.trace.requests(Who::Lost));
+        let leases =
+            writes.filter(|it| it.has_landed()).filter_map(Exchange::id).filter(|id| id.is_lease());
+        for id in leases.collect::<BTreeSet<_>>() {
+            self.sim.cluster.backend.expire_lease(id);
+        }
     }
 
     fn on_exit(&mut self, outcome: Outcome) -> Result<(), Stop> {
@@ -412,7 +420,7 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
             exchange.forget_bodies();
         } else if has_echoed {
             // In a cluster, the next pass would never come within the same millisecond.
-            clock::wait_for_next_millisecond();
+            clock::wait(Duration::from_millis(1));
         }
         Ok(())
     }

@@ -168,3 +168,41 @@ async fn endless_children_never_settle_and_too_many_are_refused_early() {
     fails_with(large.operator(start).await, Unsupported, "too large to check");
     assert!(starts.get() <= 4);
 }
+
+/// It runs itself in a second process, which exits.
+#[cfg(target_os = "linux")]
+#[tokio::test(start_paused = true)]
+async fn an_operator_that_ends_the_process_is_named() {
+    const IS_SECOND: &str = "RETRY_TEST_EXITS";
+    if std::env::var_os(IS_SECOND).is_some() {
+        _ = created().operator(async |_| -> Result<()> { std::process::exit(1) }).await;
+    }
+    let mut second = std::process::Command::new(std::env::current_exe().unwrap());
+    let output =
+        second.arg("an_operator_that_ends_the_process").env(IS_SECOND, "1").output().unwrap();
+    assert!(
+        String::from_utf8(output.stderr)
+            .unwrap()
+            .contains("the operator called `std::process::exit`")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_by_the_walls_clock_is_refused_and_not_taken_for_a_stall() {
+    let start = async |client| {
+        let mut last_try = None::<std::time::Instant>;
+        let pass = move |thing: Arc<Thing>, client: Client| {
+            let is_too_soon = last_try.is_some_and(|it| it.elapsed() < Duration::from_secs(9));
+            last_try = last_try.filter(|_| is_too_soon).or(Some(std::time::Instant::now()));
+            async move {
+                things(client.clone()).get("a").await?;
+                if !is_too_soon {
+                    apply_configs(&thing, &client).await?;
+                }
+                Ok(Action::requeue(Duration::from_mins(1)))
+            }
+        };
+        run(controller(&client), client, pass).await
+    };
+    fails_with(created().operator(start).await, Unsupported, "`tokio::time::Instant`");
+}

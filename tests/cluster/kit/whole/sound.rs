@@ -159,13 +159,13 @@ async fn a_heartbeat_on_a_timer_and_a_lease_with_a_random_holder() {
         let (own, id) = (client.clone(), format!("pod-{:x}", fastrand::u64(..)));
         tokio::spawn(async move {
             let (mut beats, params) =
-                (interval(Duration::from_secs(30)), PatchParams::apply("beat").force());
+                (interval(Duration::from_mins(2)), PatchParams::apply("beat").force());
             loop {
                 beats.tick().await;
                 let spec =
                     json!({"holderIdentity": id, "renewTime": format!("{:.6}", Timestamp::now())});
                 let lease = Patch::Apply(
-                    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec}),
+                    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "leader"}, "spec": spec}),
                 );
                 _ = Api::<Lease>::default_namespaced(own.clone())
                     .patch("leader", &params, &lease)
@@ -176,7 +176,7 @@ async fn a_heartbeat_on_a_timer_and_a_lease_with_a_random_holder() {
         });
         run(owning::<Deployment>(&client), client, deploy).await
     };
-    passes(start).await;
+    assert!(passes(start).await.contains("leases.coordination.k8s.io/leader"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -279,4 +279,60 @@ async fn verify_sees_what_a_timer_does_to_a_fake() {
         check.verify(async |_| if reports.get() > 0 { Ok(()) } else { Err("no report") })
     };
     verdict(check, start).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pass_that_calls_a_fake_over_a_socket_with_a_timeout() {
+    use std::io::Write;
+    use tokio::io::AsyncReadExt;
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for caller in listener.incoming() {
+            std::thread::sleep(Duration::from_millis(2));
+            _ = caller.unwrap().write_all(&[7]);
+        }
+    });
+    let pass = async |_, client: Client, address| {
+        let call = async { tokio::net::TcpStream::connect(address).await?.read_u8().await };
+        let answer = timeout(Duration::from_secs(30), call)
+            .await
+            .map_err(|it| kube::Error::Service(it.into()))?;
+        merge_status(&client, json!({"answer": answer.unwrap()}))
+            .await
+            .map(|()| Action::await_change())
+    };
+    let has_answer =
+        async |client| things(client).get("a").await.map(|it| assert_eq!(status(&it)["answer"], 7));
+    let start = async |client| {
+        run(controller(&client), client, |thing, client| pass(thing, client, address)).await
+    };
+    verdict(|| created().verify(has_answer), start).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_that_waits_for_the_last_ones_lease_to_run_out() {
+    async fn acquire(leases: &Api<Lease>, id: &str) -> Result<bool> {
+        let old = leases.get_opt("leader").await?.and_then(|it| it.spec).unwrap_or_default();
+        let is_fresh =
+            old.renew_time.is_some_and(|it| Timestamp::now().duration_since(it.0).as_secs() < 15);
+        if is_fresh && old.holder_identity.as_deref() != Some(id) {
+            return Ok(false);
+        }
+        let spec = json!({"holderIdentity": id, "renewTime": format!("{:.6}", Timestamp::now())});
+        let lease = Patch::Apply(
+            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "leader"}, "spec": spec}),
+        );
+        leases.patch("leader", &PatchParams::apply("leader"), &lease).await.map(|_| true)
+    }
+    let start = async |client: Client| {
+        let (leases, id) =
+            (Api::default_namespaced(client.clone()), format!("pod-{:x}", fastrand::u64(..)));
+        while !acquire(&leases, &id).await? {
+            sleep(Duration::from_secs(5)).await;
+        }
+        run(owning::<Deployment>(&client), client, deploy).await
+    };
+    passes(start).await;
 }
