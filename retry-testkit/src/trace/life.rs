@@ -39,17 +39,6 @@ pub(crate) enum Moment {
     CaughtUp,
 }
 
-/// Why an operator never settles.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Unrest {
-    /// Its passes keep making a difference.
-    Changes,
-    /// The events of its own writes have it write again.
-    WakesItself,
-    /// It repeats requests with no wait.
-    Spins,
-}
-
 impl Life {
     /// The last that it ended by itself.
     pub(crate) fn last_exit(&self) -> Option<&Outcome> {

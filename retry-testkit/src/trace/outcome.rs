@@ -3,7 +3,6 @@
 use std::fmt::{self, Display};
 
 use super::exchange::Who;
-use super::life::Unrest;
 
 /// How one of the user's closures ended. Values and errors are kept as their `Debug` text.
 #[derive(Clone, PartialEq)]
@@ -41,6 +40,17 @@ pub(crate) enum Ending {
     Exited,
     /// `read`, `cluster` or a `then` failed.
     Failed(Who, Outcome),
+}
+
+/// Why an operator never settles.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unrest {
+    /// Its passes keep making a difference.
+    Changes,
+    /// The events of its own writes have it write again.
+    WakesItself,
+    /// It repeats requests with no wait.
+    Spins,
 }
 
 /// Why a run says nothing about the subject.

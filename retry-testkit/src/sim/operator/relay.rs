@@ -36,7 +36,7 @@ impl Relay {
     }
 
     /// Takes what the server has, and says whether there is anything to pass on.
-    pub(super) fn gather(&mut self, context: &mut Context<'_>) -> bool {
+    fn gather(&mut self, context: &mut Context<'_>) -> bool {
         while let Some(Poll::Ready(next)) = self.source.as_mut().map(|it| it.poll_next(context)) {
             match next {
                 Some(event) => self.waiting.push_back(event),
@@ -58,6 +58,11 @@ impl Relay {
     pub(super) fn ends(&self) -> bool {
         self.source.is_none() && self.waiting.is_empty() && self.sink.send(None).is_ok()
     }
+}
+
+/// Whether any of them has something to pass on.
+pub(super) fn gather(context: &mut Context<'_>, relays: &mut [Relay]) -> bool {
+    relays.iter_mut().fold(false, |any, relay| relay.gather(context) | any)
 }
 
 /// The operator's end. It holds `None` once the watch has ended.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::echo::Echo;
+use crate::sim::simulation::Halt;
 use crate::trace::{Abort, Ending, Exchange, MOST_PASSES, Unrest};
 
 /// A reconciler's pass may count as two here.
@@ -23,10 +24,28 @@ const MOST_IDLE: usize = 100_000;
 /// of its rounds, and may end it.
 const ROUNDS_FOR_A_TURN: usize = 10;
 
+/// After so many requests with no difference, the log keeps no bodies.
+const REMEMBERED: usize = 300;
+
 /// Why a run can't go on.
 pub(super) enum Stop {
     End(Ending),
     Abort(Abort),
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::OutOfRequests => Self::End(Ending::Stopped),
+            Halt::Abort(abort) => Self::Abort(abort),
+        }
+    }
+}
+
+impl From<Abort> for Stop {
+    fn from(abort: Abort) -> Self {
+        Self::Abort(abort)
+    }
 }
 
 pub(super) struct Tally {
@@ -103,6 +122,11 @@ impl Tally {
         }
         self.owes_a_turn |= has_echoed && echo.changes() == ROUNDS_FOR_A_TURN;
         Ok(())
+    }
+
+    /// Whether what comes now only repeats much that has come before.
+    pub(super) fn is_routine(&self) -> bool {
+        self.idle > REMEMBERED
     }
 
     pub(super) fn holds_events(&self) -> bool {
