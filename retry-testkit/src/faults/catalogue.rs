@@ -63,13 +63,14 @@ pub(crate) fn of_operator<'a>(
     options: &Options,
     rules: &Rules,
 ) -> Vec<Fault<'a>> {
-    // For a write that changes nothing, that is the same as a failed request.
+    // A watch that fails to start lags too, so the lag comes first and gets the blame. And for a write
+    // that changes nothing, a false error is the same as a failed request.
     let changes = script.landed().filter(|write| script.run.journal.has_change_at(write.at()));
     let mut all = vec![
+        lagging_watch(script),
         failed_request(script),
         false_error(changes),
         crash(script),
-        lagging_watch(script),
         outage(script),
     ];
     all.extend(races_of_passes(script, options, rules).into_iter().filter(|fault| {

@@ -103,6 +103,11 @@ fn chosen(run: &Trace, told: &BTreeSet<usize>, suspects: &[&str]) -> BTreeSet<us
             shown.insert(at);
         }
     }
+    // To say that one is left out takes as much room as to show it.
+    let all: Vec<_> = told.iter().copied().collect();
+    let between = all.windows(3).filter(|it| shown.contains(&it[0]) && shown.contains(&it[2]));
+    let single: Vec<_> = between.map(|it| it[1]).collect();
+    shown.extend(single);
     shown
 }
 

@@ -92,8 +92,7 @@ async fn an_unsupported_request_never_passes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_pass_that_waits_in_a_watch_is_sent_to_the_check_of_an_operator() {
-    let has_status =
-        |thing: Option<&crate::thing::Thing>| thing.is_some_and(|it| it.status.is_some());
+    let has_status = |thing: Option<&Thing>| thing.is_some_and(|it| it.status.is_some());
     let pass = async |_, client| {
         kube::runtime::wait::await_condition(things(client), "a", has_status).await
     };

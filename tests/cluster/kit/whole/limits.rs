@@ -186,23 +186,3 @@ async fn an_operator_that_ends_the_process_is_named() {
             .contains("the operator called `std::process::exit`")
     );
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_wait_by_the_walls_clock_is_refused_and_not_taken_for_a_stall() {
-    let start = async |client| {
-        let mut last_try = None::<std::time::Instant>;
-        let pass = move |thing: Arc<Thing>, client: Client| {
-            let is_too_soon = last_try.is_some_and(|it| it.elapsed() < Duration::from_secs(9));
-            last_try = last_try.filter(|_| is_too_soon).or(Some(std::time::Instant::now()));
-            async move {
-                things(client.clone()).get("a").await?;
-                if !is_too_soon {
-                    apply_configs(&thing, &client).await?;
-                }
-                Ok(Action::requeue(Duration::from_mins(1)))
-            }
-        };
-        run(controller(&client), client, pass).await
-    };
-    fails_with(created().operator(start).await, Unsupported, "`tokio::time::Instant`");
-}

@@ -282,36 +282,6 @@ async fn verify_sees_what_a_timer_does_to_a_fake() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_pass_that_calls_a_fake_over_a_socket_with_a_timeout() {
-    use std::io::Write;
-    use tokio::io::AsyncReadExt;
-
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    std::thread::spawn(move || {
-        for caller in listener.incoming() {
-            std::thread::sleep(Duration::from_millis(2));
-            _ = caller.unwrap().write_all(&[7]);
-        }
-    });
-    let pass = async |_, client: Client, address| {
-        let call = async { tokio::net::TcpStream::connect(address).await?.read_u8().await };
-        let answer = timeout(Duration::from_secs(30), call)
-            .await
-            .map_err(|it| kube::Error::Service(it.into()))?;
-        merge_status(&client, json!({"answer": answer.unwrap()}))
-            .await
-            .map(|()| Action::await_change())
-    };
-    let has_answer =
-        async |client| things(client).get("a").await.map(|it| assert_eq!(status(&it)["answer"], 7));
-    let start = async |client| {
-        run(controller(&client), client, |thing, client| pass(thing, client, address)).await
-    };
-    verdict(|| created().verify(has_answer), start).await.unwrap();
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_leader_that_waits_for_the_last_ones_lease_to_run_out() {
     async fn acquire(leases: &Api<Lease>, id: &str) -> Result<bool> {
         let old = leases.get_opt("leader").await?.and_then(|it| it.spec).unwrap_or_default();
