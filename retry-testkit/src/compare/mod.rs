@@ -14,7 +14,7 @@ mod times;
 
 pub(crate) use difference::{Difference, Nature};
 pub(crate) use lost::lost;
-pub(crate) use novelty::{Novelty, makes_a_difference, novelty, progress};
+pub(crate) use novelty::{Novelty, is_flip_of_status, makes_a_difference, novelty, progress};
 pub(crate) use regenerated::regenerated;
 pub(crate) use rules::{Ignored, Rules};
 pub(crate) use runs::{differences, noise, varying};

@@ -5,7 +5,7 @@ use super::rules::Rules;
 use super::runs::differences;
 use super::status_history::is_detail_of_condition;
 use super::times::{timeless, without_times};
-use crate::trace::{Revision, State, is_reordered};
+use crate::trace::{Revision, State, changed_fields, is_reordered};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Novelty {
@@ -30,6 +30,18 @@ pub(crate) fn makes_a_difference(revision: &Revision, rules: &Rules) -> bool {
     rules.heeded(revision).any(|keys| {
         keys.is_empty()
             || (!is_detail_of_condition(keys) && novelty(revision, keys) == Novelty::Value)
+    })
+}
+
+/// Whether those revisions made a difference only in statuses, and have left none.
+pub(crate) fn is_flip_of_status(revisions: &[Revision], rules: &Rules) -> bool {
+    let mut made = revisions.iter().filter(|it| makes_a_difference(it, rules));
+    made.all(|revision| {
+        let mut own = revisions.iter().filter(|it| it.label == revision.label);
+        let (first, last) = (own.next().unwrap_or(revision), own.next_back().unwrap_or(revision));
+        let (fields, after) = (changed_fields(&first.before, &last.after), last.after.clone());
+        rules.heeded(revision).all(|keys| keys.first().is_some_and(|it| it == "status"))
+            && !makes_a_difference(&Revision { after, fields, ..first.clone() }, rules)
     })
 }
 

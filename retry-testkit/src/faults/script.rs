@@ -56,8 +56,11 @@ impl<'a> Script<'a> {
     }
 
     /// For an operator, whose passes can't be seen, and which goes on for an hour.
-    pub(crate) fn of_operator(run: &'a Trace, others: &[&Trace]) -> Self {
-        let stable = stable_routes(run, others);
+    pub(crate) fn of_operator(run: &'a Trace, twin: &Trace) -> Self {
+        // The twin may have ended a step before a timer's requests, so any of its requests can show a name.
+        let named: HashSet<_> = twin.log.iter().map(|it| &it.route.object).collect();
+        let own = run.log.iter().filter(|it| it.step == run.step()).map(|it| &it.route);
+        let stable: HashSet<_> = own.filter(|it| named.contains(&it.object)).collect();
         let mut script = Self { run, requests: Vec::new(), events: Vec::new(), step: None };
         let (mut repeats, mut numbers) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
         for (at, exchange) in run.log.iter().enumerate().filter(|it| it.1.step == run.step()) {
@@ -119,11 +122,10 @@ fn noun(exchange: &Exchange) -> &'static str {
     }
 }
 
-/// The routes of the subject and of its events that each run has.
+/// The subject's routes that each run has.
 pub(super) fn stable_routes<'a>(run: &'a Trace, others: &[&Trace]) -> HashSet<&'a Route> {
     fn routes(run: &Trace) -> HashSet<&Route> {
-        let own = run.log.iter().filter(|it| [Who::Subject, Who::Watch].contains(&it.who));
-        own.filter(|it| it.step == run.step()).map(|it| &it.route).collect()
+        run.requests_of_step().map(|it| &it.route).collect()
     }
     let mut stable = routes(run);
     for other in others.iter().copied().map(routes) {

@@ -10,7 +10,7 @@ use crate::compare::{Difference, Nature, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
 use crate::faults::{self, Catalogue, Fault, Options, Script, Trigger};
 use crate::sim::{Operator, Simulator};
-use crate::trace::{Ending, Exchange, Outcome, Plan, Trace, Who};
+use crate::trace::{Ending, Outcome, Plan, Trace, Who};
 use crate::wire::Local;
 
 const NEEDS_PAUSE: &str = "`operator` needs tokio's paused clock, since each run takes hours of it. Use \
@@ -31,28 +31,28 @@ pub(crate) fn check_operator<'a>(
             return Err(FailureKind::Unsupported.because(Explanation::new(NEEDS_PAUSE)));
         }
         let rules = operator.rules();
-        let first = undisturbed(&mut simulator, &mut operator).await?;
-        if first.requests(Who::Subject).all(Exchange::is_survey) && simulator.verifies.is_empty() {
-            return Err(FailureKind::NothingToCheck.because(explain::operator::no_work(&first)));
-        }
-        // This one has no restart between its steps, as those with a fault won't.
-        let second = undisturbed(&mut simulator, &mut operator).await?;
-        operator.hurry();
         let hurried = undisturbed(&mut simulator, &mut operator).await?;
+        // Faults are aimed at the requests of this one, since some come only with a timer.
+        operator.be_patient(true);
+        let patient = undisturbed(&mut simulator, &mut operator).await?;
+        operator.be_patient(false);
+        if !patient.has_done_work() && simulator.verifies.is_empty() {
+            return Err(FailureKind::NothingToCheck.because(explain::operator::no_work(&patient)));
+        }
 
-        let steps = second.steps().zip(first.steps());
-        let scripts: Vec<_> = steps.map(|(run, twin)| Script::of_operator(run, &[twin])).collect();
+        let steps = patient.steps().filter(|it| !it.is_idle_step());
+        let scripts: Vec<_> = steps.map(|run| Script::of_operator(run, &hurried)).collect();
         let steps: Vec<_> =
             scripts.iter().map(|it| (it, Operator::FAULTS(it, options, rules))).collect();
         let runs = steps.iter().flat_map(|it| &it.1).map(|it| it.triggers.len()).sum();
         check_size(runs, hurried.requests(Who::Subject).count())?;
 
         let mut coverage = Coverage::new(rules);
-        coverage.add_steps(&second);
+        coverage.add_steps(&patient);
         for script in &scripts {
             coverage.add_left_out(script, rules);
         }
-        let undisturbed = vec![first.clone(), second.clone(), hurried];
+        let undisturbed = vec![patient.clone(), hurried];
         let mut judge = Judge::new(simulator, operator, rules, coverage, undisturbed);
         judge.try_all(steps).await?;
         Ok(judge.into_coverage())

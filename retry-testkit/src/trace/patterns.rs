@@ -1,5 +1,7 @@
 //! Patterns in a run's requests, which both a verdict and its explanation go by.
 
+use std::collections::BTreeSet;
+
 use retry_runtime::Class;
 
 use super::Trace;
@@ -89,6 +91,28 @@ impl Trace {
     /// The last write of the last pass that was refused.
     pub(crate) fn last_refused_write(&self) -> Option<&Exchange> {
         self.last_pass_backwards().find(|it| it.route.is_write && it.class.is_some())
+    }
+
+    /// Whether an operator did more than list and watch, and not only with writes that are invalid.
+    pub(crate) fn has_done_work(&self) -> bool {
+        let mut writes =
+            self.log.iter().filter(|it| it.is_subjects_write() && !it.is_of_event()).peekable();
+        let is_all_invalid = writes.peek().is_some() && writes.all(Exchange::is_invalid);
+        !is_all_invalid && !self.requests(Who::Subject).all(Exchange::is_survey)
+    }
+
+    /// Whether an operator's `then` only read, and nothing made a difference after it.
+    pub(crate) fn is_idle_step(&self) -> bool {
+        let own = || self.requests(Who::Then).filter(|it| it.step == self.step());
+        own().next().is_some()
+            && !own().any(Exchange::has_landed)
+            && self.life.differences.last().is_none_or(|&it| self.log[it].step < self.step())
+    }
+
+    /// Those that `setup` and the `then`s have written.
+    pub(crate) fn objects_of_story(&self) -> BTreeSet<ObjectId> {
+        let told = self.log.iter().filter(|it| [Who::Setup, Who::Then].contains(&it.who));
+        told.flat_map(Exchange::written).map(|it| it.id).collect()
     }
 
     /// Whether an operator was still at work by its timers when the kit restarted it.

@@ -10,7 +10,7 @@ use super::reconciler::{FINAL, Teller, changed, wrong_state_of};
 use super::text::{Explanation, counted};
 use super::wrong::Wrong;
 use crate::compare::{Difference, Nature};
-use crate::trace::{Moment, Trace, Who};
+use crate::trace::{Exchange, Moment, Trace, Who};
 pub(crate) use account::account;
 pub(crate) use stalled::stalled;
 pub(crate) use unsettled::unsettled;
@@ -80,6 +80,11 @@ pub(crate) fn no_work(run: &Trace) -> Explanation {
             "the operator made no request.",
             "it uses another client than the one it is given, or one from an earlier start.",
         )
+    } else if run.log.iter().any(Exchange::is_subjects_write) {
+        return account(
+            Explanation::new("the server found each of the operator's writes invalid."),
+            run,
+        );
     } else {
         (
             "the operator only listed and watched.",

@@ -25,8 +25,8 @@ pub(super) fn excuse(
     let (prevented, changed) = (from_undisturbed(first), from_undisturbed(last));
     let way = undisturbed.at(step)[0];
     let is_on_the_way = |difference: &Difference| {
-        let revisions = way.journal.since(way.history.first_pass()).iter();
-        let own = revisions.filter(|it| it.label == difference.object());
+        // It may have stopped in an earlier step.
+        let own = way.journal.revisions.iter().filter(|it| it.label == difference.object());
         let mut values =
             own.flat_map(|it| [&it.before, &it.after]).map(|it| compared(it, difference.keys()));
         difference.found.is_null() || values.any(|it| *it == difference.found)

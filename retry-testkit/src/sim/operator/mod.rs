@@ -1,8 +1,9 @@
 //! Takes a whole operator through its story: it starts it, lets it settle after each step, and restarts it
 //! to see whether work was waiting.
 //!
-//! An hour of requeues is most of a run's cost. So the first runs learn the states in which the operator
-//! rests, and the later ones are *hurried*: they go on as soon as it is quiet in such a state.
+//! An hour of requeues is most of a run's cost. So the kit learns the states in which the operator rests, and
+//! runs are *hurried*: they go on as soon as it is quiet in such a state. A sound run that learns one starts
+//! over, since what follows a restart may be wrong, and would pass for chance.
 
 mod echo;
 mod exit;
@@ -27,7 +28,7 @@ use crate::trace::{Abort, Action, Ending, Exchange, Place, QUIET_HOUR, State, Tr
 use exit::ExitNotice;
 use pace::Pace;
 use resting::{Past, Resting};
-use tally::Stop;
+use tally::{LULL, Stop};
 use world::{Cast, World};
 
 /// How long a start, or the retry after a fault, may take to come. Five minutes is a common requeue.
@@ -35,9 +36,10 @@ const AFTERMATH: Duration = Duration::from_secs(6 * 60);
 
 /// An operator that has tried the faulted request again, and has been idle for so long and so many
 /// requests, needs no more of that.
-const SHORT_AFTERMATH: (Duration, usize) = (Duration::from_secs(30), 30);
+const SHORT_AFTERMATH: (Duration, usize) = (Duration::from_secs(10), 30);
 
-/// A text that changes with so many restarts in a row names the process. A phase would run out.
+/// A value that changes with so many restarts in a row belongs to the process. A phase would run out, and a
+/// count would only rise.
 const RESTARTS: usize = 8;
 
 /// How long a wait by the wall's clock may be, to be told from a stall.
@@ -56,7 +58,12 @@ struct Lessons {
     resting: Resting,
     /// The paths of the texts that each start makes up anew.
     of_process: BTreeSet<Vec<String>>,
+    /// How long its first work takes.
+    start_up: Duration,
     may_hurry: bool,
+    is_patient: bool,
+    /// Whether the present run has learned a state, and so ends there.
+    has_learned: bool,
     /// Why the present run repeats the last.
     replay: Option<Replay>,
 }
@@ -74,15 +81,21 @@ impl<'a> Operator<'a> {
         let [steps, clusters] =
             [story.steps, story.clusters].map(|it| it.into_iter().map(Into::into).collect());
         let cast = Cast { operator: operator.into(), steps, clusters, rules };
-        Self { cast, pace: Pace::new(), lessons: Lessons::default(), runs: 0 }
+        Self {
+            cast,
+            pace: Pace::new(),
+            lessons: Lessons { may_hurry: true, ..Lessons::default() },
+            runs: 0,
+        }
     }
 
     pub(crate) fn rules(&self) -> &'a Rules {
         self.cast.rules
     }
 
-    pub(crate) fn hurry(&mut self) {
-        self.lessons.may_hurry = true;
+    /// Whether each step is to have its whole hour, though its state is known.
+    pub(crate) fn be_patient(&mut self, is_patient: bool) {
+        self.lessons.is_patient = is_patient;
     }
 }
 
@@ -118,6 +131,9 @@ impl Driver for Operator<'_> {
     }
 
     fn takes_back(&mut self, run: &Trace) -> bool {
+        if std::mem::take(&mut self.lessons.has_learned) {
+            return true;
+        }
         let has_failed_alone =
             run.failed_step().is_some() && run.rival.is_none() && !run.life.has_met_step;
         let has_failed = has_failed_alone || run.failed_verify.is_some();
@@ -205,9 +221,11 @@ impl<'w> Run<'w, '_, '_> {
             && self.trace().step() == plan.step
             && !matches!(plan.fault, Some((Place::At(_), _)));
 
-        let is_known = self.wait(QUIET_HOUR, self.lessons.may_hurry && !needs_a_pass).await?;
+        let is_known = self
+            .wait(QUIET_HOUR, self.lessons.may_hurry && !self.lessons.is_patient && !needs_a_pass)
+            .await?;
         self.world.race = None;
-        let took = self.world.tally.last_difference.saturating_duration_since(began);
+        let took = self.world.tally.counts.last_difference.saturating_duration_since(began);
         let (mut state, is_disturbed) =
             (self.world.sim.settled_state().await?, self.world.disturbed_at.is_some());
         let is_known = is_known || (!needs_a_pass && self.find(&state).is_some());
@@ -217,18 +235,24 @@ impl<'w> Run<'w, '_, '_> {
             if self.lessons.replay == Some(Replay::WithWallsClock(self.trace().step())) {
                 self.let_walls_clock_move(&state).await?;
             }
+            if self.trace().step() == 0 && !is_disturbed {
+                self.lessons.start_up = self.lessons.start_up.max(took);
+            }
             self.look_for_waiting_work(&state).await?;
             if let Some(past) =
                 if is_disturbed { Past::after(plan) } else { Some(Past::Undisturbed) }
             {
-                self.lessons.resting.learn(self.world.sim.trace.step(), past, &state, took);
+                self.lessons.has_learned =
+                    self.lessons.resting.learn(self.world.sim.trace.step(), past, &state, took);
             }
+        }
+        if self.lessons.has_learned {
+            return Err(Stop::End(Ending::Stopped));
         }
 
         let trace = &mut self.world.sim.trace;
-        let told = trace.log.iter().filter(|it| [Who::Setup, Who::Then].contains(&it.who));
-        let told: BTreeSet<_> = told.flat_map(Exchange::written).map(|it| it.id).collect();
-        trace.life.gone = told.iter().filter(|id| !state.objects.contains_key(id)).count();
+        trace.life.gone =
+            trace.objects_of_story().iter().filter(|id| !state.objects.contains_key(id)).count();
         trace.ending = if trace.life.gone > 0 { Ending::Gone } else { Ending::Settled };
         trace.state = state;
         Ok(())
@@ -251,7 +275,7 @@ impl<'w> Run<'w, '_, '_> {
             let early = found
                 .and_then(|it| it.1)
                 .map(|took| self.end_of_aftermath().max(Some(began + took)));
-            let end = self.world.tally.last_difference + length;
+            let end = self.world.tally.counts.last_difference + length;
             let end = early.flatten().map_or(end, |early| early.min(end));
             if is_quiet && Instant::now() >= end {
                 return Ok(early.is_some());
@@ -266,9 +290,15 @@ impl<'w> Run<'w, '_, '_> {
             let Some(refused) = self.trace().raced().filter(|it| it.class.is_some()) else {
                 return true;
             };
-            self.trace().since_the_race().skip(1).any(|it| it.route == refused.route)
+            let is_later_look = |it: &Exchange| {
+                it.route.object == refused.route.object && it.time > refused.time + LULL
+            };
+            self.trace()
+                .since_the_race()
+                .skip(1)
+                .any(|it| it.route == refused.route || is_later_look(it))
         };
-        let is_short = self.world.tally.idle >= SHORT_AFTERMATH.1 && has_retried();
+        let is_short = self.world.tally.counts.idle >= SHORT_AFTERMATH.1 && has_retried();
         Some(self.world.disturbed_at? + if is_short { SHORT_AFTERMATH.0 } else { AFTERMATH })
     }
 
@@ -278,7 +308,7 @@ impl<'w> Run<'w, '_, '_> {
 
     async fn restart(&mut self) -> Result<State, Stop> {
         self.world.restart();
-        self.wait(AFTERMATH, false).await?;
+        self.wait(self.lessons.start_up + AFTERMATH, false).await?;
         Ok(self.world.sim.settled_state().await?)
     }
 
@@ -316,17 +346,27 @@ impl<'w> Run<'w, '_, '_> {
         found: &[Difference],
         mut state: State,
     ) -> Result<bool, Stop> {
-        if !found.iter().all(|it| it.found.is_string() && !it.is_in_secret()) {
+        if !found
+            .iter()
+            .all(|it| (it.found.is_string() || it.found.is_number()) && !it.is_in_secret())
+        {
             return Ok(false);
         }
+        let mut rising: Vec<_> =
+            found.iter().filter(|it| it.found.is_number()).map(|it| &it.path).collect();
         for _ in 0..RESTARTS {
             let before = std::mem::replace(&mut state, self.restart().await?);
             let again = progress(&before, &state, self.rules);
             if !found.iter().all(|it| again.iter().any(|again| again.path == it.path)) {
                 return Ok(false);
             }
+            rising.retain(|path| {
+                !again
+                    .iter()
+                    .any(|it| it.path == **path && it.found.as_f64() < it.expected.as_f64())
+            });
         }
-        Ok(true)
+        Ok(rising.is_empty())
     }
 
     fn trace(&self) -> &Trace {

@@ -53,12 +53,13 @@ impl Past {
 }
 
 impl Resting {
-    pub(super) fn learn(&mut self, step: usize, past: Past, state: &State, took: Duration) {
+    /// `false` if it has enough of those.
+    pub(super) fn learn(&mut self, step: usize, past: Past, state: &State, took: Duration) -> bool {
         let rests = self.0.entry((step, past)).or_default();
         rests.took = rests.took.max(took);
-        if rests.states.len() < MOST_STATES {
-            rests.states.push(state.clone());
-        }
+        let has_room = rests.states.len() < MOST_STATES;
+        rests.states.extend(has_room.then(|| state.clone()));
+        has_room
     }
 
     /// How long it took to get to that state, if it is known. The kit's own edit is no news.

@@ -166,7 +166,7 @@ async fn endless_children_never_settle_and_too_many_are_refused_early() {
         run(owning::<ConfigMap>(&client), client, pass).await
     };
     fails_with(large.operator(start).await, Unsupported, "too large to check");
-    assert!(starts.get() <= 4);
+    assert!(starts.get() <= 5);
 }
 
 /// It runs itself in a second process, which exits.

@@ -1,8 +1,10 @@
 //! `Check::operator`, on operators of the thing "a", with kube's own `Controller`.
 
 mod limits;
+mod memory;
 mod rows;
 mod sound;
+mod timers;
 mod waiting;
 
 use std::fmt::Debug;

@@ -67,7 +67,7 @@ impl World<'_, '_, '_> {
     }
 
     async fn has_events(&mut self) -> bool {
-        !self.tally.holds_events()
+        !self.tally.echoes.holds_events()
             && poll_fn(|context| Poll::Ready(gather(context, &mut self.relays))).await
     }
 

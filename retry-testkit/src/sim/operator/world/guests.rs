@@ -1,13 +1,18 @@
 //! The user's closures that run beside an operator: the `then`s, `cluster` and a rival.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::{TICK, World};
 use crate::sim::actor::{Actor, Reusable};
 use crate::sim::client::Asked;
-use crate::sim::operator::tally::{Stop, Tally};
+use crate::sim::operator::tally::{LULL, Stop, Tally};
 use crate::sim::simulation::{MOST_REQUESTS, Ready};
 use crate::trace::{Abort, DELAY, Ending, Moment, Outcome, QUIET_HOUR, Who};
+
+/// How many changes with no difference `cluster` makes before its turns get further apart.
+const FREE_STAMPS: u32 = 5;
 
 pub(super) struct Guest<'a> {
     role: Role,
@@ -22,6 +27,12 @@ pub(super) enum Role {
     /// With its index.
     Cluster(usize),
     Rival,
+}
+
+impl Guest<'_> {
+    pub(super) fn is_cluster(&self) -> bool {
+        matches!(self.role, Role::Cluster(_))
+    }
 }
 
 impl Role {
@@ -41,6 +52,8 @@ impl<'w, 'c> World<'w, '_, 'c> {
         self.next_pass();
         self.sim.trace.history.steps.push(self.sim.pass);
         self.pace.start_step();
+        // What a `cluster` that waits has read is from before the step.
+        self.guests.clear();
         (self.tally, self.exits) = (Tally::new(), 0);
         self.admit(Role::Then, self.actor(&self.cast.steps[step]));
         let is_outage = self.race.take_if(|it| matches!(it.1, Ready::Outage)).is_some();
@@ -62,6 +75,7 @@ impl<'w, 'c> World<'w, '_, 'c> {
     ) -> Result<(), Stop> {
         self.next_pass();
         self.disturb();
+        self.guests.clear();
         match action {
             Ready::Rival(rival) => {
                 self.admit(Role::Rival, rival);
@@ -75,14 +89,20 @@ impl<'w, 'c> World<'w, '_, 'c> {
         }
     }
 
-    /// The rest of the cluster takes its turn, unless it is still at the last.
+    /// The rest of the cluster takes its turn. `cluster` takes it later if it is still at the last, or if it
+    /// only writes the time, which would wake the operator for its next turn without end.
     pub(super) async fn move_cluster_on(&mut self) -> Result<(), Stop> {
-        if !self.guests.iter().any(|it| matches!(it.role, Role::Cluster(_))) {
-            self.next_pass();
-            self.sim.cluster.collect_garbage(&mut self.sim.trace.journal).await?;
+        self.next_pass();
+        self.sim.cluster.collect_garbage(&mut self.sim.trace.journal).await?;
+        let (now, stamps) = (Instant::now(), self.tally.stamps.checked_sub(FREE_STAMPS));
+        let pause = stamps.map_or(Duration::ZERO, |it| LULL * 2_u32.pow(it.min(8)));
+        if self.guests.iter().any(Guest::is_cluster) || now < self.last_turn + pause {
+            self.late_turn = Some((self.last_turn + pause).max(now + LULL));
+        } else {
+            (self.last_turn, self.late_turn) = (now, None);
             self.admit_cluster(0);
-            self.gather().await;
         }
+        self.gather().await;
         Ok(())
     }
 
@@ -116,7 +136,11 @@ impl<'w, 'c> World<'w, '_, 'c> {
         if self.tally.is_routine() {
             self.sim.trace.log[at].forget_bodies();
         }
-        self.count_differences(at).map(drop)
+        if !self.count_differences(at)? && self.sim.trace.journal.has_change_at(at) {
+            self.tally.stamps += 1;
+            self.tally.echoes.on_write(&self.sim.trace.log[at].route.object, false);
+        }
+        Ok(())
     }
 
     pub(super) async fn dismiss(&mut self, index: usize, outcome: Outcome) -> Result<(), Stop> {

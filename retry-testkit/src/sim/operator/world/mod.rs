@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use super::pace::{Pace, Stuck};
 use super::relay::{Relay, gather};
-use super::tally::{Stop, Tally};
+use super::tally::{LULL, Stop, Tally};
 use crate::compare::Rules;
 use crate::sim::actor::{Actor, Reusable};
 use crate::sim::client::{Asked, Clients};
@@ -27,8 +27,9 @@ use guests::{Guest, Role};
 
 const TICK: Duration = Duration::from_millis(1);
 
-/// After so long with no difference, the rest of the cluster takes its turn.
-const LULL: Duration = Duration::from_millis(500);
+/// After a crash or an outage, the lists of the kinds that the story doesn't write take this long. So the
+/// first pass meets a `Store` of children that isn't ready, unless the code waits for it.
+const SLOW_LIST: Duration = Duration::from_millis(100);
 
 const MOST_EXITS: usize = 5;
 
@@ -55,7 +56,12 @@ pub(super) struct World<'w, 's, 'c> {
     /// The routes of the present pass. A repeat is taken for the start of the next.
     pass: HashSet<Route>,
     guests: Vec<Guest<'w>>,
-    cluster_turn: Option<Instant>,
+    /// When the operator will have gone quiet, after its latest work.
+    lull: Option<Instant>,
+    /// When `cluster` gets a turn that it couldn't take then, and when it last began one.
+    late_turn: Option<Instant>,
+    last_turn: Instant,
+    slow_lists: Option<SlowLists>,
     /// The fault, until it has met its request or its event.
     pub race: Option<(&'w Address, Ready<'w>)>,
     /// The request that waits for a rival, and for how long at most.
@@ -69,6 +75,12 @@ pub(super) struct World<'w, 's, 'c> {
 enum Process<'a> {
     Running(Actor<'a>),
     DownUntil(Instant),
+}
+
+struct SlowLists {
+    kinds: BTreeSet<String>,
+    until: Instant,
+    waiting: Vec<Asked>,
 }
 
 enum Happening {
@@ -96,7 +108,10 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
             tick: None,
             pass: HashSet::new(),
             guests: Vec::new(),
-            cluster_turn: None,
+            lull: None,
+            late_turn: None,
+            last_turn: Instant::now(),
+            slow_lists: None,
             race: None,
             raced: None,
             lag: None,
@@ -104,10 +119,10 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
         }
     }
 
-    /// Whether nothing is under way but the operator's own waits.
+    /// Whether nothing is under way but the waits of the operator and of `cluster`.
     pub(super) fn is_quiet(&self) -> bool {
         matches!(self.process, Process::Running(_))
-            && self.guests.is_empty()
+            && self.guests.iter().all(Guest::is_cluster)
             && self.due().is_none()
     }
 
@@ -119,8 +134,13 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
     /// Waits for one thing to happen, but not past `until`, and deals with it. `is_done` is whether
     /// the operator is known to have no work left.
     pub(super) async fn turn(&mut self, until: Option<Instant>, is_done: bool) -> Result<(), Stop> {
-        let (now, holds_events) = (Instant::now(), self.tally.holds_events());
-        let until = until.filter(|it| *it > now).into_iter().chain(self.due()).min();
+        let (now, holds_events) = (Instant::now(), self.tally.echoes.holds_events());
+        let deadlines = self.guests.iter().map(|it| it.deadline);
+        let until = [until.filter(|it| *it > now), self.due(), self.late_turn]
+            .into_iter()
+            .flatten()
+            .chain(deadlines)
+            .min();
         let Self { process, guests, relays, tick, pace, .. } = self;
         let wants_events = tick.is_none() && !holds_events;
         let next =
@@ -150,13 +170,16 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
     fn due(&self) -> Option<Instant> {
         let start = if let Process::DownUntil(time) = self.process { Some(time) } else { None };
         let (raced, lag) = (self.raced.as_ref().map(|it| it.1), self.lag.map(|it| it.0));
-        let own = [self.tick, start, raced, lag, self.cluster_turn, self.tally.due()];
-        own.into_iter().flatten().chain(self.guests.iter().map(|it| it.deadline)).min()
+        let lists = self.slow_lists.as_ref().map(|it| it.until);
+        [self.tick, start, raced, lag, lists, self.lull, self.tally.echoes.due()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     async fn on_time(&mut self) -> Result<(), Stop> {
         let now = Instant::now();
-        self.tally.on_time(now);
+        self.tally.echoes.on_time(now);
         if matches!(self.process, Process::DownUntil(time) if time <= now) {
             self.start();
         }
@@ -166,6 +189,10 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
             self.disturbed_at = Some(now);
             self.tally = Tally::new();
             self.tick = Some(now);
+        }
+        if let Some(lists) = self.slow_lists.take_if(|it| it.until <= now) {
+            self.requests.extend(lists.waiting);
+            self.tick.get_or_insert(now);
         }
         if let Some((asked, _)) = self.raced.take_if(|it| it.1 <= now) {
             self.sim.trace.has_waited = self.has(Role::Rival);
@@ -184,9 +211,12 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
         if let Some(index) = self.guests.iter().position(|it| it.deadline <= now) {
             self.dismiss(index, Outcome::Stopped).await?;
         }
-        let is_due = self.cluster_turn.take_if(|it| *it <= now).is_some()
-            | std::mem::take(&mut self.tally.owes_a_turn);
-        if is_due {
+        let [is_lull, is_late] =
+            [&mut self.lull, &mut self.late_turn].map(|it| it.take_if(|it| *it <= now).is_some());
+        if is_lull {
+            self.tally.forget_flip(&mut self.sim.trace, self.cast.rules);
+        }
+        if std::mem::take(&mut self.tally.owes_a_turn) || is_lull || is_late {
             self.move_cluster_on().await?;
         }
         Ok(())
@@ -199,6 +229,13 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
         if self.sim.trace.life.moments.last().is_some_and(|it| it.1 != Moment::Restarted) {
             self.note(Moment::StartedAgain);
             self.disturbed_at = Some(Instant::now());
+            let (trace, told) = (&self.sim.trace, self.sim.trace.objects_of_story());
+            let watches = trace.requests(Who::Subject).filter(|it| it.route.is_watch());
+            let kinds = watches
+                .map(|it| it.route.kind())
+                .filter(|kind| told.iter().all(|id| id.resource() != *kind));
+            let (kinds, until) = (kinds.map(Into::into).collect(), Instant::now() + SLOW_LIST);
+            self.slow_lists = Some(SlowLists { kinds, until, waiting: Vec::new() });
         }
         self.tally.stir();
         self.on_work();
@@ -208,7 +245,7 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
     fn stop(&mut self, moment: Moment, length: Duration) {
         self.relays.clear();
         self.process = Process::DownUntil(Instant::now() + length);
-        (self.raced, self.lag) = (None, None);
+        (self.raced, self.lag, self.slow_lists) = (None, None, None);
         self.requests.clear();
         self.expired.clear();
         self.note(moment);
@@ -251,7 +288,7 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
 
     /// The operator has got something to work on, so the cluster will get a turn after it.
     fn on_work(&mut self) {
-        self.cluster_turn.get_or_insert_with(|| Instant::now() + LULL);
+        self.lull.get_or_insert_with(|| Instant::now() + LULL);
         self.pace.stir();
     }
 

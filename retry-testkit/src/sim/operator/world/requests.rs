@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::World;
 use super::guests::Role;
-use super::{LULL, World};
 use crate::clock;
 use crate::compare::makes_a_difference;
 use crate::sim::client::Asked;
 use crate::sim::operator::relay::Relay;
-use crate::sim::operator::tally::Stop;
+use crate::sim::operator::tally::{LULL, Stop};
 use crate::sim::simulation::RIVAL_PATIENCE;
 use crate::trace::{Answer, DELAY, Ending, Moment, Route, Who, path_of};
 
@@ -25,6 +25,13 @@ impl World<'_, '_, '_> {
             let watched = replied.as_mut().ok().zip(path_of(&asked.request));
             self.relays.extend(watched.and_then(|(reply, path)| Relay::of(reply, &path)));
             _ = asked.reply.send(replied);
+            return Ok(());
+        }
+        let is_list = !(route.is_write || route.object.contains('/'));
+        if let Some(lists) =
+            self.slow_lists.as_mut().filter(|it| is_list && it.kinds.contains(route.kind()))
+        {
+            lists.waiting.push(asked);
             return Ok(());
         }
         if self.pass.contains(&route) {
@@ -69,7 +76,7 @@ impl World<'_, '_, '_> {
             self.stop(Moment::Crashed, DELAY);
             return Ok(());
         }
-        let is_shown = self.deliver().await || self.tally.holds_events();
+        let is_shown = self.deliver().await || self.tally.echoes.holds_events();
         let has_echoed = is_shown && self.sim.trace.journal.has_change_at(at);
         if !has_made_a_difference {
             self.count_idle(at, has_echoed)?;
@@ -87,8 +94,8 @@ impl World<'_, '_, '_> {
         for revision in &revisions[revisions.partition_point(|it| it.at < first)..] {
             if makes_a_difference(revision, self.cast.rules) {
                 trace.life.differences.push(revision.at);
-                self.cluster_turn = Some(Instant::now() + LULL);
-                self.tally.on_difference(revision.pass)?;
+                self.lull = Some(Instant::now() + LULL);
+                self.tally.on_difference(revision)?;
             }
         }
         Ok(trace.life.differences.len() > known)
