@@ -68,3 +68,19 @@ pub(crate) fn is_paused() -> bool {
     while Instant::now() == wall {}
     tokio::time::Instant::now() == tokios
 }
+
+/// The time of day, as it goes on by tokio's clock.
+#[derive(Clone, Copy)]
+pub(crate) struct Simulated(SystemTime, tokio::time::Instant);
+
+impl Simulated {
+    /// A paused one starts at a whole second, so that each run has its seconds end at the same places.
+    pub(crate) fn start() -> Self {
+        let whole = SystemTime::UNIX_EPOCH + Duration::from_secs(unix_time().as_secs());
+        Self(if is_paused() { whole } else { now() }, tokio::time::Instant::now())
+    }
+
+    pub(crate) fn now(self) -> SystemTime {
+        self.0 + self.1.elapsed()
+    }
+}

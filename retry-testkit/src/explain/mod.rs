@@ -13,7 +13,7 @@ mod text;
 mod wrong;
 
 use crate::trace::{Abort, Trace};
-pub(crate) use text::{Explanation, brief, counted, shortened, side_by_side};
+pub(crate) use text::{Explanation, brief, counted, length, shortened, side_by_side};
 pub(crate) use wrong::Wrong;
 
 /// Adds what a run did, in the way that suits its subject.

@@ -1,6 +1,7 @@
 //! The layout of a failure's text.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use crate::json::{items, text};
 use crate::trace::{Exchange, Trace, Who, escaped, without_backtrace};
@@ -118,6 +119,14 @@ pub(crate) fn brief(error: &str, most: usize) -> String {
     let line = error.split_whitespace().collect::<Vec<_>>().join(" ");
     let end = line.find("\", metadata: Some(ListMeta").map(|at| line[..=at].chars().count());
     shortened(&line, end.map_or(most, |end| end.min(most)))
+}
+
+/// To the nearest second or minute.
+pub(crate) fn length(time: Duration) -> String {
+    match (time.as_millis() + 500) / 1000 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds => format!("{} min", (seconds + 30) / 60),
+    }
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {

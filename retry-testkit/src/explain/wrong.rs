@@ -43,6 +43,17 @@ impl Wrong {
         }
     }
 
+    /// If there are many more than `room`, each object's first comes before any object's second.
+    pub(super) fn lines_by_turns(&self, room: usize) -> Vec<String> {
+        let mut fields: Vec<_> = self.fields.iter().enumerate().collect();
+        if fields.len() > room + 1 {
+            fields.sort_by_cached_key(|(at, field)| {
+                self.fields[..*at].iter().filter(|it| it.object() == field.object()).count()
+            });
+        }
+        fields.into_iter().map(|it| line(it.1)).collect()
+    }
+
     pub(super) fn lines(&self) -> Vec<String> {
         self.values.iter().cloned().chain(self.fields.iter().map(line)).collect()
     }

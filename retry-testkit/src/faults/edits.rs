@@ -81,7 +81,7 @@ pub(crate) fn left_out(
         && !script.keeps_object_of(write)
         && write.exchange.id().is_some_and(|id| !rules.omits(id, &field::owned(FINALIZERS)))
     {
-        let why = "the call removes the object. Add a finalizer before the delete, and `.verify` that it stays";
+        let why = "the object goes in the end. Add a finalizer before the delete, and `.verify` that it stays";
         all.push(("a finalizer", why));
     }
     if sent_blindly(write.last_read(), write.exchange, rules).iter().any(SentBack::is_in_status) {

@@ -98,6 +98,13 @@ impl Coverage {
             "Events, Leases, and all of a condition but its type and status".into(),
         );
         for step in run.steps() {
+            for (Exchange { route, name, .. }, wait) in step.slow_reactions() {
+                let (object, wait) = (&route.object, explain::length(wait));
+                let note = format!(
+                    "whether an event wakes it for {object}: it went on {wait} after `{name}` changed that"
+                );
+                self.note(Section::Unchecked, note);
+            }
             let Some(refused) = step.lasting_refusal() else { continue };
             self.add_refusal(step, Some(refused));
             let Exchange { route, code, .. } = refused;

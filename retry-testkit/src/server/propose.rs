@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::time::SystemTime;
+
 use bytes::Bytes;
 use serde_json::{Value, json};
 
@@ -23,6 +25,7 @@ pub(super) struct Write<'a> {
     pub manager: &'a str,
     pub verb: Verb,
     pub body: &'a Bytes,
+    pub time: SystemTime,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +69,7 @@ impl Write<'_> {
             _ => &[],
         };
         let writer = Writer {
+            time: self.time,
             name: self.manager,
             subresource: self.subresource,
             api_version: &self.kind.api_version,

@@ -115,7 +115,16 @@ fn answer(
     size::check_request(request.body())?;
     let agent = header(request, "user-agent").split('/').next().filter(|it| !it.is_empty());
     let manager = options.manager.as_deref().or(agent).unwrap_or("unknown");
-    let write = Write { id, kind, subresource, options, manager, verb, body: request.body() };
+    let write = Write {
+        id,
+        kind,
+        subresource,
+        options,
+        manager,
+        verb,
+        body: request.body(),
+        time: store.clock.now(),
+    };
     match scale {
         Some(paths) => Ok((StatusCode::OK, scale::write(store, &write, paths)?)),
         None => write::write(store, &write),

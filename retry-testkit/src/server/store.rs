@@ -11,6 +11,7 @@ use super::changes::Changes;
 use super::kinds::{Kind, Origin, Resource};
 use super::refusal::Refusal;
 use super::schema::decode;
+use crate::clock::Simulated;
 use crate::json::{meta, text};
 use crate::path::{ObjectId, Path};
 
@@ -29,6 +30,8 @@ pub(crate) struct Store {
     pub(super) pages: Vec<Page>,
     /// A CRD that has been deleted leaves its kind with no versions.
     pub(super) defined: Arc<Defined>,
+    /// For the managers' times, by which code may tell who wrote last. It compares others with the wall's.
+    pub(super) clock: Simulated,
     without_status: Vec<String>,
 }
 
@@ -52,6 +55,7 @@ impl Store {
             deleted_at: BTreeMap::new(),
             pages: Vec::new(),
             defined: Arc::default(),
+            clock: Simulated::start(),
             without_status: Vec::new(),
         }
     }
@@ -59,7 +63,7 @@ impl Store {
     /// A copy whose next versions, UIDs and names follow from that seed too.
     pub(crate) fn reseeded(&self, seed: u64) -> Self {
         let rng = Rng::with_seed(self.rng.get_seed().wrapping_add(seed));
-        Self { version: self.version + 1000 * seed, rng, ..self.clone() }
+        Self { version: self.version + 1000 * seed, rng, clock: Simulated::start(), ..self.clone() }
     }
 
     pub(crate) fn without_status(&mut self, plural: &str) {

@@ -1,6 +1,7 @@
 //! Patterns in a run's requests, which both a verdict and its explanation go by.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use retry_runtime::Class;
 
@@ -18,6 +19,9 @@ pub(crate) const LOST_REPLY: &str = "the kit lost the reply to this write";
 
 /// A quarter of the lowest limit that a server has, which is for annotations.
 const LARGE: usize = 64 << 10;
+
+/// Longer than a debounce.
+const SLOW: Duration = Duration::from_secs(9);
 
 impl Trace {
     /// The call's error or panic.
@@ -107,6 +111,19 @@ impl Trace {
         own().next().is_some()
             && !own().any(Exchange::has_landed)
             && self.life.differences.last().is_none_or(|&it| self.log[it].step < self.step())
+    }
+
+    /// Each change by another in the present step, after which an operator's next difference was long in
+    /// coming, with that wait.
+    pub(crate) fn slow_reactions(&self) -> impl Iterator<Item = (&Exchange, Duration)> {
+        let pairs =
+            self.life.differences.windows(2).map(|pair| [&self.log[pair[0]], &self.log[pair[1]]]);
+        let reactions = pairs.filter(|[cause, effect]| {
+            cause.step == self.step() && cause.who != Who::Subject && effect.who == Who::Subject
+        });
+        reactions
+            .map(|[cause, effect]| (cause, effect.time.saturating_sub(cause.time)))
+            .filter(|it| it.1 >= SLOW)
     }
 
     /// Those that `setup` and the `then`s have written.

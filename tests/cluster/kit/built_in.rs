@@ -361,7 +361,7 @@ async fn finalizers_that_are_cleared_from_a_deleted_object_take_verify() {
     };
     let clears = async |it| merge(&things(it), json!({"metadata": {"finalizers": null}})).await;
     let report = verdict(deleting, clears).await.unwrap().to_string();
-    assert!(report.contains("a finalizer before write 1: the call removes the object"), "{report}");
+    assert!(report.contains("a finalizer before write 1: the object goes in the end"), "{report}");
 
     let is_held = async |client| things(client).get("a").await;
     let verified = |check| deleting(check).verify(is_held);

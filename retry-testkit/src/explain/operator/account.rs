@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use crate::explain::reconciler::is_suspect;
-use crate::explain::text::{Explanation, brief};
+use crate::explain::text::{Explanation, brief, length};
 use crate::trace::{Answer, Ending, Exchange, Moment, Trace, Who};
 
 /// A line for what is left out may come before each.
@@ -43,7 +43,11 @@ pub(super) fn with_suspects(
             .map(|it| request.time.saturating_sub(run.log[it].time))
             .filter(|_| !is_explained);
         let starts_step = previous.is_some_and(|it| run.log[it].step != request.step);
-        lines.push(line(run, at) + &wait.filter(|_| !starts_step).map(later).unwrap_or_default());
+        lines.push(
+            line(run, at)
+                + &repeats(run, at)
+                + &wait.filter(|_| !starts_step).map(later).unwrap_or_default(),
+        );
         previous = Some(at);
     }
     explanation.with_list("The last requests and events", &lines, 0).with_invalid_fields(&run.log)
@@ -84,7 +88,11 @@ fn chosen(run: &Trace, told: &BTreeSet<usize>, suspects: &[&str]) -> BTreeSet<us
     };
     let is_foreign =
         |at: &&usize| run.log[**at].who != Who::Subject && run.journal.has_change_at(**at);
-    let is_news = |at: &&usize| run.journal.has_change_at(**at) || run.log[**at].who == Who::Watch;
+    let is_news = |at: &&usize| {
+        !repeats(run, **at).is_empty() && run.log[**at].route.is_write
+            || run.journal.has_change_at(**at)
+            || run.log[**at].who == Who::Watch
+    };
 
     let end = run.life.restart().unwrap_or(run.log.len());
     let fault = raced
@@ -136,11 +144,20 @@ fn line(run: &Trace, at: usize) -> String {
 }
 
 fn later(wait: Duration) -> String {
-    match wait.as_secs() {
-        0 => String::new(),
-        seconds @ 1..120 => format!("  ({seconds} s later)"),
-        seconds => format!("  ({} min later)", seconds / 60),
+    if wait < Duration::from_secs(1) {
+        String::new()
+    } else {
+        format!("  ({} later)", length(wait))
     }
+}
+
+/// For a refusal that comes again and again, with no difference between.
+fn repeats(run: &Trace, at: usize) -> String {
+    let next = run.life.differences.iter().copied().find(|&it| it > at).unwrap_or(run.log.len());
+    let Exchange { route, class, .. } = &run.log[at];
+    let count =
+        run.log[at..next].iter().filter(|it| (&it.route, &it.class) == (route, class)).count();
+    if class.is_some() && count > 2 { format!("  ({count} times)") } else { String::new() }
 }
 
 fn words(moment: &Moment) -> String {

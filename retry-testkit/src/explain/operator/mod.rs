@@ -6,7 +6,9 @@ mod unsettled;
 
 use std::collections::BTreeSet;
 
-use super::reconciler::{FINAL, Teller, changed, wrong_state_of};
+use retry_runtime::Class;
+
+use super::reconciler::{EXISTS, FINAL, Teller, changed, wrong_state_of};
 use super::text::{Explanation, counted};
 use super::wrong::Wrong;
 use crate::compare::{Difference, Nature};
@@ -14,6 +16,9 @@ use crate::trace::{Exchange, Moment, Trace, Who};
 pub(crate) use account::account;
 pub(crate) use stalled::stalled;
 pub(crate) use unsettled::unsettled;
+
+/// So many requests hold the last two passes of most operators.
+const RECENT: usize = 100;
 
 const MISSED_DELETE: &str = "the clean-up waits for an event, and none comes for what was deleted while the operator \
     was down. Use kube's `finalizer()`, or give the child an owner reference.";
@@ -46,7 +51,18 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
             run.requests(Who::Then).any(|it| it.step == run.step() && it.route.method == "DELETE");
         return Some(if has_deleted { MISSED_DELETE } else { MISSED_CHANGE });
     }
-    if has_stored_the_error(run) {
+    let mut taken = run
+        .requests_of_step()
+        .rev()
+        .take(RECENT)
+        .filter(|it| it.class == Some(Class::AlreadyExists));
+    let is_stuck = taken.next().is_some_and(|last| {
+        run.has_landed_on(&last.route) && taken.any(|it| it.route == last.route)
+    });
+    let last_write = run.requests_of_step().rfind(|it| it.route.is_write && !it.is_of_event());
+    if is_stuck && last_write.is_some_and(|it| it.class.is_some()) {
+        return Some(EXISTS);
+    } else if has_stored_the_error(run) {
         return Some(FINAL);
     }
     let is_done_twice = wrong.is_extra_object() || wrong.nature == Nature::Replaced;

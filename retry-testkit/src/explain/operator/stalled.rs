@@ -71,6 +71,14 @@ fn cause(run: &Trace, found: &[Difference]) -> Option<String> {
             return Some(NO_RETRY.into());
         }
     }
+    if before
+        .iter()
+        .rfind(|it| it.who == Who::Subject && !it.is_of_event())
+        .is_some_and(|it| it.route.is_write && it.class.is_some())
+        && !run.has_kept_trying()
+    {
+        return Some(NO_RETRY.into());
+    }
     let of_step = run.journal.since(run.history.first_pass());
     let is_difference =
         |it: &&Revision| it.at < restart && run.life.differences.binary_search(&it.at).is_ok();

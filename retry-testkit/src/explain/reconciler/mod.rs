@@ -14,7 +14,7 @@ pub(crate) use overview::overview;
 pub(crate) use settled::wrong_state;
 pub(super) use settled::{FINAL, Teller, wrong_state_of};
 pub(crate) use unsettled::unsettled;
-pub(super) use unsettled::{GROWS, failed_closure, what_changes};
+pub(super) use unsettled::{EXISTS, GROWS, failed_closure, what_changes};
 
 /// How many fields a failure lists.
 const MOST_FIELDS: usize = 6;

@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::account::{is_suspect, with_passes};
-use super::first_few;
+use super::{MOST_FIELDS, first_few};
 use crate::compare::{Difference, Nature};
 use crate::explain::apply;
 use crate::explain::text::Explanation;
@@ -43,6 +43,12 @@ const UNDONE: &str = "the pass takes an error for proof that its write didn't la
 
 const TOO_EARLY: &str = "the object went before its clean-up was done. Remove the finalizer last, as kube's \
     `finalizer()` does.";
+
+const TWO_CONDITIONS: &str = "a pass adds a condition beside an old one of its type, in this run or in the undisturbed \
+    one. Replace the old one.";
+
+const LEFT_BEHIND: &str = "the object was deleted while a pass made its child. Give the child an owner reference. Add the \
+    finalizer before any child that can't have one.";
 
 const WHOLE: &str = "the write replaces the whole object, with the finalizers of others. Apply it, or use \
     `upsert`. If nothing else may put a finalizer on it, add `.ignore(\"/metadata/finalizers\")`.";
@@ -90,7 +96,7 @@ pub(in crate::explain) fn wrong_state_of(
     };
     let cause = if is_later { None } else { wrong.fields.iter().find_map(cause_of) };
     let explanation = (teller.account)(Explanation::new(summary), run, &suspects)
-        .with_list("Differences", &first_few(wrong.lines()), 0)
+        .with_list("Differences", &first_few(wrong.lines_by_turns(MOST_FIELDS)), 0)
         .with_cause(cause);
     let may_be_history = !wrong.is_erased
         && !matches!(cause, Some(UNCLEARED | FINAL))
@@ -116,6 +122,13 @@ fn erasure(run: &Trace, wrong: &Difference) -> Option<&'static str> {
 
 fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
     let Trace { history, journal, .. } = run;
+    if wrong.keys().iter().rev().nth(1).is_some_and(|it| it == "conditions")
+        && (wrong.expected.is_array() || wrong.found.is_array())
+    {
+        return Some(TWO_CONDITIONS);
+    } else if wrong.is_extra_object() && run.ending == Ending::Gone && run.rival.is_some() {
+        return Some(LEFT_BEHIND);
+    }
     let (answer, disturbed, raced) = (run.answer()?, history.disturbed?, run.raced()?);
     let keys = wrong.keys();
     let touches = |it: &&Revision| {

@@ -21,7 +21,7 @@ const TIME: &str = "each pass writes the present time, and each such write start
 const ORDER: &str = "the order changes from pass to pass, as that of a `HashMap` does. Sort the items, or \
     use a `BTreeMap`.";
 
-const EXISTS: &str = "an earlier pass has created the object, and this one takes `AlreadyExists` for an \
+pub(in crate::explain) const EXISTS: &str = "an earlier pass has created the object, and this one takes `AlreadyExists` for an \
     error. Apply the object, or use `ensure_created`.";
 
 const DELETED: &str = "the object isn't there, and the pass takes that for an error. Count `NotFound` on a \
@@ -32,6 +32,9 @@ const OLD_CLIENT: &str = "the pass uses the client of an earlier pass. Build its
 
 const READ: &str = "`read` and `cluster` must work in every state of a run. Use `get_opt`, also for a child that may not \
     exist yet.";
+
+const AFTER_RIVAL: &str = "what a `then` asserts must hold whatever your rivals did. If this doesn't, give the rival \
+    a check of its own.";
 
 const TASK: &str = "the pass returned, but a task that it spawned kept using its client. Check such a worker \
     by itself, and don't start it here.";
@@ -97,7 +100,11 @@ pub(in crate::explain) fn failed_closure(
         || outcome.to_string(),
         |it| format!("failed:\n  {}", brief(&it, LONGEST_ERROR)),
     );
-    (format!("`{}`{number} {how}", who.name()), (is_absent && who.is_background()).then_some(READ))
+    let is_after_rival = who == Who::Then && run.rival.is_some() && outcome.is_panic();
+    let cause = (is_absent && who.is_background())
+        .then_some(READ)
+        .or(is_after_rival.then_some(AFTER_RIVAL));
+    (format!("`{}`{number} {how}", who.name()), cause)
 }
 
 fn failure_cause(run: &Trace) -> Option<&'static str> {

@@ -7,11 +7,13 @@ mod parts;
 
 use std::sync::LazyLock;
 
+use std::time::SystemTime;
+
 use serde_json::Value;
 
 use super::refusal::Refusal;
 use super::schema::{Schema, zero};
-use crate::clock::{now, timestamp};
+use crate::clock::timestamp;
 use crate::json::{is_empty, items, meta, set};
 pub(super) use fields::Fields;
 pub(super) use managers::Managers;
@@ -28,6 +30,7 @@ static UNOWNED: LazyLock<Fields> = LazyLock::new(|| Fields::at(&[
 
 /// Who writes, and to which endpoint.
 pub(super) struct Writer<'a> {
+    pub time: SystemTime,
     pub name: &'a str,
     pub subresource: Option<&'a str>,
     pub api_version: &'a str,
@@ -61,7 +64,9 @@ impl Writer<'_> {
         if !set.is_empty() {
             let manager = self.manager(name, Operation::Update(self.api_version.to_owned()));
             let before = managers.0.remove(&manager).unwrap_or_default();
-            managers.0.insert(manager, self.record(before.fields.or(&set), Some(timestamp(now()))));
+            managers
+                .0
+                .insert(manager, self.record(before.fields.or(&set), Some(timestamp(self.time))));
         }
     }
 
@@ -107,7 +112,7 @@ impl Writer<'_> {
             return Err(Refusal::Owned(taken));
         }
         managers.release(&removed.or(&set));
-        let time = if new == stored { last.time } else { Some(timestamp(now())) };
+        let time = if new == stored { last.time } else { Some(timestamp(self.time)) };
         managers.0.insert(manager, self.record(fields.without(&UNOWNED), time));
         managers.store_in(&mut new);
         Ok(new)

@@ -42,6 +42,9 @@ const SHORT_AFTERMATH: (Duration, usize) = (Duration::from_secs(10), 30);
 /// count would only rise.
 const RESTARTS: usize = 8;
 
+/// The least time between the work of two steps, so that times in whole seconds keep their order.
+const APART: Duration = Duration::from_secs(1);
+
 /// How long a wait by the wall's clock may be, to be told from a stall.
 const BY_WALL: Duration = Duration::from_secs(10);
 
@@ -274,7 +277,7 @@ impl<'w> Run<'w, '_, '_> {
             }
             let early = found
                 .and_then(|it| it.1)
-                .map(|took| self.end_of_aftermath().max(Some(began + took)));
+                .map(|took| self.end_of_aftermath().max(Some(began + took + APART)));
             let end = self.world.tally.counts.last_difference + length;
             let end = early.flatten().map_or(end, |early| early.min(end));
             if is_quiet && Instant::now() >= end {

@@ -1,5 +1,6 @@
 //! `Check::operator`, on operators of the thing "a", with kube's own `Controller`.
 
+mod causes;
 mod limits;
 mod memory;
 mod rows;
