@@ -90,7 +90,7 @@ impl Coverage {
         }
     }
 
-    /// `run` is undisturbed, and had its full hours.
+    /// `run` is undisturbed, and went on in each step.
     pub(super) fn add_steps(&mut self, run: &Trace) {
         self.overview = Some(("Undisturbed", explain::operator::overview(run)));
         self.note(

@@ -20,9 +20,12 @@ pub(super) fn excuse(
     rules: &Rules,
 ) {
     let step = raced.step();
-    let from_undisturbed =
-        |order: &Baseline| differences(&undisturbed.states(step), order.states(step)[0], rules);
-    let (prevented, changed) = (from_undisturbed(first), from_undisturbed(last));
+    let from_undisturbed = |order: &Baseline, step| {
+        differences(&undisturbed.states(step), order.states(step)[0], rules)
+    };
+    // In a later step, a rival that came last has stopped that step's work too.
+    let (prevented, changed) =
+        (from_undisturbed(first, step), from_undisturbed(last, last.plan.step));
     let way = undisturbed.at(step)[0];
     let is_on_the_way = |difference: &Difference| {
         // It may have stopped in an earlier step.

@@ -96,7 +96,7 @@ impl<'a> Operator<'a> {
         self.cast.rules
     }
 
-    /// Whether each step is to have its whole hour, though its state is known.
+    /// Whether each step goes on in a known state, for its hour or until its requests are routine.
     pub(crate) fn be_patient(&mut self, is_patient: bool) {
         self.lessons.is_patient = is_patient;
     }
@@ -224,9 +224,7 @@ impl<'w> Run<'w, '_, '_> {
             && self.trace().step() == plan.step
             && !matches!(plan.fault, Some((Place::At(_), _)));
 
-        let is_known = self
-            .wait(QUIET_HOUR, self.lessons.may_hurry && !self.lessons.is_patient && !needs_a_pass)
-            .await?;
+        let is_known = self.wait(QUIET_HOUR, self.lessons.may_hurry && !needs_a_pass).await?;
         self.world.race = None;
         let took = self.world.tally.counts.last_difference.saturating_duration_since(began);
         let (mut state, is_disturbed) =
@@ -279,7 +277,9 @@ impl<'w> Run<'w, '_, '_> {
                 .and_then(|it| it.1)
                 .map(|took| self.end_of_aftermath().max(Some(began + took + APART)));
             let end = self.world.tally.counts.last_difference + length;
-            let end = early.flatten().map_or(end, |early| early.min(end));
+            let has_seen_enough = !self.lessons.is_patient || self.world.tally.is_routine();
+            let end =
+                early.flatten().filter(|_| has_seen_enough).map_or(end, |early| early.min(end));
             if is_quiet && Instant::now() >= end {
                 return Ok(early.is_some());
             }

@@ -28,7 +28,7 @@ const MOST_IDLE: usize = 100_000;
 /// of its rounds, and may end it.
 const ROUNDS_FOR_A_TURN: usize = 10;
 
-/// After so many requests with no difference, the log keeps no bodies.
+/// After so many requests with no difference, more are routine, and the log keeps no bodies.
 const REMEMBERED: usize = 300;
 
 /// Why a run can't go on.

@@ -19,7 +19,7 @@ use serde_json::json;
 use super::rows::finalized;
 use super::{controller, created, delete, deploy, fails_with, owning, run, story, update, verdict};
 use crate::kit::reconcilers::parts::{
-    api, apply, config, create, deployment, done_if, is_ready, merge_status, status,
+    api, apply, config, create, deployment, done_if, is_ready, merge_status, status, version,
 };
 use crate::kit::{merge, things};
 use crate::thing::{self, Thing};
@@ -133,10 +133,9 @@ async fn a_rival_that_pauses_it_leaves_the_work_halfway_in_later_steps_too() {
     let pass = async |thing: Arc<Thing>, client: Client| {
         if thing.spec["paused"] != true {
             let is_ready = is_ready(&apply(&client, &deployment(&thing, "a")).await?);
-            let (phase, generation) =
-                (if is_ready { "Ready" } else { "Progressing" }, thing.metadata.generation);
-            merge_status(&client, json!({"phase": phase, "observedGeneration": generation}))
-                .await?;
+            let (phase, ready) =
+                if is_ready { ("Ready", version(&thing)) } else { ("Progressing", 0) };
+            merge_status(&client, json!({"phase": phase, "ready": ready})).await?;
         }
         Ok(Action::await_change())
     };

@@ -89,13 +89,14 @@ impl<'w, 'c> World<'w, '_, 'c> {
         }
     }
 
-    /// The rest of the cluster takes its turn. `cluster` takes it later if it is still at the last, or if it
-    /// only writes the time, which would wake the operator for its next turn without end.
+    /// The rest of the cluster takes its turn. `cluster` takes it later if it is still at the last, if the operator
+    /// only polls, or if it only writes the time, which would wake the operator for its next turn without end.
     pub(super) async fn move_cluster_on(&mut self) -> Result<(), Stop> {
         self.next_pass();
         self.sim.cluster.collect_garbage(&mut self.sim.trace.journal).await?;
         let (now, stamps) = (Instant::now(), self.tally.stamps.checked_sub(FREE_STAMPS));
         let pause = stamps.map_or(Duration::ZERO, |it| LULL * 2_u32.pow(it.min(8)));
+        let pause = if self.tally.is_routine() { pause.max(DELAY) } else { pause };
         if self.guests.iter().any(Guest::is_cluster) || now < self.last_turn + pause {
             self.late_turn = Some((self.last_turn + pause).max(now + LULL));
         } else {
