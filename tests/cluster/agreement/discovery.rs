@@ -24,7 +24,9 @@ impl Script {
                     "serverAddressByClientCIDRs" => list.clear(),
                     "resources" => {
                         list.sort_by_key(|it| it["name"].to_string());
-                        list.iter_mut().for_each(|it| it["storageVersionHash"] = Value::Null);
+                        for resource in list {
+                            resource["storageVersionHash"] = Value::Null;
+                        }
                     }
                     _ => list.retain(|it| {
                         let name = it["name"]

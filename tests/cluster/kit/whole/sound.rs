@@ -53,7 +53,8 @@ async fn a_finalizer_children_a_recorder_and_a_status_with_rivals() {
                     deploy(thing.clone(), client.clone()).await?;
                     publish("Applied").await
                 };
-                finalized(thing.clone(), &client, work, publish("Deleted")).await
+                finalized(thing.clone(), &client, Box::pin(work), Box::pin(publish("Deleted")))
+                    .await
             }
         };
         let to_thing = |_| Some(ObjectRef::new("a").within("default"));
