@@ -14,7 +14,9 @@ mod times;
 
 pub(crate) use difference::{Difference, Nature};
 pub(crate) use lost::lost;
-pub(crate) use novelty::{Novelty, is_flip_of_status, makes_a_difference, novelty, progress};
+pub(crate) use novelty::{
+    Novelty, details_of_status, is_flip_of_status, makes_a_difference, novelty, progress,
+};
 pub(crate) use regenerated::regenerated;
 pub(crate) use rules::{Ignored, Rules};
 pub(crate) use runs::{differences, noise, varying};

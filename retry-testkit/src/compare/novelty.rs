@@ -5,6 +5,7 @@ use super::rules::Rules;
 use super::runs::differences;
 use super::status_history::is_detail_of_condition;
 use super::times::{timeless, without_times};
+use crate::field;
 use crate::trace::{Revision, State, changed_fields, is_reordered};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,5 +52,32 @@ pub(crate) fn progress(before: &State, after: &State, rules: &Rules) -> Vec<Diff
     found.retain(|it| {
         without_times(&it.expected.to_string()) != without_times(&it.found.to_string())
     });
+    found
+}
+
+/// What [`progress`] leaves out of the statuses, apart from messages and from times that have only moved on.
+pub(crate) fn details_of_status(before: &State, after: &State, rules: &Rules) -> Vec<Difference> {
+    let mut found = Vec::new();
+    for (id, old, new) in
+        before.objects.iter().filter_map(|(id, old)| Some((id, old, after.objects.get(id)?)))
+    {
+        for keys in changed_fields(old, new)
+            .into_iter()
+            .filter(|keys| keys[0] == "status" && !rules.omits(id, keys))
+        {
+            let [old, new] = [old, new].map(|it| field::get(it, &keys));
+            let is_new = timeless(id, old) != timeless(id, new)
+                && (old.is_number() || !is_reordered(old, new));
+            if is_new
+                && keys.last().is_some_and(|it| !["message", "observedGeneration"].contains(&&**it))
+            {
+                found.push(Difference::new(
+                    &[vec![id.label(&before.namespace)], keys].concat(),
+                    old,
+                    new,
+                ));
+            }
+        }
+    }
     found
 }

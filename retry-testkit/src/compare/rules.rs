@@ -24,8 +24,6 @@ enum Rule {
     Excuse(fn(&Difference) -> bool),
     /// The same, by what the undisturbed and the faulted run did on their way.
     ExcuseByTraces(fn(&Difference, &Trace, &Trace) -> bool),
-    /// The same, by the faulted run's other differences.
-    ExcuseByOthers(fn(&Difference, &[Difference]) -> bool),
 }
 
 const ALWAYS: &[Rule] = &[
@@ -51,8 +49,8 @@ const HISTORY: &[Rule] = &[
     Rule::ExcuseByTraces(status_history::is_missed_moment),
 ];
 
-/// A whole process may hold a lease, and count how often that has changed hands. And it takes its objects in any order.
-const PROCESS: &[Rule] = &[Rule::Kind(ObjectId::is_lease), Rule::ExcuseByOthers(is_dealt_out_anew)];
+/// A whole process may hold a lease, and count how often that has changed hands.
+const PROCESS: &[Rule] = &[Rule::Kind(ObjectId::is_lease)];
 
 /// The rows that a check goes by, and the user's own.
 pub(crate) struct Rules {
@@ -105,11 +103,7 @@ impl Rules {
             match rule {
                 Rule::Metadata(key) => field::remove(&mut object, &["metadata", key]),
                 Rule::Mask(mask) => mask(&mut object, id, state),
-                Rule::Kind(_)
-                | Rule::Summary(_)
-                | Rule::Excuse(_)
-                | Rule::ExcuseByTraces(_)
-                | Rule::ExcuseByOthers(_) => {}
+                Rule::Kind(_) | Rule::Summary(_) | Rule::Excuse(_) | Rule::ExcuseByTraces(_) => {}
             }
         }
         object
@@ -130,26 +124,9 @@ impl Rules {
         self.rows().any(|rule| matches!(rule, Rule::Excuse(holds) if holds(difference)))
     }
 
-    /// Those that neither the runs' ways nor the other differences excuse.
-    pub(crate) fn unexcused(
-        &self,
-        found: Vec<Difference>,
-        sound: &Trace,
-        raced: &Trace,
-    ) -> Vec<Difference> {
-        let is_excused = |difference| {
-            self.rows().any(|rule| match rule {
-                Rule::ExcuseByTraces(holds) => holds(difference, sound, raced),
-                Rule::ExcuseByOthers(holds) => holds(difference, &found),
-                Rule::Metadata(_)
-                | Rule::Kind(_)
-                | Rule::Mask(_)
-                | Rule::Summary(_)
-                | Rule::Excuse(_) => false,
-            })
-        };
-        let excused: Vec<_> = found.iter().map(is_excused).collect();
-        found.into_iter().zip(excused).filter(|it| !it.1).map(|it| it.0).collect()
+    pub(crate) fn excuses_by(&self, difference: &Difference, sound: &Trace, raced: &Trace) -> bool {
+        self.rows()
+            .any(|it| matches!(it, Rule::ExcuseByTraces(holds) if holds(difference, sound, raced)))
     }
 
     fn rows(&self) -> impl Iterator<Item = &Rule> {
@@ -174,18 +151,4 @@ fn drop_owners_uids(object: &mut Value, _: &Value) {
     for owner in items_mut(object, "/metadata/ownerReferences") {
         field::remove(owner, &["uid"]);
     }
-}
-
-/// Whether objects of its kind have only swapped their values in that field, as slots that go to whichever
-/// comes first.
-fn is_dealt_out_anew(difference: &Difference, all: &[Difference]) -> bool {
-    let place =
-        |it: &Difference| (it.object().split('/').next().map(str::to_owned), it.keys().to_vec());
-    let alike = || all.iter().filter(|it| place(it) == place(difference));
-    let sorted = |side: fn(&Difference) -> &Value| {
-        let mut values: Vec<_> = alike().map(|it| side(it).to_string()).collect();
-        values.sort();
-        values
-    };
-    alike().all(|it| !it.expected.is_null()) && sorted(|it| &it.expected) == sorted(|it| &it.found)
 }

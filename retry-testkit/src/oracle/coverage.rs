@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use retry_runtime::Class;
 
-use crate::compare::{Difference, Rules, noise};
+use crate::compare::{Difference, Novelty, Rules, noise, novelty};
 use crate::faults::{self, Script, Trigger};
 use crate::json::{meta, text};
 use crate::trace::{Action, Exchange, Outcome, Pass, Route, State, Trace};
@@ -112,6 +112,19 @@ impl Coverage {
                 self.note(
                     Section::Unchecked,
                     format!("what comes after an error that lasts: {route} -> {code}"),
+                );
+            }
+        }
+        for revision in
+            run.journal.revisions.iter().filter(|it| run.life.flips.binary_search(&it.at).is_ok())
+        {
+            for keys in
+                revision.fields.iter().filter(|keys| novelty(revision, keys) == Novelty::Value)
+            {
+                let place = format!("{} {}", revision.label, field::pointer(keys));
+                self.note(
+                    Section::Uncompared,
+                    format!("{place}: a timer changes it, and it soon changes back"),
                 );
             }
         }

@@ -9,7 +9,7 @@ use crate::clock;
 use crate::compare::{Difference, Nature, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
 use crate::faults::{self, Catalogue, Fault, Options, Script, Trigger};
-use crate::sim::{Operator, Simulator};
+use crate::sim::{Manner, Operator, Simulator};
 use crate::trace::{Ending, Outcome, Plan, Trace, Who};
 use crate::wire::Local;
 
@@ -33,9 +33,9 @@ pub(crate) fn check_operator<'a>(
         let rules = operator.rules();
         let hurried = undisturbed(&mut simulator, &mut operator).await?;
         // Faults are aimed at the requests of this one, since some come only with a timer.
-        operator.be_patient(true);
+        operator.set_manner(Manner::Patient);
         let patient = undisturbed(&mut simulator, &mut operator).await?;
-        operator.be_patient(false);
+        operator.set_manner(Manner::Shuffled);
         if !patient.has_done_work() && simulator.verifies.is_empty() {
             return Err(FailureKind::NothingToCheck.because(explain::operator::no_work(&patient)));
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 use serde_json::Value;
@@ -11,7 +12,7 @@ use super::changes::Changes;
 use super::kinds::{Kind, Origin, Resource};
 use super::refusal::Refusal;
 use super::schema::decode;
-use crate::clock::Simulated;
+use crate::clock::{self, Simulated};
 use crate::json::{meta, text};
 use crate::path::{ObjectId, Path};
 
@@ -32,6 +33,8 @@ pub(crate) struct Store {
     pub(super) defined: Arc<Defined>,
     /// For the managers' times, by which code may tell who wrote last. It compares others with the wall's.
     pub(super) clock: Simulated,
+    /// The creation time of each kind's last object, and when that was.
+    created: BTreeMap<Resource, (SystemTime, Instant)>,
     without_status: Vec<String>,
 }
 
@@ -56,6 +59,7 @@ impl Store {
             pages: Vec::new(),
             defined: Arc::default(),
             clock: Simulated::start(),
+            created: BTreeMap::new(),
             without_status: Vec::new(),
         }
     }
@@ -63,7 +67,13 @@ impl Store {
     /// A copy whose next versions, UIDs and names follow from that seed too.
     pub(crate) fn reseeded(&self, seed: u64) -> Self {
         let rng = Rng::with_seed(self.rng.get_seed().wrapping_add(seed));
-        Self { version: self.version + 1000 * seed, rng, clock: Simulated::start(), ..self.clone() }
+        Self {
+            version: self.version + 1000 * seed,
+            rng,
+            clock: Simulated::start(),
+            created: BTreeMap::new(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn without_status(&mut self, plural: &str) {
@@ -124,13 +134,27 @@ impl Store {
         object
     }
 
-    /// Has a lease last renewed long ago. No manager comes to own that.
+    /// Has a lease taken and last renewed long ago. No manager comes to own that.
     pub(crate) fn expire_lease(&mut self, id: &ObjectId) {
-        let renewed = self.objects.get(id).filter(|it| it["spec"]["renewTime"].is_string());
-        if let Some(mut lease) = renewed.map(|it| Value::clone(it)) {
-            lease["spec"]["renewTime"] = "2000-01-01T00:00:00.000000Z".into();
-            self.save(id, lease);
+        let Some(mut lease) = self.objects.get(id).map(|it| Value::clone(it)) else { return };
+        for pointer in ["/spec/acquireTime", "/spec/renewTime"] {
+            if let Some(time) = lease.pointer_mut(pointer) {
+                *time = "2000-01-01T00:00:00.000000Z".into();
+            }
         }
+        self.save(id, lease);
+    }
+
+    /// The wall's, since code holds an age against that clock. But objects of one kind that are a second apart
+    /// by tokio's keep their order, as code that looks for the oldest needs.
+    pub(super) fn creation_time(&mut self, id: &ObjectId) -> SystemTime {
+        let (kind, second) = ((id.group.clone(), id.plural.clone()), Duration::from_secs(1));
+        let last = self.created.get(&kind);
+        let earliest =
+            last.map(|&(time, since)| if since.elapsed() >= second { time + second } else { time });
+        let time = clock::now().max(earliest.unwrap_or(SystemTime::UNIX_EPOCH));
+        self.created.insert(kind, (time, Instant::now()));
+        time
     }
 
     pub(super) fn remove(&mut self, id: &ObjectId) {

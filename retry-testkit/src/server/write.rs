@@ -10,7 +10,7 @@ use super::propose::{Proposal, Verb, Write};
 use super::refusal::Refusal;
 use super::size;
 use super::store::{Store, next_generation};
-use crate::clock::{now, timestamp};
+use crate::clock::timestamp;
 use crate::json::{copy, entries, fill, meta, set};
 use crate::path::{ObjectId, Path};
 
@@ -57,7 +57,7 @@ fn create(store: &mut Store, write: &Write<'_>, proposal: Proposal) -> Result<Va
         "name": id.name,
         "uid": ([&uid[..8], &uid[8..12], &uid[12..16], &uid[16..20], &uid[20..]].join("-")),
         "resourceVersion": meta(&new, "resourceVersion").filter(|_| write.options.dry_run),
-        "creationTimestamp": timestamp(now()),
+        "creationTimestamp": timestamp(store.creation_time(id)),
         "generation": kind.has_generation().then_some(1),
     });
     copy(&mut new["metadata"], &own, &SERVERS_METADATA);

@@ -19,5 +19,5 @@ mod watchdog;
 pub(crate) use actor::{Process, Program};
 pub(crate) use call::Call;
 pub(crate) use controller::{Controller, Idle, Idling, Story};
-pub(crate) use operator::Operator;
+pub(crate) use operator::{Manner, Operator};
 pub(crate) use simulator::{Driver, Simulator};

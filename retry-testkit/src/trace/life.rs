@@ -17,6 +17,8 @@ pub(crate) struct Life {
     pub moments: Vec<(usize, Moment)>,
     /// The index in the log of each write that made a difference.
     pub differences: Vec<usize>,
+    /// The same for those whose difference was soon taken back.
+    pub flips: Vec<usize>,
     /// Whether the fault came before its `then` had ended.
     pub has_met_step: bool,
     /// How many of the objects from `setup` and the `then`s have gone.

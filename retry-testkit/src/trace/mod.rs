@@ -87,6 +87,7 @@ impl Trace {
         self.log.truncate(at);
         self.journal.revisions.retain(|it| it.at < at);
         self.life.differences.retain(|&it| it < at);
+        self.life.flips.retain(|&it| it < at);
         self.life.moments.retain(|it| it.0 < at);
     }
 

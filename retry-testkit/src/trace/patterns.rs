@@ -126,6 +126,35 @@ impl Trace {
             .filter(|it| it.1 >= SLOW)
     }
 
+    /// The kinds that an operator watches, without those that it seems to reconcile: the kinds of the story's
+    /// objects that it writes, or else all of the story's kinds that it doesn't create.
+    pub(crate) fn secondary_kinds(&self) -> BTreeSet<String> {
+        let (told, own) = (self.objects_of_story(), || self.requests(Who::Subject));
+        let mut primary: Vec<_> = told
+            .iter()
+            .filter(|&id| own().any(|it| it.has_landed() && it.id() == Some(id)))
+            .collect();
+        if primary.is_empty() {
+            primary = told
+                .iter()
+                .filter(|id| !own().any(|it| it.code == 201 && it.route.kind() == id.resource()))
+                .collect();
+        }
+        let watched = own().filter(|it| it.route.is_watch()).map(|it| it.route.kind());
+        watched
+            .filter(|kind| primary.iter().all(|id| id.resource() != *kind))
+            .map(Into::into)
+            .collect()
+    }
+
+    /// Whether someone else made the last difference, and the operator has made no request since.
+    pub(crate) fn has_missed_a_change(&self) -> bool {
+        let last = self.life.differences.last();
+        last.is_some_and(|&at| {
+            self.log[at..].iter().all(|it| ![Who::Subject, Who::Lost].contains(&it.who))
+        })
+    }
+
     /// Those that `setup` and the `then`s have written.
     pub(crate) fn objects_of_story(&self) -> BTreeSet<ObjectId> {
         let told = self.log.iter().filter(|it| [Who::Setup, Who::Then].contains(&it.who));

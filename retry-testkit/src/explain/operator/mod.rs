@@ -46,10 +46,15 @@ pub(crate) fn wrong_state(story: &str, run: &Trace, wrong: &Wrong) -> Explanatio
 
 fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
     let raced = run.raced()?;
+    let is_done_twice = wrong.is_extra_object() || wrong.nature == Nature::Replaced;
     if run.life.has(&Moment::Stopped) {
         let has_deleted =
             run.requests(Who::Then).any(|it| it.step == run.step() && it.route.method == "DELETE");
-        return Some(if has_deleted { MISSED_DELETE } else { MISSED_CHANGE });
+        return Some(match (has_deleted, is_done_twice) {
+            (true, _) => MISSED_DELETE,
+            (false, true) => EMPTY,
+            (false, false) => MISSED_CHANGE,
+        });
     }
     let mut taken = run
         .requests_of_step()
@@ -65,7 +70,6 @@ fn cause(run: &Trace, wrong: &Difference) -> Option<&'static str> {
     } else if has_stored_the_error(run) {
         return Some(FINAL);
     }
-    let is_done_twice = wrong.is_extra_object() || wrong.nature == Nature::Replaced;
     let is_watched = run
         .requests(Who::Subject)
         .any(|it| it.route.is_watch() && it.route.object == raced.route.object);

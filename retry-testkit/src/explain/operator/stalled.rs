@@ -1,7 +1,7 @@
 //! Which wake-up never came, for an operator that had work left when it was restarted.
 
 use super::account::with_suspects;
-use crate::compare::{Difference, Rules, progress};
+use crate::compare::{Difference, Rules, details_of_status, progress};
 use crate::explain::reconciler::{first_few, lead_in};
 use crate::explain::text::Explanation;
 use crate::explain::wrong::sides;
@@ -23,16 +23,15 @@ const DEAD: &str = "the error ended a watch, and nothing started it again. Don't
 const FILTERED: &str = "adding a finalizer or a status doesn't change the generation, so a predicate on that hides \
     the event. Combine it with `predicates::finalizers`, or requeue after such a write.";
 
-const EACH_PASS: &str = "each pass makes this anew, and so does each restart. Keep what is stored, or `.ignore` a field \
+const EACH_PASS: &str = "each pass or each start makes this anew. Keep what is stored, or `.ignore` a field \
     that only counts.";
 
 pub(crate) fn stalled(story: Option<&str>, run: &Trace, rules: &Rules) -> Explanation {
-    let found = run
-        .life
-        .restarted
-        .as_ref()
-        .map(|after| progress(&run.state, after, rules))
-        .unwrap_or_default();
+    let restarted = run.life.restarted.as_ref().unwrap_or(&run.state);
+    let mut found = progress(&run.state, restarted, rules);
+    if found.is_empty() {
+        found = details_of_status(&run.state, restarted, rules);
+    }
     let lines = found.iter().map(|difference| {
         let [before, after] = sides(difference);
         format!("{}: from {before} to {after}", difference.place())
@@ -101,12 +100,17 @@ fn cause(run: &Trace, found: &[Difference]) -> Option<String> {
         .iter()
         .any(|it| it.id == last.id && it.who == Who::Subject && it.before.is_null());
     let has_owner = !items(&last.after["metadata"]["ownerReferences"]).is_empty();
+    let is_watched = before.iter().any(|it| it.route.is_watch() && it.route.kind() == kind);
+    let is_shown_before = before.iter().any(|it| it.is_cached && it.shown(&last.id).is_some());
 
     match (last.who == Who::Subject, is_shown) {
         (true, _) if found.iter().all(is_made_anew) => Some(EACH_PASS.into()),
         _ if has_acted(last.at) && last.who != Who::Subject => None,
         (true, true) if !is_child && !has_acted(last.at) => Some(FILTERED.into()),
-        (_, false) if is_child => Some(format!(
+        (_, false) if is_watched && !is_shown_before => Some(format!(
+            "the watch of {kind} never showed {label}. Its selector or its namespace leaves that out."
+        )),
+        (_, false) if is_child && !is_watched => Some(format!(
             "no watch showed the last change to {label}. Add `.owns` for {kind}, or requeue while you wait."
         )),
         (false, false) => Some(format!(

@@ -31,7 +31,7 @@ const ECHO: &str = "the event for each write starts another pass, which writes a
     have a predicate hide the event.";
 
 const TIMER: &str = "a timer or a requeue changes this again and again. `.ignore` the field if it is a heartbeat or \
-    a count of attempts.";
+    a count of attempts. If it only says that a pass is under way, give the requeue twice as long as a pass takes.";
 
 /// `story` tells the fault, if there was one.
 pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Explanation {

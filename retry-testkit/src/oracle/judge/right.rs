@@ -63,9 +63,9 @@ impl<S: Subject> Judge<'_, S> {
         fault: &Fault<'_>,
         raced: &Trace,
     ) -> Result<Vec<Difference>, Finding> {
-        let found = self.confirmed(fault, raced).await?;
+        let mut found = self.confirmed(fault, raced).await?;
         let sound = self.baseline(Order::Undisturbed).at(raced.step());
-        let mut found = self.rules.unexcused(found, sound[0], raced);
+        found.retain(|difference| !self.rules.excuses_by(difference, sound[0], raced));
         let mut hidden = self.subject.hidden_differences(fault, &sound, raced);
         hidden.retain(|difference| !found.iter().any(|known| known.overlaps(difference)));
         found.extend(hidden);

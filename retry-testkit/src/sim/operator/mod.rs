@@ -23,7 +23,7 @@ use super::controller::Story;
 use super::simulation::{Ready, Simulation};
 use super::simulator::{Driver, Next};
 use crate::clock;
-use crate::compare::{Difference, Rules, progress};
+use crate::compare::{Difference, Rules, details_of_status, progress};
 use crate::trace::{Abort, Action, Ending, Exchange, Place, QUIET_HOUR, State, Trace, Who};
 use exit::ExitNotice;
 use pace::Pace;
@@ -64,11 +64,22 @@ struct Lessons {
     /// How long its first work takes.
     start_up: Duration,
     may_hurry: bool,
-    is_patient: bool,
+    manner: Manner,
     /// Whether the present run has learned a state, and so ends there.
     has_learned: bool,
     /// Why the present run repeats the last.
     replay: Option<Replay>,
+}
+
+/// How the sound runs go.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Manner {
+    #[default]
+    Plain,
+    /// Each step goes on in a known state, for its hour or until its requests are routine.
+    Patient,
+    /// Objects that come together come in a random order.
+    Shuffled,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,9 +107,8 @@ impl<'a> Operator<'a> {
         self.cast.rules
     }
 
-    /// Whether each step goes on in a known state, for its hour or until its requests are routine.
-    pub(crate) fn be_patient(&mut self, is_patient: bool) {
-        self.lessons.is_patient = is_patient;
+    pub(crate) fn set_manner(&mut self, manner: Manner) {
+        self.lessons.manner = manner;
     }
 }
 
@@ -118,7 +128,9 @@ impl Driver for Operator<'_> {
         fastrand::seed(self.runs);
 
         let _notice = ExitNotice::arm();
-        let world = World::new(sim, &self.cast, &mut self.pace);
+        let shuffles = self.lessons.manner == Manner::Shuffled && sim.usual_requests.is_none();
+        let mut world = World::new(sim, &self.cast, &mut self.pace);
+        world.shuffles = shuffles;
         let mut run = Run { world, lessons: &mut self.lessons, rules: self.cast.rules };
         let ended = run.play(fault, self.cast.steps.len()).await;
         drop(run);
@@ -277,7 +289,8 @@ impl<'w> Run<'w, '_, '_> {
                 .and_then(|it| it.1)
                 .map(|took| self.end_of_aftermath().max(Some(began + took + APART)));
             let end = self.world.tally.counts.last_difference + length;
-            let has_seen_enough = !self.lessons.is_patient || self.world.tally.is_routine();
+            let has_seen_enough =
+                self.lessons.manner != Manner::Patient || self.world.tally.is_routine();
             let end =
                 early.flatten().filter(|_| has_seen_enough).map_or(end, |early| early.min(end));
             if is_quiet && Instant::now() >= end {
@@ -329,9 +342,23 @@ impl<'w> Run<'w, '_, '_> {
 
     /// A restart that makes no difference is left out of the record, so that no fault is aimed at it.
     async fn look_for_waiting_work(&mut self, settled: &State) -> Result<(), Stop> {
-        let before = self.trace().log.len();
-        let (restarted, after) = (self.restart().await?, self.trace().log.len());
-        let mut found = progress(settled, &restarted, self.rules);
+        let (before, has_missed_a_change) =
+            (self.trace().log.len(), self.trace().has_missed_a_change());
+        self.world.restart();
+        let mut length = self.lessons.start_up;
+        while length == self.lessons.start_up
+            || (length < QUIET_HOUR && !self.world.tally.is_routine())
+        {
+            length += AFTERMATH;
+            self.wait(length, false).await?;
+        }
+        let restarted = self.world.sim.settled_state().await?;
+        let (after, mut found) =
+            (self.trace().log.len(), progress(settled, &restarted, self.rules));
+        // A second pass may well give another reason. But after a change that woke nothing, that is news.
+        if found.is_empty() && has_missed_a_change {
+            found = details_of_status(settled, &restarted, self.rules);
+        }
         found.retain(|it| !self.lessons.of_process.contains(&it.path));
         if found.is_empty() || self.are_of_process(&found, restarted.clone()).await? {
             self.lessons.of_process.extend(found.into_iter().map(|it| it.path));

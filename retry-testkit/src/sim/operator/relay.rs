@@ -1,10 +1,11 @@
 //! Stands between one of the server's watches and the operator, so that the kit decides when each event arrives.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::task::{Context, Poll};
 
 use tokio::sync::mpsc;
 
+use crate::json::meta;
 use crate::path::Path;
 use crate::sim::client::kill_task;
 use crate::wire::{self, Event, Events, Response};
@@ -44,6 +45,20 @@ impl Relay {
             }
         }
         !self.is_lagging && (!self.waiting.is_empty() || self.source.is_none())
+    }
+
+    /// Puts the objects whose events are waiting in a random order. Each keeps the order of its own.
+    pub(super) fn shuffle(&mut self) {
+        let mut places = BTreeMap::new();
+        self.waiting.make_contiguous().sort_by_cached_key(|event| {
+            let name = ["namespace", "name"].map(|key| meta(&event.object, key).map(str::to_owned));
+            // A bookmark has none, and stays last.
+            if name[1].is_none() {
+                u64::MAX
+            } else {
+                *places.entry(name).or_insert_with(|| fastrand::u64(..u64::MAX))
+            }
+        });
     }
 
     pub(super) fn pass_on(&self, event: Event) {

@@ -75,7 +75,7 @@ pub(super) struct Counts {
 }
 
 /// Differences that may yet be taken back, as a phase is that says "Reconciling" during each pass. That
-/// must come well within the quiet time before them, or the value flaps.
+/// must take less than the quiet time before them, or the value flaps.
 struct Flip {
     /// The index in the log of the first.
     at: usize,
@@ -104,7 +104,8 @@ impl Tally {
 
     pub(super) fn on_difference(&mut self, revision: &Revision) -> Result<(), Stop> {
         let (now, before) = (Instant::now(), self.counts);
-        let new = Flip { at: revision.at, until: now + (now - before.last_difference) / 2, before };
+        let new =
+            Flip { at: revision.at, until: now + (now - before.last_difference) * 3 / 4, before };
         let flip = self.flip.take().filter(|it| now <= it.until).unwrap_or(new);
         self.stir();
         self.flip = Some(flip);
@@ -131,7 +132,8 @@ impl Tally {
             is_recent && is_flip_of_status(&all[all.partition_point(|it| it.at < flip.at)..], rules)
         };
         if let Some(Flip { at, before, .. }) = self.flip.take_if(is_back) {
-            trace.life.differences.retain(|&it| it < at);
+            let kept = trace.life.differences.partition_point(|&it| it < at);
+            trace.life.flips.extend(trace.life.differences.drain(kept..));
             self.counts = Counts {
                 idle: before.idle + self.counts.differences - before.differences,
                 ..before

@@ -10,13 +10,13 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::runtime::controller::Action;
 use kube::runtime::watcher::{Config, watcher};
-use kube::runtime::{WatchStreamExt, reflector};
+use kube::runtime::{WatchStreamExt, predicates, reflector};
 use kube::{Client, ResourceExt};
 use retry_runtime::Class;
 use retry_testkit::FailureKind::{NothingToCheck, Stalled, WrongState};
 use serde_json::json;
 
-use super::rows::finalized;
+use super::rows::{filtered, finalized};
 use super::{controller, created, delete, deploy, fails_with, owning, run, story, update, verdict};
 use crate::kit::reconcilers::parts::{
     api, apply, config, create, deployment, done_if, is_ready, merge_status, status, version,
@@ -77,7 +77,8 @@ async fn a_store_is_empty_for_a_moment_after_a_crash() {
             sources.wait_until_ready().await.unwrap();
         }
         let pass = |thing: Arc<Thing>, client: Client| {
-            let is_lost = sources.is_empty() && status(&thing)["phase"] == "Ready";
+            let is_lost = sources.find(|it| it.name_any() == "a").is_none()
+                && status(&thing)["phase"] == "Ready";
             async move {
                 if is_lost {
                     merge_status(&client, json!({"phase": "Lost"})).await?;
@@ -92,8 +93,11 @@ async fn a_store_is_empty_for_a_moment_after_a_crash() {
         };
         run(controller(&client), client, pass).await
     };
+    let check = || {
+        created().setup(async |client| test_cluster::counter::create(&api(&client), "other").await)
+    };
     fails_with(
-        verdict(created, async |client| start(client, false).await).await,
+        verdict(check, async |client| start(client, false).await).await,
         WrongState,
         "crashed",
     );
@@ -110,7 +114,9 @@ async fn two_objects_may_take_their_slots_in_either_order() {
             api.patch_status(
                 &name,
                 &PatchParams::default(),
-                &Patch::Merge(json!({"status": {"slot": taken}})),
+                &Patch::Merge(
+                    json!({"status": {"url": format!("http://{name}:{}", 8000 + taken)}}),
+                ),
             )
             .await?;
         }
@@ -118,7 +124,9 @@ async fn two_objects_may_take_their_slots_in_either_order() {
     };
     let second = thing::new("b", json!({}));
     let check = || {
-        created().setup(async |client| things(client).create(&PostParams::default(), &second).await)
+        created()
+            .setup(async |client| things(client).create(&PostParams::default(), &second).await)
+            .then(delete)
     };
     let one_at_a_time = || kube::runtime::Config::default().concurrency(1);
     verdict(check, async |client| {
@@ -163,4 +171,65 @@ async fn a_random_number_of_the_process_is_no_work_and_invalid_writes_are_none()
         NothingToCheck,
         "invalid",
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restart_gets_its_hour_too() {
+    let start = async |client: Client| {
+        let maps = api::<ConfigMap>(&client);
+        if maps.get_opt("a").await?.is_none() {
+            create(&client, &config(&things(client.clone()).get("a").await?, "a")).await?;
+        } else {
+            tokio::time::sleep(Duration::from_mins(30)).await;
+            maps.delete("a", &DeleteParams::default()).await?;
+        }
+        std::future::pending::<kube::Result<()>>().await
+    };
+    fails_with(verdict(created, start).await, Stalled, "configmaps/a: from 1 object to 0 objects");
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_reason_that_waits_for_a_missed_event_is_work() {
+    let pass = async |thing: Arc<Thing>, client: Client, reasons: [&str; 2]| {
+        let is_there = api::<Deployment>(&client).get_opt("a").await?.is_some();
+        let is_ready = is_ready(&apply(&client, &deployment(&thing, "a")).await?);
+        let reason =
+            reasons[usize::from(if reasons[0] == "Created" { is_there } else { is_ready })];
+        let condition = json!({"type": "Done", "status": "False", "reason": reason});
+        merge_status(&client, json!({"conditions": [condition]}))
+            .await
+            .map(|()| Action::await_change())
+    };
+    let start = async |client: Client, reasons| {
+        run(filtered(&client, predicates::generation), client, |thing, client| {
+            pass(thing, client, reasons)
+        })
+        .await
+    };
+    let missed = verdict(
+        || created().cluster(super::make_ready),
+        async |client| start(client, ["Running", "Failed"]).await,
+    );
+    fails_with(missed.await, Stalled, r#"/reason: from "Running" to "Failed""#);
+    verdict(created, async |client| start(client, ["Created", "Unchanged"]).await).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_of_a_later_step_is_younger() {
+    let second = thing::new("b", json!({"version": 1}));
+    let is_younger = async |client| {
+        let all = things(client).list(&ListParams::default()).await;
+        all.map(|all| {
+            assert!(all.items[0].creation_timestamp() < all.items[1].creation_timestamp())
+        })
+    };
+    let pass = async |_, client| {
+        merge_status(&client, json!({"done": true})).await.map(|()| Action::await_change())
+    };
+    let check = || {
+        created()
+            .then(async |client| things(client).create(&PostParams::default(), &second).await)
+            .verify(is_younger)
+    };
+    verdict(check, async |client| run(controller(&client), client, pass).await).await.unwrap();
 }

@@ -93,11 +93,16 @@ async fn a_phase_may_flip_within_each_pass_but_not_from_pass_to_pass() {
         sleep(Duration::from_secs(2)).await;
         merge_status(&client, json!({"phase": "Ready"})).await.map(requeue)
     };
-    verdict(created, async |client| {
+    let report = verdict(created, async |client| {
         run(filtered(&client, predicates::generation), client, within).await
     })
-    .await
-    .unwrap();
+    .await;
+    assert!(
+        report
+            .unwrap()
+            .to_string()
+            .contains("/status/phase: a timer changes it, and it soon changes back")
+    );
 
     let between = move |thing: Arc<Thing>, client: Client| async move {
         merge_status(&client, json!({"ready": status(&thing)["ready"] != true})).await.map(requeue)

@@ -22,6 +22,9 @@ impl World<'_, '_, '_> {
         }
         let (logged, mut relays) = (self.sim.trace.log.len(), std::mem::take(&mut self.relays));
         for relay in &mut relays {
+            if self.shuffles {
+                relay.shuffle();
+            }
             while let Some(event) = (!relay.is_lagging).then(|| relay.waiting.pop_front()).flatten()
             {
                 if event.kind != EventKind::Bookmark {

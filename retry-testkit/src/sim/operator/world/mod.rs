@@ -27,7 +27,7 @@ use guests::{Guest, Role};
 
 const TICK: Duration = Duration::from_millis(1);
 
-/// After a crash or an outage, the lists of the kinds that the story doesn't write take this long. So the
+/// After a crash or an outage, the lists of all but the controller's own kinds take this long. So the
 /// first pass meets a `Store` of children that isn't ready, unless the code waits for it.
 const SLOW_LIST: Duration = Duration::from_millis(100);
 
@@ -62,6 +62,9 @@ pub(super) struct World<'w, 's, 'c> {
     late_turn: Option<Instant>,
     last_turn: Instant,
     slow_lists: Option<SlowLists>,
+    /// Whether objects that come together reach the operator in a random order. A fault can change the order
+    /// in which it takes them, so what follows from that must show as chance in the sound runs.
+    pub shuffles: bool,
     /// The fault, until it has met its request or its event.
     pub race: Option<(&'w Address, Ready<'w>)>,
     /// The request that waits for a rival, and for how long at most.
@@ -112,6 +115,7 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
             late_turn: None,
             last_turn: Instant::now(),
             slow_lists: None,
+            shuffles: false,
             race: None,
             raced: None,
             lag: None,
@@ -229,12 +233,7 @@ impl<'w, 's, 'c> World<'w, 's, 'c> {
         if self.sim.trace.life.moments.last().is_some_and(|it| it.1 != Moment::Restarted) {
             self.note(Moment::StartedAgain);
             self.disturbed_at = Some(Instant::now());
-            let (trace, told) = (&self.sim.trace, self.sim.trace.objects_of_story());
-            let watches = trace.requests(Who::Subject).filter(|it| it.route.is_watch());
-            let kinds = watches
-                .map(|it| it.route.kind())
-                .filter(|kind| told.iter().all(|id| id.resource() != *kind));
-            let (kinds, until) = (kinds.map(Into::into).collect(), Instant::now() + SLOW_LIST);
+            let (kinds, until) = (self.sim.trace.secondary_kinds(), Instant::now() + SLOW_LIST);
             self.slow_lists = Some(SlowLists { kinds, until, waiting: Vec::new() });
         }
         self.tally.stir();

@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::World;
 use super::guests::Role;
 use crate::clock;
 use crate::compare::makes_a_difference;
+use crate::json::{items, items_mut};
 use crate::sim::client::Asked;
 use crate::sim::operator::relay::Relay;
 use crate::sim::operator::tally::{LULL, Stop};
 use crate::sim::simulation::RIVAL_PATIENCE;
 use crate::trace::{Answer, DELAY, Ending, Moment, Route, Who, path_of};
+use crate::wire::{self, Response};
 
 impl World<'_, '_, '_> {
     pub(super) async fn serve(&mut self, asked: Asked) -> Result<(), Stop> {
@@ -68,6 +71,10 @@ impl World<'_, '_, '_> {
         let watched = replied.as_mut().ok().zip(exchange.path.as_ref());
         self.relays.extend(watched.and_then(|(reply, path)| Relay::of(reply, path)));
 
+        if let Ok(reply) = &mut replied {
+            self.shuffle_first_list(at, reply);
+        }
+
         let has_made_a_difference =
             self.count_differences(first.saturating_sub(usize::from(is_raced)))?;
         if self.sim.trace.runs_away(&self.sim.trace.log[at]) {
@@ -84,6 +91,22 @@ impl World<'_, '_, '_> {
         self.on_work();
         _ = reply.send(replied);
         Ok(())
+    }
+
+    /// If the request with that index in the log is the list that a watcher starts with.
+    fn shuffle_first_list(&self, at: usize, reply: &mut Response) {
+        let (earlier, list) = (&self.sim.trace.log[..at], &self.sim.trace.log[at]);
+        let is_watched =
+            || earlier.iter().any(|it| it.route.is_watch() && it.route.object == list.route.object);
+        if self.shuffles
+            && list.is_survey()
+            && items(&list.reply["items"]).len() > 1
+            && !is_watched()
+        {
+            let mut body = Value::clone(&list.reply);
+            fastrand::shuffle(items_mut(&mut body, "/items"));
+            *reply = wire::response(reply.status(), &body);
+        }
     }
 
     /// Of the writes from that index of the log on. Says whether there was any.
