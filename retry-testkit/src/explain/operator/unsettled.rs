@@ -50,7 +50,10 @@ pub(crate) fn unsettled(story: Option<&str>, run: &Trace, rules: &Rules) -> Expl
             ("the operator repeats requests with no wait.".to_owned(), Some(SPINS))
         }
         Ending::Restless(unrest) => return restless(&start, *unrest, run, rules),
-        _ => ("the operator made no request for 30 s of the wall's clock.".to_owned(), Some(STUCK)),
+        _ => (
+            "the operator made no request for over 30 s of the wall's clock.".to_owned(),
+            Some(STUCK),
+        ),
     };
     account(Explanation::new(format!("{start} {what}")), run).with_cause(cause)
 }

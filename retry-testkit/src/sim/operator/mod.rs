@@ -59,7 +59,7 @@ pub(crate) struct Operator<'a> {
 #[derive(Default)]
 struct Lessons {
     resting: Resting,
-    /// The paths of the texts that each start makes up anew.
+    /// The paths of the values that each start makes up anew.
     of_process: BTreeSet<Vec<String>>,
     /// How long its first work takes.
     start_up: Duration,

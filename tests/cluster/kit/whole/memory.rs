@@ -220,7 +220,7 @@ async fn an_object_of_a_later_step_is_younger() {
     let is_younger = async |client| {
         let all = things(client).list(&ListParams::default()).await;
         all.map(|all| {
-            assert!(all.items[0].creation_timestamp() < all.items[1].creation_timestamp())
+            assert!(all.items[0].creation_timestamp() < all.items[1].creation_timestamp());
         })
     };
     let pass = async |_, client| {

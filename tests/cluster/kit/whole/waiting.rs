@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kube::Client;
 use kube::runtime::controller::Action;
-use retry_testkit::FailureKind::Unsupported;
+use retry_testkit::FailureKind::{Undisturbed, Unsupported};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
@@ -63,4 +63,14 @@ async fn a_pass_that_calls_a_fake_over_a_socket_with_a_timeout() {
         run(controller(&client), client, |thing, client| pass(thing, client, address)).await
     };
     verdict(|| created().verify(has_answer), start).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "waits for over 10 s"]
+async fn a_blocking_task_that_keeps_the_clock_still_ends_the_check() {
+    let start = async |_| {
+        let (_alive, ended) = std::sync::mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || ended.recv()).await
+    };
+    fails_with(created().operator(start).await, Undisturbed, "keeps the paused clock still");
 }
