@@ -22,7 +22,7 @@ pub(crate) fn unix_time() -> Duration {
 
 /// Blocks, since tokio's clock may be paused.
 pub(crate) fn wait_for_next_second() {
-    std::thread::sleep(Duration::from_millis((1001 - unix_time().subsec_millis()).into()));
+    wait(Duration::from_millis((1001 - unix_time().subsec_millis()).into()));
 }
 
 /// Blocks for that long.

@@ -1,10 +1,10 @@
 //! The layout of a failure's text.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
 use crate::json::{items, text};
-use crate::trace::{Exchange, Trace, Who, escaped, without_backtrace};
+use crate::trace::{Answer, Exchange, Trace, Who, escaped, without_backtrace};
 
 /// A longer list shows this many lines from its start, and half as many from its end.
 const MOST_LINES: usize = 24;
@@ -136,5 +136,30 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 impl Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
+    }
+}
+
+/// The request or the event with that index in the log, for a subject that settles.
+pub(super) fn request_line(run: &Trace, at: usize) -> String {
+    let request = &run.log[at];
+    let Exchange { who, name, route, code, class, .. } = request;
+    if *who == Who::Watch {
+        return format!("{name}: {route}{}", if request.is_raced { "  (held back)" } else { "" });
+    }
+    let mut line =
+        if matches!(who, Who::Subject | Who::Lost) { String::new() } else { format!("{name}: ") };
+    _ = write!(line, "{route} -> {code}");
+    match class {
+        Some(class) => _ = write!(line, " {class}"),
+        None if *code == 200 && route.is_write && !run.journal.has_change_at(at) => {
+            line += ", no change";
+        }
+        None => {}
+    }
+    line + match (request.is_raced, run.answer()) {
+        _ if *who == Who::Lost => "  (reply lost)",
+        (true, Some(Answer::Error)) => "  (failed by the kit)",
+        (true, None | Some(Answer::Resend)) if *who == Who::Subject => "  (raced)",
+        _ => "",
     }
 }

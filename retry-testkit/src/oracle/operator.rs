@@ -4,13 +4,13 @@ use super::Verdict;
 use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::judge::Judge;
-use super::subject::{Order, Subject, check_size, play, verified};
+use super::subject::{Order, Subject, check_size, undisturbed};
 use crate::clock;
 use crate::compare::{Difference, Nature, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
 use crate::faults::{self, Catalogue, Fault, Options, Script, Trigger};
 use crate::sim::{Manner, Operator, Simulator};
-use crate::trace::{Ending, Outcome, Plan, Trace, Who};
+use crate::trace::{Ending, Outcome, Trace, Who};
 use crate::wire::Local;
 
 const NEEDS_PAUSE: &str = "`operator` needs tokio's paused clock, since each run takes hours of it. Use \
@@ -57,17 +57,6 @@ pub(crate) fn check_operator<'a>(
         judge.try_all(steps).await?;
         Ok(judge.into_coverage())
     })
-}
-
-async fn undisturbed(
-    simulator: &mut Simulator<'_>,
-    operator: &mut Operator<'_>,
-) -> Result<Trace, Finding> {
-    let run = play(simulator, (operator, Operator::ACCOUNT), &Plan::default(), None).await?;
-    if !run.has_succeeded() {
-        return Err(unsettled(operator, None, &run));
-    }
-    verified(&run, Operator::ACCOUNT).map(|()| run)
 }
 
 /// `story` tells the fault, if the run had one.

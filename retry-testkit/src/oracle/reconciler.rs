@@ -4,7 +4,7 @@ use super::Verdict;
 use super::coverage::Coverage;
 use super::finding::{FailureKind, Finding};
 use super::judge::Judge;
-use super::subject::{Order, Subject, check_size, play, verified};
+use super::subject::{Order, Subject, check_size, play, undisturbed};
 use crate::compare::{Difference, has_new_time, regenerated};
 use crate::explain::{self, Account, Explanation, Wrong};
 use crate::faults::{self, Catalogue, Fault, Options, Script, Trigger};
@@ -50,17 +50,6 @@ pub(crate) fn check_reconciler<'a>(
         judge.try_other_orders(options).await?;
         Ok(judge.into_coverage())
     })
-}
-
-async fn undisturbed(
-    simulator: &mut Simulator<'_>,
-    controller: &mut Controller<'_>,
-) -> Result<Trace, Finding> {
-    let run = play(simulator, (controller, Controller::ACCOUNT), &Plan::default(), None).await?;
-    if !run.has_succeeded() {
-        return Err(unsettled(controller, None, &run));
-    }
-    verified(&run, Controller::ACCOUNT).map(|()| run)
 }
 
 /// One pass that changes nothing may be luck, with an order or with the clock.

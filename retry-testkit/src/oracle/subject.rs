@@ -76,6 +76,18 @@ pub(super) async fn play(
     })
 }
 
+/// Plays a run with no fault, and judges it.
+pub(super) async fn undisturbed<S: Subject>(
+    simulator: &mut Simulator<'_>,
+    subject: &mut S,
+) -> Result<Trace, Finding> {
+    let run = play(simulator, (subject, S::ACCOUNT), &Plan::default(), None).await?;
+    if !run.has_succeeded() {
+        subject.judge_sound_failure(None, &run)?;
+    }
+    verified(&run, S::ACCOUNT).map(|()| run)
+}
+
 /// For a run with no race, in which `verify` must pass.
 pub(super) fn verified(run: &Trace, account: Account) -> Result<(), Finding> {
     let Some(outcome) = &run.failed_verify else { return Ok(()) };

@@ -1,12 +1,11 @@
 //! The few requests and events of a long run that show what went wrong.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt::Write;
 use std::time::Duration;
 
 use crate::explain::reconciler::is_suspect;
-use crate::explain::text::{Explanation, brief, length};
-use crate::trace::{Answer, Ending, Exchange, Moment, Trace, Who};
+use crate::explain::text::{Explanation, brief, length, request_line};
+use crate::trace::{Ending, Exchange, Moment, Trace, Who};
 
 /// A line for what is left out may come before each.
 const MOST_LINES: usize = 11;
@@ -44,7 +43,7 @@ pub(super) fn with_suspects(
             .filter(|_| !is_explained);
         let starts_step = previous.is_some_and(|it| run.log[it].step != request.step);
         lines.push(
-            line(run, at)
+            request_line(run, at)
                 + &repeats(run, at)
                 + &wait.filter(|_| !starts_step).map(later).unwrap_or_default(),
         );
@@ -117,30 +116,6 @@ fn chosen(run: &Trace, told: &BTreeSet<usize>, suspects: &[&str]) -> BTreeSet<us
     let single: Vec<_> = between.map(|it| it[1]).collect();
     shown.extend(single);
     shown
-}
-
-fn line(run: &Trace, at: usize) -> String {
-    let request = &run.log[at];
-    let Exchange { who, name, route, code, class, .. } = request;
-    if *who == Who::Watch {
-        return format!("{name}: {route}{}", if request.is_raced { "  (held back)" } else { "" });
-    }
-    let mut line =
-        if matches!(who, Who::Subject | Who::Lost) { String::new() } else { format!("{name}: ") };
-    _ = write!(line, "{route} -> {code}");
-    match class {
-        Some(class) => _ = write!(line, " {class}"),
-        None if *code == 200 && route.is_write && !run.journal.has_change_at(at) => {
-            line += ", no change";
-        }
-        None => {}
-    }
-    line + match (request.is_raced, run.answer()) {
-        _ if *who == Who::Lost => "  (reply lost)",
-        (true, Some(Answer::Error)) => "  (failed by the kit)",
-        (true, None | Some(Answer::Resend)) if *who == Who::Subject => "  (raced)",
-        _ => "",
-    }
 }
 
 fn later(wait: Duration) -> String {

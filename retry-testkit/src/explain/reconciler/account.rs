@@ -1,8 +1,6 @@
 //! The few passes of a run, and the few requests of each, that show what went wrong.
 
-use std::fmt::Write;
-
-use crate::explain::text::{Explanation, brief};
+use crate::explain::text::{Explanation, brief, request_line};
 use crate::trace::{Answer, Ending, Exchange, History, Outcome, Trace, View, Who};
 
 const MOST_REQUESTS: usize = 5;
@@ -82,7 +80,7 @@ impl Account<'_> {
         {
             shown.remove(least);
         }
-        shown.into_iter().map(|it| self.line(it.1)).collect()
+        shown.into_iter().map(|it| request_line(self.run, it.1)).collect()
     }
 
     /// The lower, the more it tells. `None` for what `read` and `cluster` do as a matter of course.
@@ -103,27 +101,6 @@ impl Account<'_> {
         ];
         let is_told = !request.who.is_background() || has_changed || has_failed;
         ranks.iter().position(|it| *it).filter(|_| is_told)
-    }
-
-    fn line(&self, at: usize) -> String {
-        let request = &self.run.log[at];
-        let Exchange { who, name, route, code, class, .. } = request;
-        let is_own = matches!(who, Who::Subject | Who::Lost);
-        let mut line = if is_own { String::new() } else { format!("{name}: ") };
-        _ = write!(line, "{route} -> {code}");
-        match class {
-            Some(class) => _ = write!(line, " {class}"),
-            None if *code == 200 && route.is_write && !self.run.journal.has_change_at(at) => {
-                line += ", no change";
-            }
-            None => {}
-        }
-        line + match (request.is_raced, self.run.answer()) {
-            _ if *who == Who::Lost => "  (reply lost)",
-            (true, Some(Answer::Error)) => "  (failed by the kit)",
-            (true, None | Some(Answer::Resend)) => "  (raced)",
-            (true, Some(Answer::Crash | Answer::Lag)) | (false, _) => "",
-        }
     }
 
     fn outcome(&self, number: usize) -> Option<String> {

@@ -5,8 +5,8 @@ use crate::explain::{Explanation, Wrong};
 use crate::faults::Fault;
 use crate::oracle::baseline::Baseline;
 use crate::oracle::finding::{FailureKind, Finding};
-use crate::oracle::subject::{Order, Subject, verified};
-use crate::trace::{Action, Outcome, Place, Plan, Trace};
+use crate::oracle::subject::{Order, Subject, undisturbed};
+use crate::trace::{Action, Outcome, Place, Trace};
 
 impl<S: Subject> Judge<'_, S> {
     /// The kit's own rivals have their serial orders played only when needed. A closure of the
@@ -99,11 +99,7 @@ impl<S: Subject> Judge<'_, S> {
     }
 
     pub(super) async fn play_undisturbed(&mut self) -> Result<(), Finding> {
-        let run = self.play(&Plan::default(), None).await?;
-        if !run.has_succeeded() {
-            self.subject.judge_sound_failure(None, &run)?;
-        }
-        verified(&run, S::ACCOUNT)?;
+        let run = undisturbed(&mut self.simulator, &mut self.subject).await?;
         self.baselines[Order::Undisturbed as usize].runs.push(run);
         Ok(())
     }
